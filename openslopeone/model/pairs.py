@@ -1,0 +1,133 @@
+"""Slope One's pair sums (Lemire and Maclachlan 2005), exactly, for a block of items at a time."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from openslopeone.model.kernel import kernel
+from openslopeone.model.ratings import Array, Ratings
+
+
+class PairSums(NamedTuple):
+    """Rows in key order: `times` users rated both, and `total` sums first's less second's."""
+
+    first: Array
+    second: Array
+    times: Array
+    total: Array
+
+
+def most_pairs(ratings: Ratings) -> Array:
+    """For each item, a bound on the number of items that share a rater with it."""
+    by_item = ratings.by_item
+    lengths = np.diff(ratings.by_user.indptr)
+    return _bounds(by_item.indptr, by_item.indices, lengths, by_item.shape[0])
+
+
+def blocks(sizes: Array, rows: int) -> list[range]:
+    """Cut the items into runs whose sizes add up to about `rows`."""
+    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // rows)) + 1
+    edges = [0, *cuts.tolist(), len(sizes)]
+    return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
+
+
+def pair_sums(
+    ratings: Ratings, block: range, *, only: csr_array | None = None, withdrawn: int = 0
+) -> PairSums:
+    """The rows whose first item is in `block`; with `only`, those that it has an entry for.
+
+    The first `withdrawn` users count negatively. That gives the change from their ratings to
+    the others', without the rows that it leaves as they were.
+    """
+    users, items = ratings.by_user, ratings.by_item
+    starts = items.indptr[block.start : block.stop + 1]
+    if only is None:
+        wanted_starts, wanted = np.empty(0, np.int64), np.empty(0, np.int32)
+        room = _bounds(starts, items.indices, np.diff(users.indptr), items.shape[0]).sum()
+    else:
+        edges = only.indptr[block.start : block.stop + 1].astype(np.int64)
+        wanted = only.indices[edges[0] : edges[-1]].astype(np.int32)
+        wanted_starts, room = edges - edges[0], len(wanted)
+    out = PairSums(*(np.empty(room, kind) for kind in (np.int32, np.int32, np.int32, np.int64)))
+    # Unsigned positions spare the compiled loop its check for negative indices.
+    columns = users.indices.view(f"u{users.indices.itemsize}")
+    count = _sum(
+        (users.indptr, columns, users.data),
+        (starts, items.indices, items.data),
+        (wanted_starts, wanted),
+        block.start,
+        items.shape[0],
+        withdrawn,
+        tuple(out),
+    )
+    return PairSums(*(column[:count] for column in out))
+
+
+@kernel
+def _bounds(starts: Array, raters: Array, lengths: Array, catalogue: int) -> Array:
+    bounds = np.zeros(len(starts) - 1, np.int64)
+    for item in range(len(bounds)):
+        for at in range(starts[item], starts[item + 1]):
+            bounds[item] += lengths[raters[at]] - 1
+            if bounds[item] >= catalogue:
+                bounds[item] = catalogue
+                break
+    return bounds
+
+
+@kernel
+def _sum(
+    by_user: tuple[Array, Array, Array],
+    by_item: tuple[Array, Array, Array],
+    only: tuple[Array, Array],
+    offset: int,
+    catalogue: int,
+    withdrawn: int,
+    out: tuple[Array, ...],
+) -> int:
+    user_starts, columns, values = by_user
+    starts, raters, own_values = by_item
+    wanted_starts, wanted = only
+    first, second, times, total = out
+    sums = np.zeros(2 * catalogue, np.int64)  # count and sum side by side, in one cache line
+    everything = np.arange(catalogue).astype(np.int32)
+    touched, seen_by = np.empty(catalogue, np.int32), np.full(catalogue, -1, np.int32)
+    count = 0
+    for row in range(len(starts) - 1):
+        work = 0
+        for at in range(starts[row], starts[row + 1]):
+            user, own = raters[at], np.int64(own_values[at])
+            sign = -1 if user < withdrawn else 1
+            theirs = columns[user_starts[user] : user_starts[user + 1]]
+            their_values = values[user_starts[user] : user_starts[user + 1]]
+            for k in range(len(theirs)):
+                cell = np.uint64(2) * theirs[k]
+                sums[cell] += sign
+                sums[cell + np.uint64(1)] += sign * (own - their_values[k])
+            work += len(theirs)
+
+        # In a wide catalogue, sweeping every item for every row would be quadratic.
+        reached = everything
+        if work * 16 < catalogue:
+            found = 0
+            for user in raters[starts[row] : starts[row + 1]]:
+                for other in columns[user_starts[user] : user_starts[user + 1]]:
+                    if seen_by[other] != row:
+                        seen_by[other] = row
+                        touched[found] = other
+                        found += 1
+            reached = np.sort(touched[:found])
+
+        chosen = reached
+        if len(wanted_starts):
+            chosen = wanted[wanted_starts[row] : wanted_starts[row + 1]]
+        for item in chosen:
+            if item != offset + row and (sums[2 * item] or sums[2 * item + 1]):
+                first[count], second[count] = offset + row, item
+                times[count], total[count] = sums[2 * item], sums[2 * item + 1]
+                count += 1
+        for item in reached:
+            sums[2 * item] = sums[2 * item + 1] = 0
+    return count
