@@ -1,0 +1,103 @@
+"""Putting the peers through the same trial as our own methods."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib import import_module
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from openslopeone.errors import InputError
+from openslopeone.evaluation import peers
+from openslopeone.evaluation.methods import Answers
+from openslopeone.evaluation.trial import Trial
+from openslopeone.model.ratings import positions
+from openslopeone.model.shortlists import Shortlists
+
+EASE = "EASE (best of 4)"
+MAX_BYTES = 4 * 10**9
+BATCH_SCORES = 2**22
+
+
+class Entrant(NamedTuple):
+    """A peer is reported at the best nDCG of its `variants`, unless it has an `obstacle`."""
+
+    name: str
+    obstacle: str | None
+    variants: list[Callable[[], peers.Peer]]
+
+
+def require_extra(*modules: str) -> None:
+    try:
+        for module in modules:
+            import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs the compare extra ({error}): pip install 'openslopeone[compare]'"
+        ) from error
+
+
+def entrants(trial: Trial, seed: int) -> list[Entrant]:
+    trained = trial.trained
+    users, items = trained.by_user.shape
+    no_ratings = "it predicts ratings, and events have none" if trial.values == "events" else None
+    return [
+        Entrant(
+            "UserCF (Surprise)",
+            no_ratings or _too_large(3 * users**2 + users * items),
+            [partial(peers.knn, trained, user_based=True)],
+        ),
+        Entrant(
+            "ItemCF (Surprise)",
+            no_ratings or _too_large(3 * items**2 + users * items),
+            [partial(peers.knn, trained, user_based=False)],
+        ),
+        Entrant("SVD (Surprise)", no_ratings, [partial(peers.svd, trained, seed)]),
+        Entrant("ALS (implicit)", None, [partial(peers.als, trained, seed)]),
+        Entrant(
+            EASE,
+            _too_large(4 * min(users, items) * items),
+            [
+                partial(peers.ease, trained, binary=binary, penalty=penalty)
+                for binary in (True, False)
+                for penalty in (100, 400)
+            ],
+        ),
+    ]
+
+
+def answers(trial: Trial, fit: Callable[[], peers.Peer]) -> Answers:
+    """Users that the peer never saw get the same fill as they do from our methods."""
+    peer, catalogue = fit(), len(trial.trained.item_ids)
+    own_rows = positions(trial.users.user_ids, trial.trained.user_ids.cast(pl.String))
+    lists = Shortlists(trial.users.by_user, min(trial.k, catalogue), trial.allowed)
+    known, places = np.flatnonzero(own_rows >= 0), lists.item.shape[1]
+    warm = (own_rows[trial.rows] >= 0) & (trial.items < catalogue)
+    predicted = np.empty(len(trial.rows))
+    size = max(1, BATCH_SCORES // catalogue)
+    for start in range(0, len(known), size):
+        rows = known[start : start + size]
+        scores = peer.scores(own_rows[rows])
+        pairs = np.arange(*np.searchsorted(trial.rows, [rows[0], rows[-1] + 1]))
+        pairs = pairs[warm[pairs]]
+        predicted[pairs] = scores[np.searchsorted(rows, trial.rows[pairs]), trial.items[pairs]]
+
+        scores[trial.users.by_user[rows].tocoo().coords] = scores[:, ~trial.allowed] = -np.inf
+        best = np.argpartition(-scores, places - 1)[:, :places]
+        order = np.lexsort((best, -np.take_along_axis(scores, best, 1)))
+        lists.item[rows] = np.take_along_axis(best, order, 1)
+        lists.score[rows] = np.take_along_axis(scores, lists.item[rows], 1)
+
+    if peer.cold is None or trial.values != "ratings":
+        return Answers([lists.filled(trial.fill)])
+    for pair in np.flatnonzero(~warm):
+        item = trial.items[pair]
+        predicted[pair] = peer.cold(own_rows[trial.rows[pair]], item if item < catalogue else -1)
+    return Answers([lists.filled(trial.fill)], np.clip(predicted, *trial.scale))
+
+
+def _too_large(floats: int) -> str | None:
+    if 8 * floats <= MAX_BYTES:
+        return None
+    return f"it would need about {8 * floats / 1e9:.1f} GB; the limit is {MAX_BYTES / 1e9:g} GB"

@@ -1,0 +1,71 @@
+"""What an evaluation returns. Every field is a plain value, so `asdict` gives valid JSON."""
+
+from dataclasses import dataclass
+
+from openslopeone.results import Values
+
+
+@dataclass(frozen=True)
+class RatingError:
+    """The errors on held-out ratings from `low` to `high`. A positive `bias` overrates them."""
+
+    low: float
+    high: float
+    count: int
+    rmse: float
+    mae: float
+    bias: float
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """One row of the comparison.
+
+    `ndcg` and `recall` are means over the ranked users. `coverage` is the share of the catalogue
+    in any list, and `popularity` the mean number of training ratings of a listed item. `seconds`
+    covers learning, ranking and predicting. Errors are None where no ratings are predicted.
+    """
+
+    method: str
+    ndcg: float
+    recall: float
+    coverage: float
+    popularity: float
+    seconds: float
+    rmse: float | None = None
+    mae: float | None = None
+    by_rating: tuple[RatingError, ...] = ()
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A peer that did not run, and why."""
+
+    method: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`methods` measures lists by user, and `item_lists` lists by one item that the user liked.
+
+    `split` is random, time or given. A held-out rating of `threshold` or more is relevant, as is
+    any play or event (None), and `ranked_users` have at least one. `train_ratings`, `users` and
+    `items` count what was learned from, which leaves out `heavy_users`. `repeats` are rows of a
+    given test set that were ignored because the training set has the same pair.
+    """
+
+    values: Values
+    split: str
+    k: int
+    threshold: float | None
+    train_ratings: int
+    test_ratings: int
+    users: int
+    items: int
+    ranked_users: int
+    heavy_users: int
+    repeats: int
+    methods: tuple[MethodResult, ...]
+    item_lists: tuple[MethodResult, ...]
+    skipped: tuple[Skipped, ...]

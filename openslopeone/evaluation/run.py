@@ -1,0 +1,144 @@
+"""Checking the options, and running each method on one split."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import get_args
+
+import numpy as np
+import polars as pl
+from scipy.sparse import csr_array
+
+from openslopeone.errors import InputError
+from openslopeone.evaluation import comparison
+from openslopeone.evaluation.methods import COSINE, Answers, by_item, by_user, choose_queries
+from openslopeone.evaluation.metrics import errors_by_rating, list_quality, rating_error
+from openslopeone.evaluation.report import Evaluation, MethodResult, Skipped
+from openslopeone.evaluation.splits import hold_out
+from openslopeone.evaluation.trial import Trial
+from openslopeone.model.lists import MAX_USER_RATINGS
+from openslopeone.results import UNIT, Method, Values
+
+
+def evaluate(
+    frame: pl.DataFrame,
+    *,
+    test: pl.DataFrame | None = None,
+    values: Values = "ratings",
+    scale: tuple[float, float] | None = None,
+    split: str = "random",
+    test_size: float = 0.2,
+    seed: int = 0,
+    k: int = 10,
+    methods: Sequence[Method] | None = None,
+    compare: bool = False,
+    exclude_top: int = 0,
+    max_user_ratings: int = MAX_USER_RATINGS,
+) -> Evaluation:
+    """Learn from some of the ratings, and measure each method's top `k` on the rest.
+
+    Frames have one row per pair: user, item, rating (in ten-thousandths) and perhaps time.
+    `test_size` of `frame` is held out, at "random" or the latest by "time"; a `test` frame takes
+    the place of both options. Each list ranks the whole catalogue less the user's training items.
+    `compare` adds other libraries' methods, and needs the extra of that name.
+    """
+    methods = get_args(Method) if methods is None else methods
+    _check_choices(values, split, methods)
+    _check_numbers(scale, test_size, seed, k, exclude_top, max_user_ratings)
+    if compare:
+        comparison.require_extra("surprise", "implicit")
+    train, held_out = hold_out(frame, split, test_size, seed) if test is None else (frame, test)
+    trial = Trial.of(
+        train,
+        held_out,
+        values=values,
+        scale=scale,
+        k=k,
+        exclude_top=exclude_top,
+        max_user_ratings=max_user_ratings,
+    )
+
+    measure = partial(_measure, trial, trial.relevant)
+    results = [measure(name, partial(by_user, trial, name)) for name in dict.fromkeys(methods)]
+    skipped = []
+    for name, obstacle, variants in comparison.entrants(trial, seed) if compare else []:
+        if obstacle:
+            skipped.append(Skipped(name, obstacle))
+        else:
+            tried = [measure(name, partial(comparison.answers, trial, fit)) for fit in variants]
+            results.append(max(tried, key=lambda result: result.ndcg))
+
+    queries = choose_queries(trial, seed)
+    item_lists = [
+        _measure(trial, queries.relevant, name, partial(by_item, trial, name, queries))
+        for name in ("neighbors", "popular", COSINE)
+        if "neighbors" in methods and len(queries.items)
+    ]
+    return Evaluation(
+        values=values,
+        split=split if test is None else "given",
+        k=k,
+        threshold=trial.threshold / UNIT if values == "ratings" else None,
+        train_ratings=int(trial.trained.by_user.nnz),
+        test_ratings=len(trial.truth),
+        users=len(trial.trained.user_ids),
+        items=len(trial.trained.item_ids),
+        ranked_users=int(np.count_nonzero(np.diff(trial.relevant.indptr))),
+        heavy_users=trial.heavy_users,
+        repeats=trial.repeats,
+        methods=tuple(results),
+        item_lists=tuple(item_lists),
+        skipped=tuple(skipped),
+    )
+
+
+def _measure(
+    trial: Trial, relevant: csr_array, name: str, answer: Callable[[], Answers]
+) -> MethodResult:
+    started = time.perf_counter()
+    lists, predicted = answer()
+    quality = list_quality(lists, relevant, trial.popularity.times, trial.k)
+    result = MethodResult(name, *quality, seconds=time.perf_counter() - started)
+    if predicted is None:
+        return result
+    truth = trial.truth / UNIT
+    error, by_rating = rating_error(predicted, truth), errors_by_rating(predicted, truth)
+    return replace(result, rmse=error.rmse, mae=error.mae, by_rating=by_rating)
+
+
+def _check_choices(values: str, split: str, methods: Sequence[str]) -> None:
+    if isinstance(methods, str) or not methods:
+        raise InputError(f"methods must be a list of one or more names, not {methods!r}.")
+    for name, given, choices in [
+        ("values", values, get_args(Values)),
+        ("split", split, ("random", "time")),
+        *(("method", method, get_args(Method)) for method in methods),
+    ]:
+        if given not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {given!r}.")
+
+
+def _check_numbers(
+    scale: tuple[float, float] | None, test_size: float, seed: int, k: int, top: int, most: int
+) -> None:
+    for name, given, lowest in [
+        ("seed", seed, 0),
+        ("k", k, 1),
+        ("exclude_top", top, 0),
+        ("max_user_ratings", most, 1),
+    ]:
+        if type(given) is not int or not lowest <= given < 2**32:
+            raise InputError(
+                f"{name} must be a whole number from {lowest} to {2**32 - 1}, not {given!r}."
+            )
+    if not isinstance(test_size, float) or not 0 < test_size < 1:
+        raise InputError(f"test_size must be a share between 0 and 1, not {test_size!r}.")
+    match scale:
+        case None:
+            pass
+        case (int() | float() as low, int() | float() as high) if -math.inf < low < high < math.inf:
+            pass
+        case _:
+            raise InputError(f"scale must be two finite numbers, low then high, not {scale!r}.")
