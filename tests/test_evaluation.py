@@ -177,7 +177,7 @@ def test_vectorised_knn_equals_surprise(user_based):
 @pytest.mark.parametrize("shape", [(40, 20), (20, 40)])
 def test_ease_equals_the_closed_form(shape):
     ratings = Ratings.from_frame(tastes(*shape))
-    x = ratings.by_user.toarray() / UNIT
+    x = ratings.by_user.toarray() / (5 * UNIT)
     inverse = np.linalg.inv(x.T @ x + 100 * np.eye(x.shape[1]))
     expected = x @ (np.eye(x.shape[1]) - inverse / inverse.diagonal())
     scores = peers.ease(ratings, binary=False, penalty=100).scores(np.arange(len(x)))
@@ -189,6 +189,12 @@ def test_a_peer_too_large_is_skipped_with_its_reason(monkeypatch):
     (skipped,) = evaluate(tastes(), methods=["popular"], compare=True).skipped
     assert skipped.method == "UserCF (Surprise)"
     assert "GB" in skipped.reason
+
+
+def test_a_peer_that_diverges_is_skipped():
+    result = evaluate(tastes().with_columns(pl.col("rating") * 1000), compare=True)
+    assert [row.method for row in result.skipped] == ["SVD (Surprise)"]
+    json.dumps(asdict(result), allow_nan=False)
 
 
 def test_a_missing_extra_is_named(monkeypatch):

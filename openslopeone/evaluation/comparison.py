@@ -15,6 +15,7 @@ from openslopeone.evaluation.trial import Trial
 from openslopeone.model.ratings import positions
 from openslopeone.model.shortlists import Shortlists
 
+ALS = "ALS (implicit, best of 2)"
 EASE = "EASE (best of 4)"
 MAX_BYTES = 4 * 10**9
 BATCH_SCORES = 2**22
@@ -54,7 +55,11 @@ def entrants(trial: Trial, seed: int) -> list[Entrant]:
             [partial(peers.knn, trained, user_based=False)],
         ),
         Entrant("SVD (Surprise)", no_ratings, [partial(peers.svd, trained, seed)]),
-        Entrant("ALS (implicit)", None, [partial(peers.als, trained, seed)]),
+        Entrant(
+            ALS,
+            None,
+            [partial(peers.als, trained, seed, binary=binary) for binary in (True, False)],
+        ),
         Entrant(
             EASE,
             _too_large(4 * min(users, items) * items),

@@ -51,26 +51,28 @@ def svd(trained: Ratings, seed: int) -> Peer:
     from surprise import SVD
 
     model = SVD(random_state=seed).fit(_trainset(trained))
+    if not all(np.abs(factors).max() < 1e100 for factors in (model.pu, model.qi)):
+        raise FloatingPointError("its default learning rate diverges on ratings this large")
     baseline = trained.mean + model.bi
     return Peer(
         lambda rows: baseline + model.bu[rows, None] + model.pu[rows] @ model.qi.T, _cold(model)
     )
 
 
-def als(trained: Ratings, seed: int) -> Peer:
-    """implicit's ALS on who rated what."""
+def als(trained: Ratings, seed: int, *, binary: bool) -> Peer:
+    """implicit's alternating least squares."""
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
 
     with threadpool_limits(1, "blas"):  # implicit runs its own threads, and warns of BLAS's
         model = AlternatingLeastSquares(factors=32, regularization=10, alpha=2, random_state=seed)
-        model.fit(csr_matrix(pattern(trained.by_user), dtype=np.float32), show_progress=False)
+        model.fit(csr_matrix(_strengths(trained, binary), dtype=np.float32), show_progress=False)
     return Peer(lambda rows: model.user_factors[rows] @ model.item_factors.T)
 
 
 def ease(trained: Ratings, *, binary: bool, penalty: float) -> Peer:
     """EASE (Steck 2019). With P = inverse(X'X + penalty I), an unrated item scores -XP / diag P."""
-    x: csr_array = pattern(trained.by_user).astype(float) if binary else trained.by_user / UNIT
+    x = _strengths(trained, binary)
     users, items = x.shape
     if users >= items:
         weights = linalg.inv((x.T @ x).toarray() + penalty * np.eye(items), overwrite_a=True)
@@ -80,6 +82,12 @@ def ease(trained: Ratings, *, binary: bool, penalty: float) -> Peer:
     scores = linalg.inv((x @ x.T).toarray() + penalty * np.eye(users), overwrite_a=True) @ x
     scores *= -penalty / (1 - x.multiply(scores).sum(axis=0))
     return Peer(lambda rows: scores[rows])
+
+
+def _strengths(trained: Ratings, binary: bool) -> csr_array:
+    """Ones, or each rating over the highest, so that the same penalties suit any scale."""
+    matrix = pattern(trained.by_user) if binary else trained.by_user
+    return matrix / max(1, np.abs(matrix.data).max())
 
 
 def _trainset(trained: Ratings) -> Any:

@@ -66,9 +66,12 @@ def evaluate(
     for name, obstacle, variants in comparison.entrants(trial, seed) if compare else []:
         if obstacle:
             skipped.append(Skipped(name, obstacle))
-        else:
+            continue
+        try:
             tried = [measure(name, partial(comparison.answers, trial, fit)) for fit in variants]
             results.append(max(tried, key=lambda result: result.ndcg))
+        except FloatingPointError as error:
+            skipped.append(Skipped(name, str(error)))
 
     queries = choose_queries(trial, seed)
     item_lists = [
