@@ -36,7 +36,7 @@ class Prediction:
     """A rating clipped to the scale, and how much evidence stands behind it.
 
     `support` counts co-ratings for the classic methods and the user's items for `neighbors`.
-    `source` is a method, or "baseline", "user_mean", "item_mean" or "global_mean".
+    `source` is a method, or "baseline", "user_mean" or "global_mean".
     """
 
     rating: float

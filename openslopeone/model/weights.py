@@ -1,8 +1,11 @@
 """What the default method learns, in the shape in which it is stored."""
 
-from typing import NamedTuple
+from __future__ import annotations
 
-from openslopeone.model.ratings import Array
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:  # queries read the constants, and must not load NumPy for them
+    from openslopeone.model.ratings import Array
 
 DECIMALS = 6  # of every learned number, so that each database sums them to the same score
 USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
