@@ -1,0 +1,180 @@
+"""Which column is what: as the caller says, else by name, else by position."""
+
+import re
+
+import polars as pl
+
+from openslopeone.errors import InputError
+from openslopeone.importing.names import Wanted, plain
+from openslopeone.importing.table import Column, Table, shown
+from openslopeone.importing.times import parse_times
+from openslopeone.results import Values
+
+_NUMBER = r"^[-+−]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$"  # noqa: RUF001
+_FLAG = r"(?i)^(true|false|yes|no|[01])$"
+_INDEX_NAME = "|id|index|idx|row|row(id|no|number)|no|unnamed0|level0"
+
+
+def rating_columns(table: Table, wanted: Wanted, values: Values) -> dict[str, int]:
+    """Find `user`, `item`, and `value` and `time` where there are such columns."""
+    found, free = _named(table, wanted)
+    sample, header = table.sample, table.header
+    missing = [role for role in ("user", "item") if role not in found]
+    if header and missing:
+        enough = len(missing) + ("value" not in found and values == "ratings")
+        if len(free) > enough and re.fullmatch(_INDEX_NAME, plain(header[free[0]])):
+            free.pop(0)
+        if len(missing) == 1 and sum(not _is_time(sample[i]) for i in free) > enough:
+            raise _unclear(table, f"cannot tell which column is the {missing[0]}", missing[0])
+    if len(missing) == 2 and table.from_text:
+        _refuse_row_numbers(table, free, values)
+    for role in missing:
+        if not free:
+            raise _unclear(table, f"found no {role} column", role, ", or --delimiter")
+        found[role] = free.pop(0)
+
+    if header:
+        free = [index for index in free if not plain(header[index]).endswith("id")]
+    times = [index for index in free if _is_time(sample[index])]
+    if "value" not in found and (header or table.from_text):
+        free = [index for index in free if index not in times]
+    if "value" not in found and free:
+        numeric = [index for index in free if _mostly(sample[index], _NUMBER)]
+        if not header or (missing and values == "ratings"):
+            found["value"] = free.pop(0)
+        elif len(numeric) > 1 and values != "events":
+            raise _unclear(table, "cannot tell which column is the value", "value")
+        elif numeric:
+            found["value"] = numeric[0]
+    times = [index for index in times if index != found.get("value")]
+    if "time" not in found and (times or (free and not header)):
+        found["time"] = (times or free)[0]
+        cells = sample[found["time"]]
+        if table.from_text and len(cells) and cells.str.contains(r"^\d\d?([.,]\d+)?$").all():
+            # A leading index or an unquoted decimal comma leaves small numbers here.
+            raise _unclear(
+                table,
+                f"column {found['time'] + 1} does not look like times",
+                "time",
+                " (none, to ignore it), or --user-column and --item-column",
+            )
+    if values == "events":
+        found.pop("value", None)
+    elif values == "ratings" and found.get("value") is None:
+        raise _unclear(
+            table,
+            "found no rating column",
+            "value",
+            ", or use values=events or values=plays (--values) for data without ratings",
+        )
+    return {role: index for role in wanted.patterns if (index := found.get(role)) is not None}
+
+
+def item_columns(table: Table, wanted: Wanted) -> dict[str, int]:
+    """Find `item`, and those of `title`, `category` and `hidden` that there are."""
+    found, free = _named(table, wanted)
+    sample, header = table.sample, table.header
+    if header and len(free) > 1 and not plain(header[free[0]]):
+        free.pop(0)
+    if found.get("item") is None:
+        if not free:
+            raise _unclear(table, "found no item column", "item")
+        found["item"] = free.pop(0)
+    words = [index for index in free if _is_words(sample[index])]
+    if not header and "title" not in found and free and _mostly(sample[free[0]], _FLAG):
+        raise _unclear(
+            table,
+            f"column {free[0] + 1} holds no titles",
+            "hidden",
+            " and --title-column none, or add a header",
+        )
+    if not header and not table.from_text:
+        roles = [role for role in wanted.patterns if role not in found]
+        found |= dict(zip(roles, free, strict=False))
+    elif not header:
+        if "title" not in found and free:
+            found["title"] = (words or free)[0]
+        after = (found.get("title") or found["item"] or 0) + 1
+        if after in words:
+            found.setdefault("category", after)
+        if len(sample) == 4 and free[-1:] == [3] and _mostly(sample[3], _FLAG):
+            found.setdefault("hidden", 3)
+    elif len(found) == 1 and words:
+        found["title"] = words[0]
+    return {role: index for role in wanted.patterns if (index := found.get(role)) is not None}
+
+
+def _named(table: Table, wanted: Wanted) -> tuple[dict[str, int | None], list[int]]:
+    """Return the roles settled by an option or a name, and the columns left over."""
+    found: dict[str, int | None] = {}
+    for role, column in wanted.given.items():
+        if column is not None:
+            index = _position(table, role, column)
+            if index is not None and index in found.values():
+                raise _unclear(table, f"{table.label(index)} is given for two roles", role)
+            found[role] = index
+    names = [plain(name) for name in table.header or []]
+    for role, patterns in wanted.patterns.items():
+        for pattern in patterns:
+            matches = [
+                index
+                for index, name in enumerate(names)
+                if re.fullmatch(pattern, name) and index not in found.values()
+            ]
+            if matches and role not in found:
+                if len(matches) > 1:
+                    both = " or ".join(table.label(index) for index in matches[:2])
+                    raise _unclear(table, f"the {role} could be {both}", role)
+                found[role] = matches[0]
+    return found, [index for index in range(len(table.sample)) if index not in found.values()]
+
+
+def _position(table: Table, role: str, column: Column) -> int | None:
+    text, header = str(column), table.header or []
+    if isinstance(column, str) and column in header:
+        return header.index(column)
+    if re.fullmatch(r"[0-9]{1,9}", text) and 1 <= int(text) <= len(table.sample):
+        return int(text) - 1
+    if plain(text) and plain(text) in (names := [plain(name) for name in header]):
+        return names.index(plain(text))
+    if text == "none" and role not in ("user", "item"):
+        return None
+    raise _unclear(table, f"there is no column {shown(column)}", role)
+
+
+def _refuse_row_numbers(table: Table, free: list[int], values: Values) -> None:
+    """Row numbers would be read as users who each have one rating."""
+    others = [index for index in free if not _is_time(table.sample[index])]
+    cells = table.sample[free[0]].to_list() if free else []
+    if len(others) > (3 if values == "ratings" or len(cells) < 20 else 2) and len(cells) > 2:
+        counting = [str(number) for number in range(len(cells) + 1)]
+        if cells in (counting[:-1], counting[1:]):
+            raise _unclear(
+                table,
+                "the first column looks like row numbers",
+                "user",
+                ", --item-column and --value-column",
+            )
+
+
+def _mostly(cells: pl.Series, pattern: str) -> bool:
+    return 2 * cells.str.contains(pattern).sum() > len(cells)
+
+
+def _is_time(cells: pl.Series) -> bool:
+    if _mostly(cells, _NUMBER) and not _mostly(cells, r"^\d+\.\d+\.(\d\d|\d{4})$"):
+        return _mostly(cells, r"^(\d{9,19}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d)$")
+    return 2 * parse_times(cells).select(pl.coalesce(pl.all())).to_series().count() > len(cells)
+
+
+def _is_words(cells: pl.Series) -> bool:
+    other = f"{_NUMBER}|^https?://|{_FLAG}"
+    return len(cells) > 0 and not _mostly(cells, other) and not _is_time(cells)
+
+
+def _unclear(table: Table, cause: str, role: str, more: str = "") -> InputError:
+    names = ", ".join(shown(name) for name in (table.header or [])[:12])
+    columns = f"columns {names}" if names else f"columns 1 to {len(table.sample)}"
+    return InputError(
+        f"{table.name}: {cause} ({table.form}; {columns}); give --{role}-column{more}"
+    )
