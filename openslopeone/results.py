@@ -16,6 +16,7 @@ MAX_TITLE_LENGTH = 1000
 MAX_CATEGORY_LENGTH = 255
 MAX_RATING = 10**10  # exclusive, either side of zero: what DECIMAL(14,4) holds
 UNIT = 10_000  # ratings are summed as whole ten-thousandths, so sums are exact
+FORMULA = r"^\s*[=+\-@]|^[\t\r]"  # text that a spreadsheet would run; CSV puts a ' before it
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,179 @@
+"""Settings, from arguments, then OPENSLOPEONE_* variables, then a config file."""
+
+import configparser
+import difflib
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, get_args
+
+from openslopeone.errors import ConfigError
+from openslopeone.results import IdType, Pairs, Values
+
+PREFIX = "OPENSLOPEONE_"
+ADDRESS = ("url", "adapter", "host", "port", "socket", "username", "password", "dbname")
+# As PHP reads a value: quotes are not part of it, and a comment may follow.
+VALUE = re.compile(r"""(?:(["'])(?P<quoted>.*?)\1|(?P<bare>.*?))(?:(?:^|\s+);.*)?$""")
+
+
+def _one_of(*choices: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if str(value).lower() not in choices:
+            raise ValueError(f"one of {', '.join(choices)}")
+        return str(value).lower()
+
+    return parse
+
+
+def _whole(least: int, most: int = 2**31 - 1) -> Callable[[Any], int]:
+    def parse(value: Any) -> int:
+        if not re.fullmatch("[0-9]{1,10}", str(value)) or not least <= int(value) <= most:
+            raise ValueError(f"a whole number from {least} to {most}")
+        return int(value)
+
+    return parse
+
+
+def _switch(value: Any) -> bool:
+    states = configparser.ConfigParser.BOOLEAN_STATES
+    return states[_one_of(*states)(value)]
+
+
+def _scale(value: Any) -> tuple[float, float]:
+    try:
+        low, high = map(float, re.split(r"[,\s]+", value) if isinstance(value, str) else value)
+        if -math.inf < low < high < math.inf:
+            return low, high
+    except (TypeError, ValueError):
+        pass
+    raise ValueError("the lowest and the highest rating, such as 1, 5")
+
+
+def _size(value: Any) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])I?)?B?", str(value).upper())
+    if not match:
+        raise ValueError("a size such as 800MB or 4GB")
+    return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def _setting(section: str, parse: Callable[[Any], Any] = str, default: Any = None) -> Any:
+    return field(default=default, metadata={"section": section, "parse": parse})
+
+
+@dataclass(frozen=True, repr=False)
+class Settings:
+    """None means not given: the database's record, or the default, then applies."""
+
+    url: str | None = _setting("database")
+    adapter: str | None = _setting(
+        "database", _one_of("mysql", "mariadb", "sqlite", "pdo_mysql", "mysqli")
+    )
+    host: str | None = _setting("database")
+    port: int | None = _setting("database", _whole(1, 65535))
+    socket: str | None = _setting("database")
+    username: str | None = _setting("database")
+    password: str | None = _setting("database")
+    dbname: str | None = _setting("database")
+    ssl: str | None = _setting("database", _one_of("required", "verify"))
+    ssl_ca: str | None = _setting("database")
+    ssl_cert: str | None = _setting("database")
+    ssl_key: str | None = _setting("database")
+
+    table: str | None = _setting("ratings")
+    user_column: str | None = _setting("ratings")
+    item_column: str | None = _setting("ratings")
+    value_column: str | None = _setting("ratings")
+    time_column: str | None = _setting("ratings")
+    values: Values | None = _setting("ratings", _one_of(*get_args(Values)))
+    scale: tuple[float, float] | None = _setting("ratings", _scale)
+    user_ids: IdType | None = _setting("ratings", _one_of(*get_args(IdType)))
+    item_ids: IdType | None = _setting("ratings", _one_of(*get_args(IdType)))
+
+    pairs: Pairs | None = _setting("build", _one_of(*get_args(Pairs)))
+    bipolar: bool | None = _setting("build", _switch)
+    exclude_top: int | None = _setting("build", _whole(0))
+    max_user_ratings: int | None = _setting("build", _whole(2, 100_000))
+    memory: int | None = _setting("build", _size)
+    connections: int = _setting("build", _whole(1, 8), 2)
+    lock_timeout: int = _setting("build", _whole(0), 60)
+
+    api_key: str | None = _setting("serve")
+
+
+FIELDS = {entry.name: entry.metadata for entry in fields(Settings)}
+
+
+def load_settings(path: str | os.PathLike[str] | None, arguments: Mapping[str, Any]) -> Settings:
+    variables = {
+        name.removeprefix(PREFIX).lower(): value
+        for name, value in os.environ.items()
+        if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_")
+    }
+    from_file = parse_settings(_read(Path(path)), str(path)) if path else {}
+    from_variables = parse_settings(variables, f"the {PREFIX}* variables")
+    merged: dict[str, Any] = {}
+    for layer in (from_file, from_variables, parse_settings(arguments, "the arguments")):
+        if layer.keys() & {"url", "adapter", "host", "socket"} and "url" in merged | layer:
+            # Another address replaces the one below it whole, password included.
+            merged = {name: value for name, value in merged.items() if name not in ADDRESS}
+        merged |= layer
+    if "password" in from_variables:  # the way to keep a password off a command line
+        merged.setdefault("password", from_variables["password"])
+    if "table" not in merged and any(name.endswith("_column") for name in merged):
+        raise ConfigError("Columns are named in the settings, but no table. Set `table` too.")
+    return Settings(**merged)
+
+
+def default_file() -> Path | None:
+    """The config file in the current folder, if there is one."""
+    return next(filter(Path.is_file, map(Path, ("config.ini", "config.ini.php"))), None)
+
+
+def parse_settings(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
+    """The settings that have a value, checked. Errors never show a value: it may be a secret."""
+    parsed = {}
+    for name, value in given.items():
+        if name not in FIELDS:
+            raise ConfigError(f"Unknown setting{_guess(name)} in {origin}.")
+        if value is not None and value != "":
+            try:
+                parsed[name] = FIELDS[name]["parse"](value)
+            except ValueError as error:
+                raise ConfigError(f"The setting `{name}` in {origin} must be {error}.") from None
+    return parsed
+
+
+def _guess(name: str) -> str:
+    # A line such as "password se=cret" has part of a password in its name.
+    word = re.split(r"\W", name)[0]
+    close = difflib.get_close_matches(word, FIELDS, n=1)
+    return f" `{word}`" + (f" (is it `{close[0]}`?)" if close else "")
+
+
+def _read(path: Path) -> dict[str, str]:
+    parser = configparser.ConfigParser(interpolation=None, default_section="")
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        parser.read_file(line.strip() for line in lines)  # indenting continues no value
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except configparser.Error as error:  # its own message quotes the line
+        line = getattr(error, "lineno", None) or getattr(error, "errors", [["?"]])[0][0]
+        raise ConfigError(
+            f"{path}, line {line}: expected a new [section], or a new `name = value` in one."
+        ) from None
+
+    found = {}
+    for section in parser.sections():
+        if section not in {entry["section"] for entry in FIELDS.values()}:
+            raise ConfigError(f"Unknown section [{section}] in {path}.")
+        for name, text in parser.items(section):
+            if name in FIELDS and (home := FIELDS[name]["section"]) != section:
+                raise ConfigError(f"In {path}, `{name}` belongs under [{home}].")
+            found[name] = VALUE.sub(r"\g<quoted>\g<bare>", text, count=1)
+    return found

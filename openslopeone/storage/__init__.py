@@ -1,0 +1,1 @@
+"""Connections, tables, and everything that differs between MySQL, MariaDB and SQLite."""
