@@ -1,0 +1,1 @@
+"""Everything that writes the model: the three builders, and refresh."""

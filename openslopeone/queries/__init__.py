@@ -1,0 +1,1 @@
+"""Lists, predictions and explanations, each answered by one SQL statement."""

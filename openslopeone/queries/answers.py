@@ -1,0 +1,135 @@
+"""Runs the statements, and turns their rows into results."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import sqlalchemy as sa
+
+from openslopeone.errors import InputError
+from openslopeone.queries import statements
+from openslopeone.queries.options import Request
+from openslopeone.queries.statements import Shape
+from openslopeone.results import Explanation, Id, Prediction, Reason, Recommendation
+from openslopeone.storage.database import run
+from openslopeone.storage.source import ratings_sql
+from openslopeone.storage.state import State
+
+
+def by_user(
+    connection: sa.Connection, state: State, user: Id, request: Request
+) -> list[Recommendation]:
+    shape, parameters = shaped(state, request)
+    history = ratings_sql(state.layout, ":user_id")
+    sql = statements.list_by_history(state.layout, history, shape)
+    return _listed(connection, sql, request, parameters | {"user_id": state.layout.user(user)})
+
+
+def by_item(
+    connection: sa.Connection, state: State, item: Id, request: Request
+) -> list[Recommendation]:
+    shape, parameters = shaped(state, request)
+    sql = statements.list_by_item(shape)
+    return _listed(connection, sql, request, parameters | {"item_id": state.layout.item(item)})
+
+
+def by_ratings(
+    connection: sa.Connection, state: State, ratings: Mapping[Id, float | None], request: Request
+) -> list[Recommendation]:
+    layout, most = state.layout, state.built().user_limit
+    if len(ratings) > most:
+        raise InputError(f"A visitor may have at most {most:,} ratings (`max_user_ratings`).")
+    rated = {layout.item(item): layout.value(value, state.scale) for item, value in ratings.items()}
+    shape, parameters = shaped(state, request)
+    sql = statements.list_by_history(layout, statements.visitor_history(layout), shape)
+    return _listed(connection, sql, request, parameters | {"ratings": _json(list(rated.items()))})
+
+
+def predict(
+    connection: sa.Connection, state: State, user: Id, item: Id, request: Request
+) -> Prediction:
+    if request.method == "popular":
+        raise InputError("The popular method ranks items, and predicts no rating.")
+    if request.method == "neighbors" and request.min_support > 1:
+        raise InputError("In a prediction, `min_support` applies to the classic methods only.")
+    shape, parameters = shaped(state, request)
+    ids = {"user_id": state.layout.user(user), "item_id": state.layout.item(item)}
+    row = run(connection, statements.prediction(state.layout, shape), **parameters, **ids).one()
+    declared = state.scale if state.layout.values == "ratings" else None
+    low, high = declared or (row.lowest, row.highest)
+    return Prediction(float(min(max(row.rating, low), high)), int(row.support), row.source)
+
+
+def explain(
+    connection: sa.Connection, state: State, user: Id, item: Id, request: Request
+) -> Explanation:
+    shape, parameters = shaped(state, request)
+    item = state.layout.item(item)
+    ids = {"user_id": state.layout.user(user), "item_id": item}
+    rows = run(connection, statements.explanation(state.layout, shape), **parameters, **ids).all()
+    terms = [row for row in rows if row.source == request.method] or rows
+    source = terms[0].source
+    if source is None or (source == "neighbors" and round(sum(t.score for t in terms), 10) <= 0):
+        return Explanation(item, float(rows[0].liked or 0), "popular", ())
+
+    # The default score is a sum of these terms; the classic ones are means of them.
+    weights = [int(term.support) if source in ("weighted", "bipolar") else 1 for term in terms]
+    whole = 1 if source == "neighbors" else sum(weights)
+    reasons = [
+        Reason(term.item_id, float(term.rating), term.score * weight / whole, term.title)
+        for term, weight in zip(terms, weights, strict=True)
+    ]
+    reasons.sort(key=lambda reason: (-reason.contribution, reason.item_id))
+    score = round(sum(reason.contribution for reason in reasons), 10)
+    return Explanation(item, score, source, tuple(reasons))
+
+
+def shaped(state: State, request: Request) -> tuple[Shape, dict[str, Any]]:
+    """The statement that a request needs, and its parameters."""
+    state.built(request.method)
+    layout, depth = state.layout, request.offset + request.limit
+    parameters: dict[str, Any] = {
+        "limit": depth,
+        "fill": depth if request.fallback or request.method == "popular" else 0,
+        "exclude_top": state.exclude_top if request.exclude_top is None else request.exclude_top,
+        "min_support": request.min_support,
+        "category": request.category,
+    }
+    filters = []
+    if request.category is not None:
+        listed = "SELECT item_id FROM oso_item_categories WHERE category = :category"
+        filters.append(f"item_id IN ({listed})")
+    for name, test, given in (("exclude", "NOT IN", request.exclude), ("only", "IN", request.only)):
+        if given is None:
+            continue
+        ids = [layout.item(item) for item in given]
+        if not ids:
+            filters.append("1 = 0" if name == "only" else "1 = 1")
+        elif layout.server == "sqlite":  # which limits the number of parameters
+            filters.append(f"item_id {test} (SELECT value FROM json_each(:{name}))")
+            parameters[name] = _json(ids)
+        else:  # PyMySQL writes a list as a bracketed list of escaped values
+            filters.append(f"item_id {test} :{name}")
+            parameters[name] = ids
+    shape = Shape(
+        method=request.method,
+        fill=":fill",
+        exclude_top=":exclude_top" if parameters["exclude_top"] else None,
+        min_support=":min_support" if request.min_support > 1 else None,
+        include_rated=bool(request.include_rated),
+        filters=tuple(filters),
+    )
+    return shape, parameters
+
+
+def _listed(
+    connection: sa.Connection, sql: str, request: Request, parameters: dict[str, Any]
+) -> list[Recommendation]:
+    rows = run(connection, sql, **parameters).all()[request.offset :]
+    return [
+        Recommendation(item, float(score), source, title) for item, score, source, title in rows
+    ]
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,121 @@
+-- CALL oso_build() rebuilds and publishes oso_slope_one, with no Python. It keeps the learned
+-- tables of the last `openslopeone build`. SET @oso_force = TRUE first to accept lost ratings.
+CREATE PROCEDURE oso_build()
+MODIFIES SQL DATA SQL SECURITY INVOKER
+BEGIN
+  DECLARE v_force BOOLEAN DEFAULT @oso_force IS TRUE;
+  DECLARE v_lock_wait BIGINT DEFAULT @@SESSION.lock_wait_timeout;
+  DECLARE v_strongest, v_bipolar, v_published BOOLEAN DEFAULT FALSE;
+  DECLARE v_run, v_limit, v_ratings, v_deadline BIGINT;
+  DECLARE v_total DECIMAL(30,4);
+  DECLARE v_message TEXT CHARACTER SET utf8mb4;
+
+  SET @oso_force = NULL;
+  COMMIT;
+  $check_layout
+  -- A cancelled CALL runs no handler, so this session may hold the lock still.
+  IF NOT IS_USED_LOCK($lock) <=> CONNECTION_ID() THEN
+    IF GET_LOCK($lock, 0) IS NOT TRUE THEN
+      SET v_message = LEFT(CONCAT_WS(' ',
+        'Another build is running: the lock is held by connection', IS_USED_LOCK($lock),
+        (SELECT CONCAT('(', MAX(holder), ')') FROM oso_builds WHERE outcome = 'running')), 128);
+      SIGNAL SQLSTATE '45075' SET MESSAGE_TEXT = v_message;
+    END IF;
+  END IF;
+
+  BEGIN
+    DECLARE EXIT HANDLER FOR SQLEXCEPTION
+    BEGIN
+      GET DIAGNOSTICS CONDITION 1 v_message = MESSAGE_TEXT;
+      ROLLBACK;
+      BEGIN
+        DECLARE CONTINUE HANDLER FOR SQLEXCEPTION BEGIN END;
+        CALL oso_drop_shadows();
+        UPDATE oso_builds SET finished_at = UNIX_TIMESTAMP(), outcome = 'failed', error = v_message
+        WHERE id = v_run;
+        COMMIT;
+      END;
+      SET SESSION lock_wait_timeout = v_lock_wait;
+      DO RELEASE_LOCK($lock);
+      RESIGNAL;
+    END;
+
+    UPDATE oso_builds SET outcome = 'interrupted' WHERE outcome = 'running';
+    INSERT INTO oso_builds (kind, holder, started_at, outcome)
+    VALUES ('build', LEFT(CONCAT('CALL oso_build() from ', USER()), 255), UNIX_TIMESTAMP(), 'running');
+    SET v_run = LAST_INSERT_ID();
+    DELETE FROM oso_builds WHERE kind = 'build' AND id NOT IN (
+      SELECT id FROM (SELECT id FROM oso_builds WHERE kind = 'build' ORDER BY id DESC LIMIT $kept_runs) kept
+    );
+    SELECT pairs <=> 'strongest', bipolar, max_user_ratings INTO v_strongest, v_bipolar, v_limit
+    FROM oso_settings;
+    COMMIT;
+    IF v_strongest AND (v_bipolar OR NOT EXISTS (SELECT 1 FROM oso_model WHERE has_neighbors)) THEN
+      SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
+        'With pairs=strongest, run `openslopeone build` once first: it chooses the pairs.';
+    END IF;
+
+    CALL oso_drop_shadows();
+    $create_shadows
+    CALL oso_copy_ratings(v_limit);
+
+    SELECT COUNT(*), SUM(rating) INTO v_ratings, v_total FROM oso_tmp_call_ratings;
+    IF NOT v_force AND 2 * v_ratings < (SELECT GREATEST(COALESCE(MAX(ratings), 0), 1) FROM oso_model) THEN
+      SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
+        'The ratings are empty or mostly gone, so the model was kept. To force it, SET @oso_force = TRUE.';
+    END IF;
+
+    IF v_strongest THEN
+      INSERT INTO oso_tmp_call_wanted
+      SELECT item_id1, item_id2 FROM oso_neighbors UNION SELECT item_id2, item_id1 FROM oso_neighbors;
+    END IF;
+    CALL oso_sum_pairs(v_strongest, v_bipolar);
+
+    INSERT INTO oso_tmp_call_item_stats (item_id, times, liked, times_rank, liked_rank, baseline)
+    SELECT fresh.item_id, fresh.times, fresh.liked,
+      ROW_NUMBER() OVER (ORDER BY fresh.times DESC, fresh.item_id),
+      ROW_NUMBER() OVER (ORDER BY fresh.liked DESC, fresh.item_id),
+      COALESCE(learned.baseline, (fresh.total + 1e1 * v_total / v_ratings) / (fresh.times + 10))
+    FROM (
+      SELECT item_id, COUNT(*) AS times, SUM(rating) AS total,
+        SUM('$values' <> 'ratings' OR rating * v_ratings >= v_total) AS liked
+      FROM oso_tmp_call_ratings GROUP BY item_id
+    ) fresh
+    LEFT JOIN oso_item_stats learned ON learned.item_id = fresh.item_id
+      AND EXISTS (SELECT 1 FROM oso_model WHERE has_neighbors AND built_values = '$values');
+
+    INSERT INTO oso_tmp_call_model (
+      id, built_at, refreshed_at, built_values, has_all_pairs, has_bipolar, has_neighbors,
+      user_limit, ratings, users, items, pair_rows, mean, lowest, highest
+    )
+    SELECT 1, UNIX_TIMESTAMP(), UNIX_TIMESTAMP(), '$values', NOT v_strongest, v_bipolar,
+      EXISTS (SELECT 1 FROM oso_model WHERE has_neighbors AND built_values = '$values'),
+      v_limit, v_ratings, COUNT(DISTINCT user_id), (SELECT COUNT(*) FROM oso_tmp_call_item_stats),
+      (SELECT COUNT(*) FROM oso_tmp_call_slope_one),
+      COALESCE(AVG(rating * 1e0), 0), COALESCE(MIN(rating), 0), COALESCE(MAX(rating), 0)
+    FROM oso_tmp_call_ratings;
+    COMMIT;
+
+    -- Readers queue behind a waiting RENAME, so it waits a second at a time.
+    SET v_deadline = UNIX_TIMESTAMP() + COALESCE(@oso_lock_timeout, $lock_timeout);
+    SET SESSION lock_wait_timeout = 1;
+    WHILE NOT v_published DO
+      BEGIN
+        DECLARE EXIT HANDLER FOR 1205, 1213 DO SLEEP(1);
+        $rename;
+        SET v_published = TRUE;
+      END;
+      IF NOT v_published AND UNIX_TIMESTAMP() >= v_deadline THEN
+        SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT =
+          'Gave up: a transaction left open elsewhere holds one of the oso_ tables. The model was kept.';
+      END IF;
+    END WHILE;
+    SET SESSION lock_wait_timeout = v_lock_wait;
+
+    CALL oso_drop_shadows();
+    UPDATE oso_settings SET pairs = 'all' WHERE pairs IS NULL;
+    UPDATE oso_builds SET finished_at = UNIX_TIMESTAMP(), outcome = 'ok' WHERE id = v_run;
+    COMMIT;
+  END;
+  DO RELEASE_LOCK($lock);
+END
