@@ -1,0 +1,3 @@
+from openslopeone.cli import main
+
+main(prog_name="openslopeone")

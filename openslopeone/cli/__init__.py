@@ -1,0 +1,10 @@
+"""The command line: parse, call the facade, print."""
+
+from openslopeone.cli import asking, data, operating
+from openslopeone.cli.root import main
+
+for module in (data, operating, asking):
+    for command in module.COMMANDS:
+        main.add_command(command)
+
+__all__ = ["main"]

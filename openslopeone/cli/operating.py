@@ -1,0 +1,121 @@
+"""Commands that set up, build, watch and serve."""
+
+import logging
+import re
+from dataclasses import asdict
+from typing import Any, get_args
+
+import click
+
+from openslopeone.cli.output import printable, show_json, show_rows
+from openslopeone.cli.root import engine, formats, log, meaning
+from openslopeone.errors import ConfigError, NotBuiltError
+from openslopeone.results import Builder, IdType, Pairs
+
+quiet = click.option("--quiet", "-q", is_flag=True, help="Print nothing on success, for cron.")
+
+
+@click.command()
+@meaning
+@click.option("--user-ids", type=click.Choice(get_args(IdType)), help="[default: as imported]")
+@click.option("--item-ids", type=click.Choice(get_args(IdType)), help="[default: as imported]")
+def migrate(**settings: Any) -> None:
+    """Create or upgrade the tables and stored procedures.
+
+    Also adopts an original OpenSlopeOne database, and records the settings. Safe to repeat.
+    """
+    oso = engine(**settings)
+    oso.migrate()
+    status = oso.status()
+    click.echo(f"{printable(status.database)} is at schema {status.schema_version}.")
+
+
+@click.command()
+@click.option(
+    "--builder", type=click.Choice(get_args(Builder)), default="python", show_default=True
+)
+@click.option("--scheduler", metavar="ADDRESS", help="The Dask scheduler, for --builder dask.")
+@click.option(
+    "--pairs",
+    type=click.Choice(get_args(Pairs)),
+    help="Every co-rated pair, or those that the default method needs. [default: as last time]",
+)
+@click.option("--bipolar/--no-bipolar", default=None, help="Also sum for the bi-polar method.")
+@click.option("--exclude-top", type=int, metavar="N", help="Leave the N biggest hits out of lists.")
+@click.option("--memory", metavar="SIZE", help="The most memory to use, such as 2GB.")
+@click.option("--force", is_flag=True, help="Build even if the ratings are empty or mostly gone.")
+@quiet
+@formats("table", "json")
+def build(
+    builder: Builder, scheduler: str | None, force: bool, quiet: bool, form: str, **settings: Any
+) -> None:
+    """Build a new model beside the live one, and swap it in."""
+    log.setLevel(logging.ERROR if quiet else logging.INFO)
+    report = engine(**settings).build(builder, force=force, scheduler=scheduler, progress=not quiet)
+    if quiet:
+        return
+    if form == "json":
+        show_json(report)
+        return
+    phases = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in report.seconds.items())
+    click.echo(
+        f"Built {report.rows:,} pairs and {report.neighbors:,} neighbours from "
+        f"{report.ratings:,} ratings by {report.users:,} users of {report.items:,} items: {phases}."
+    )
+    if report.repeats or report.skipped:
+        click.echo(f"{report.repeats:,} repeats merged, {report.skipped:,} unusable rows skipped.")
+
+
+@click.command()
+@quiet
+def refresh(quiet: bool) -> None:
+    """Update the pair sums with the ratings that changed."""
+    report = engine().refresh()
+    if not quiet:
+        click.echo(
+            f"Refreshed {report.rows:,} pairs for {report.users:,} users in {report.seconds:.1f} s."
+        )
+
+
+def _duration(text: str) -> float:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text)
+    if not match:
+        raise ValueError("write seconds, or a time such as 90m, 26h or 2d")
+    return float(match[1]) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
+
+
+@click.command()
+@click.option(
+    "--max-age", type=_duration, metavar="AGE", help="Exit 1 if the last build is older, as in 26h."
+)
+@formats("table", "json")
+def status(max_age: float | None, form: str) -> None:
+    """Show the model's age and size, and the latest builds."""
+    found = engine().status()
+    if form == "json":
+        show_json(found)
+    else:
+        fields = asdict(found)
+        runs = fields.pop("runs")
+        for name, value in fields.items():
+            click.echo(f"{name:15} {'-' if value is None else printable(str(value))}")
+        if runs:
+            click.echo()
+            show_rows(runs, list(runs[0]))
+    if max_age is not None and (found.age_seconds is None or found.age_seconds > max_age):
+        raise NotBuiltError(f"No build in the last {max_age:g} s. Run `openslopeone build`.")
+
+
+@click.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="Others need an api_key.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
+def serve(host: str, port: int) -> None:
+    """Answer over HTTP (needs the serve extra)."""
+    try:
+        from openslopeone import web
+    except ImportError:
+        raise ConfigError('Serving needs its extra: pip install ".[serve]"') from None
+    web.serve(engine(), host, port)
+
+
+COMMANDS = (migrate, build, refresh, status, serve)

@@ -1,0 +1,64 @@
+"""Results as a table, JSON or CSV."""
+
+import csv
+import io
+import json
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+import click
+
+from openslopeone.results import FORMULA
+
+# Control characters and direction overrides, which would let a title command the terminal.
+UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    return UNSAFE.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def show_json(value: Any) -> None:
+    plain = [asdict(each) for each in value] if isinstance(value, list) else asdict(value)
+    click.echo(json.dumps(plain, indent=2, default=datetime.isoformat))
+
+
+def show_rows(
+    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: str = "table"
+) -> None:
+    if form == "table":
+        click.echo(table(rows, columns))
+        return
+    text = io.StringIO()
+    # With \r in the terminator, the writer also quotes a cell that holds one.
+    writer = csv.writer(text)
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(row[name]) for name in columns] for row in rows)
+    lines = text.getvalue().split("\r\n")
+    on_terminal = sys.stdout.isatty()
+    click.echo("\n".join(map(printable, lines) if on_terminal else lines), nl=False, color=True)
+
+
+def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
+    """Without the columns that are empty in every row."""
+    from tabulate import tabulate
+
+    shown = [name for name in columns if not rows or any(row[name] is not None for row in rows)]
+    cells = [[_table_cell(row[name]) for name in shown] for row in rows]
+    numeric = [any(isinstance(row[name], int | float) for row in rows) for name in shown]
+    align = ["right" if number else "left" for number in numeric] if rows else None
+    return str(tabulate(cells, shown, disable_numparse=True, colalign=align))
+
+
+def _table_cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    return "" if value is None else printable(str(value))
+
+
+def _csv_cell(value: Any) -> Any:
+    return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value

@@ -1,0 +1,84 @@
+"""What every command shares: the database options, logging, and the one error handler."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from openslopeone.cli.output import printable
+from openslopeone.config import default_file
+from openslopeone.errors import BuildRunningError, OpenSlopeOneError
+from openslopeone.facade import OpenSlopeOne
+from openslopeone.results import Values
+
+F = TypeVar("F", bound=Callable[..., Any])
+BUSY = 75  # EX_TEMPFAIL
+log = logging.getLogger("openslopeone")
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except OpenSlopeOneError as error:
+            click.echo(f"Error: {printable(str(error))}", err=True)
+            ctx.exit(BUSY if isinstance(error, BuildRunningError) else 1)
+
+
+class ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(printable(record.getMessage()), err=True)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--db", metavar="URL", help="Such as mysql+pymysql://app@host/shop.")
+@click.option("--config", metavar="FILE", help="Settings. [default: ./config.ini, if it exists]")
+@click.version_option(package_name="openslopeone")
+@click.pass_context
+def main(ctx: click.Context, db: str | None, config: str | None) -> None:
+    """Recommendations from the database you already have.
+
+    Start with `demo`; then `import FILE`, `build` and `recommend --user ID`. With nothing
+    configured, the database is the SQLite file openslopeone.db in the current folder.
+
+    Exit codes: 0 success, 1 failure, 2 usage, 75 another build is running.
+    """
+    handler = ToStderr()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    ctx.call_on_close(lambda: log.removeHandler(handler))
+
+
+def engine(**settings: Any) -> OpenSlopeOne:
+    """The configured engine, with a command's flags on top, open until the command ends."""
+    root = click.get_current_context().find_root()
+    config = root.params["config"] or default_file()
+    return root.with_resource(OpenSlopeOne(root.params["db"], config=config, **settings))
+
+
+def options(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def given(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def formats(*choices: str) -> Callable[[F], F]:
+    return click.option("--format", "form", type=click.Choice(choices), default=choices[0])
+
+
+meaning = options(
+    click.option(
+        "--values",
+        type=click.Choice(get_args(Values)),
+        help="What the numbers are: ratings, play counts, or nothing (purchases, views).",
+    ),
+    click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The rating scale."),
+)
