@@ -1,0 +1,96 @@
+import os
+from contextlib import ExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.databases import new_database
+from tests.servers import NoServerError, server_url
+
+SERVERS = ["mariadb", "mysql"]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_outside_settings(monkeypatch, tmp_path):
+    """A developer's own variables and config.ini must never point a test at their database."""
+    for name in os.environ:
+        if name.startswith("OPENSLOPEONE_") and not name.startswith("OPENSLOPEONE_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def servers():
+    """A function from a kind of server to its URL. Each starts when first asked for."""
+    urls = {"sqlite": None}
+    with ExitStack() as stack:
+
+        def find(kind):
+            if kind not in urls:
+                try:
+                    urls[kind] = stack.enter_context(server_url(kind))
+                except NoServerError as error:
+                    urls[kind] = error
+            if isinstance(urls[kind], NoServerError):
+                pytest.skip(str(urls[kind]))
+            return urls[kind]
+
+        yield find
+
+
+@pytest.fixture(params=["sqlite", *SERVERS])
+def db(request, servers, tmp_path):
+    """An empty database of each kind."""
+    with new_database(request.param, servers(request.param), tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(params=SERVERS)
+def server_db(request, servers, tmp_path):
+    """An empty database on MariaDB, and one on MySQL."""
+    with new_database(request.param, servers(request.param), tmp_path) as made:
+        yield made
+
+
+@pytest.fixture
+def sqlite_db(tmp_path):
+    with new_database("sqlite", None, tmp_path) as made:
+        yield made
+
+
+@pytest.fixture(
+    params=[
+        "sqlite-python",
+        *(f"{kind}-{way}" for kind in SERVERS for way in ("python", "procedure")),
+    ]
+)
+def db_and_builder(request, servers, tmp_path):
+    """Every builder on every database that has it."""
+    kind, builder = request.param.split("-")
+    with new_database(kind, servers(kind), tmp_path) as made:
+        yield made, builder
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI: {report.longrepr}"
+    return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    skipped = terminalreporter.stats.get("skipped", [])
+    if skipped:
+        terminalreporter.section(f"{len(skipped)} TESTS DID NOT RUN", "!", red=True, bold=True)
+        for reason in sorted({report.longrepr[2] for report in skipped}):
+            terminalreporter.line(reason, red=True)
