@@ -1,59 +1,103 @@
-"""The weights behind the default lists: one small ridge regression per item."""
+"""The weights behind the default lists. docs/neighbors.md has the formulas."""
+
+import math
 
 import numpy as np
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
-from openslopeone.model.kernel import kernel
-from openslopeone.model.pairs import pair_sums
+from openslopeone.model.products import Products
 from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ridge import ridge_weights
+from openslopeone.model.selection import largest_per_row
+from openslopeone.model.steps import Steps
 from openslopeone.model.weights import DECIMALS, Neighbors
-from openslopeone.results import UNIT, Values
+from openslopeone.results import Values
 
-CANDIDATES = 100
-PENALTY = 150
+PIVOT_SPREADS = 2.5  # a rating this far below the mean says nothing for an item's neighbours
+PLAYS_PIVOT = -1  # below zero, because even one play is a choice
+USER_CENTERING = 0.75  # the share of a user's own generosity that learning discounts
+CENTERING_DAMPING = 5
+MEAN_LEVEL, LOWEST_LEVEL = 32, 3
+MOST_VOTES = 1024
+
+SHRINKAGE = 10  # raters added to an item's size, so that one coincidence proves little
+CHANCE = 0.7  # the share of what popularity alone explains that a candidate gets no credit for
+FEWEST_CANDIDATES, CANDIDATES_PER_ROOT, MOST_CANDIDATES = 60, 6, 200
+PENALTY = 30  # times the root of an item's size, as the noise in its products grows
+HIT_DISCOUNT = 0.125  # the power of its size that an item's score is divided by
+LEARNED_ROWS, RELATED_ROWS = 90, 30
+RELATED_DISCOUNT = 0.45  # 0.5 would be the cosine; less leans to items that more people like
+RELATED_WEIGHT = 0.0005  # so that an item too rare to be anyone's candidate still gives a list
 
 
 def learn_neighbors(ratings: Ratings, values: Values, *, memory: int = 512 * 2**20) -> Neighbors:
-    """The rows of oso_neighbors, using about `memory` bytes of working space."""
-    items = ratings.by_user.shape[1]
-    pairs = pair_sums(ratings, range(items))
-    if not len(pairs.first):
-        return Neighbors(pairs.first, pairs.second, np.empty(0), np.empty(0), np.empty(0))
-    counts = np.diff(ratings.by_item.indptr).astype(float)
-    cosine = pairs.times / (np.sqrt(counts[pairs.first] * counts[pairs.second]) + 5)
-    starts = np.searchsorted(pairs.first, np.arange(items + 1))
-    gram = csr_array((pairs.times, pairs.second, starts), shape=(items, items))
-    kept, weights = [], []
-    with threadpool_limits(1):
-        for item in range(items):
-            best = np.argsort(-cosine[starts[item] : starts[item + 1]], kind="stable")
-            at = starts[item] + np.sort(best[:CANDIDATES])
-            near = pairs.second[at]
-            system = _among(gram.indptr, gram.indices, gram.data, near, items)
-            system += np.diag(counts[near] + PENALTY)
-            kept.append(at)
-            weights.append(np.linalg.solve(system, pairs.times[at]))
-    at, weight = np.concatenate(kept), np.concatenate(weights)
-    slope, intercept = np.zeros_like(weight), weight
-    data = ratings.by_user.data
-    if values == "ratings" and data.min() < data.max():
-        pivot = ratings.mean - 1.5 * np.sort(data).std() / UNIT
-        deviation = pairs.total[at] / UNIT / (pairs.times[at] + 5)
-        slope, intercept = weight, weight * (deviation - pivot)
-    first, second = pairs.second[at], pairs.first[at]
-    order = np.lexsort((second, first))
-    learned = (column[order].round(DECIMALS) for column in (slope, intercept, cosine[at]))
-    return Neighbors(first[order], second[order], *learned)
+    """The rows of oso_neighbors, which do not depend on the `memory` there is to work in.
+
+    This is EASE (Steck 2019) with each item regressed on its closest items, not on them all.
+    """
+    steps = Steps(ratings)
+    pivot = _pivot(steps, values)
+    rows = _rows(_products(ratings, steps, values, pivot), memory).tocoo(copy=False)
+    weight, related = _rounded(rows.data.real), _rounded(rows.data.imag)
+    if pivot is None:
+        return Neighbors(rows.row, rows.col, np.zeros_like(weight), weight, related)
+    # On a narrow scale, rounding would otherwise eat the intercepts' digits.
+    stretch = math.ceil(1 / ((steps.mean - pivot) * steps.size))
+    slope = _rounded(np.multiply(weight, stretch, out=weight))
+    intercept = _rounded(slope * -(steps.lowest + pivot * steps.size))
+    return Neighbors(rows.row, rows.col, slope, intercept, related)
 
 
-@kernel
-def _among(starts: Array, columns: Array, times: Array, near: Array, items: int) -> Array:
-    system = np.zeros((len(near), len(near)))
-    for a in range(len(near)):
-        start, stop = starts[near[a]], starts[near[a] + 1]
-        for b in range(a):
-            at = start + np.searchsorted(columns[start:stop], near[b])
-            if at < stop and columns[at] == near[b]:
-                system[a, b] = system[b, a] = times[at]
-    return system
+def _pivot(steps: Steps, values: Values) -> float | None:
+    """The rating that counts for nothing, in steps; None where every rating counts the same."""
+    if values == "events" or not steps.spread:
+        return None
+    if values == "plays":
+        return (PLAYS_PIVOT - steps.lowest) / steps.size
+    return steps.mean - PIVOT_SPREADS * steps.spread
+
+
+def _products(ratings: Ratings, steps: Steps, values: Values, pivot: float | None) -> Products:
+    lengths = np.diff(steps.matrix.indptr)
+    generosity = (steps.user_totals - lengths * steps.mean) / (lengths + CENTERING_DAMPING)
+    discount = generosity * (USER_CENTERING if values == "ratings" else 0)
+
+    def level_of(rating: Array, users: Array, items: Array) -> Array:
+        if pivot is None:
+            return np.full(len(rating), MEAN_LEVEL)
+        level: Array = (rating - discount[users] - pivot) * (MEAN_LEVEL / (steps.mean - pivot))
+        return level.clip(min=LOWEST_LEVEL)
+
+    # A user's pairs grow as the square of their ratings, but their list matters no more.
+    votes = np.ceil(MOST_VOTES / np.sqrt(np.maximum(lengths, 1))).astype(np.int64)
+    return Products(ratings, steps, level_of, votes)
+
+
+def _rows(products: Products, memory: int) -> csr_array:
+    """First by second: weight + related * 1j, so that one sparse sum joins both sets of rows."""
+    size = products.own + SHRINKAGE
+    limits = FEWEST_CANDIDATES + CANDIDATES_PER_ROOT * np.sqrt(products.raters)
+    chance = products.with_all * math.sqrt(CHANCE / (products.with_all.sum() or 1))
+    closest = products.closest(limits.clip(max=MOST_CANDIDATES).astype(int), np.sqrt(size), chance)
+
+    def power(exponent: float) -> Array:
+        return np.asarray(size**exponent, np.float32)
+
+    counts = np.diff(closest.indptr)
+    weights = ridge_weights(products, closest, PENALTY * np.sqrt(size), memory)
+    weights *= np.repeat(power(-HIT_DISCOUNT), counts)
+    learned = csr_array((weights, closest.indices, closest.indptr), shape=closest.shape).T.tocsr()
+    del weights
+    # A query reads every row of each of the user's items, so the limit is on those.
+    learned = largest_per_row(learned, LEARNED_ROWS)
+
+    closest.data *= np.repeat(power(RELATED_DISCOUNT - 1), counts)
+    closest.data *= power(-RELATED_DISCOUNT)[closest.indices]
+    closest = largest_per_row(closest, RELATED_ROWS)
+    closest.data = closest.data.clip(min=10**-DECIMALS) * np.complex64(RELATED_WEIGHT + 1j)
+    return learned + closest
+
+
+def _rounded(numbers: Array) -> Array:
+    wide = numbers.astype(np.float64, copy=False)
+    return wide.round(DECIMALS, out=wide)
