@@ -48,13 +48,13 @@ def rating_columns(table: Table, wanted: Wanted, values: Values) -> dict[str, in
             found["value"] = numeric[0]
     times = [index for index in times if index != found.get("value")]
     if "time" not in found and (times or (free and not header)):
-        found["time"] = (times or free)[0]
-        cells = sample[found["time"]]
+        found["time"] = time = (times or free)[0]
+        cells = sample[time]
         if table.from_text and len(cells) and cells.str.contains(r"^\d\d?([.,]\d+)?$").all():
             # A leading index or an unquoted decimal comma leaves small numbers here.
             raise _unclear(
                 table,
-                f"column {found['time'] + 1} does not look like times",
+                f"column {time + 1} does not look like times",
                 "time",
                 " (none, to ignore it), or --user-column and --item-column",
             )

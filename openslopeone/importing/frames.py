@@ -111,7 +111,11 @@ def _column_text(column: pl.Series) -> pl.Series:
 
 
 def _texts(cells: Iterable[object]) -> pl.Series:
-    return pl.Series([_text(cell) for cell in cells], dtype=pl.String)
+    texts = [_text(cell) for cell in cells]
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeEncodeError as error:
+        raise InputError(f"{shown(error.object)} is not valid Unicode text") from None
 
 
 def _text(cell: object) -> str | None:

@@ -13,8 +13,9 @@ from openslopeone.importing.table import Table, sample_of, shown
 from openslopeone.importing.text import MAX_COLUMNS, read_rows
 
 _DELIMITERS = {"\t": "tab", "::": "::", ";": "semicolon", ",": "comma", "|": "pipe", " ": "space"}
-_SAMPLE_LINES = 200
+_SAMPLE_LINES = 500
 _MAX_TITLE_ROWS = 30
+_TOTALS = ["Total", "TOTAL", "total", "Totals", "Grand Total", "Sum"]
 _LIKE_DATA = re.compile(r"[-+.,\d]+|.*\d\d.*|nan|-?inf|n/?a|null|none|\\N|#.*[!?A]", re.I | re.S)
 _MARKUP = re.compile(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<\w+[^>]*>\s*<|```)')
 
@@ -28,20 +29,22 @@ def delimited_table(
 ) -> Table:
     """Judge the layout from the first lines, and hold every later row to it."""
     first_line, text = first = next(blocks)
-    lines = [line for line in text.split("\n") if line.strip()][:_SAMPLE_LINES]
+    start = text.lstrip("\n")
+    first_line += len(text) - len(start)
+    start_lines = start.split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
+    lines = [line for line in start_lines if line.strip()]
     if _MARKUP.match(text):
         raise InputError(f"{name}, line 1: this is JSON or markup; save it as CSV or Parquet")
     if lines and "\0" in lines[0]:
         raise InputError(f"{name}, line 1: holds NUL bytes; if it is UTF-16, give --encoding")
     delimiter = _given(delimiter) if delimiter is not None else _guess(lines, wanted)
     widest = max((line.count(delimiter) + 1 for line in lines), default=1)
-    start = "\n".join(text.lstrip("\n").split("\n")[: 5 * _SAMPLE_LINES]) + "\n"
-    first_line += len(text) - len(text.lstrip("\n"))
-    top = read_rows(start, delimiter, min(widest, MAX_COLUMNS), first_line).head(_SAMPLE_LINES)
+    start = "\n".join([*start_lines, ""])
+    top = read_rows(start, delimiter, min(widest, MAX_COLUMNS), first_line)
     if top.is_empty():
         raise InputError(f"{name} has no data rows")
-    if top["fields"][-1] > MAX_COLUMNS:
-        raise InputError(f"{name}, line {top['line'][-1]}: more than {MAX_COLUMNS} columns")
+    if min(top["fields"]) > MAX_COLUMNS:
+        raise InputError(f"{name}, line {top['line'][0]}: more than {MAX_COLUMNS} columns")
 
     titles = _title_rows(top, wanted, header)
     top = top[titles:]
@@ -67,14 +70,17 @@ def shaped(rows: pl.DataFrame, name: str, width: int, header: list[str] | None) 
     """Turn rows into a table's block, marking those that cannot be data."""
     cells = [pl.col(str(index)) for index in range(width)]
     ragged = (pl.col("fields") < width) | (pl.col("filled") > width)
-    cause = pl.format(f"expected {width} fields and found {{}}", "fields")
-    problem = pl.when(ragged).then(cause)
+    total = cells[0].is_in(_TOTALS) & cells[min(1, width - 1)].is_null()
+    problems = [
+        pl.when(ragged).then(pl.format(f"expected {width} fields and found {{}}", "fields")),
+        pl.when(total).then(pl.lit("this is a total, not data")),
+    ]
     if header:
         again = pl.all_horizontal(
             cell.eq_missing(title or None) for cell, title in zip(cells, header, strict=True)
         )
-        problem = problem.when(again).then(pl.lit("the header appears again"))  # type: ignore[assignment]
-    return rows.select(*cells, "line", place=pl.lit(f"{name}, line"), problem=problem)
+        problems.append(pl.when(again).then(pl.lit("the header appears again")))
+    return rows.select(*cells, "line", place=pl.lit(f"{name}, line"), problem=pl.coalesce(problems))
 
 
 def _given(delimiter: str) -> str:
@@ -111,13 +117,16 @@ def _title_rows(top: pl.DataFrame, wanted: Wanted, header: bool | None) -> int:
     """Count the rows above the table: all before a known header, else remarks and lone cells."""
     rows = [_cells(top, index) for index in range(min(top.height, _MAX_TITLE_ROWS))]
     for index, cells in enumerate(rows):
-        if header is not False and wanted.recognised(cells) >= 2:
+        numbers = sum(bool(re.fullmatch(r"[-.,\d]+", cell)) for cell in cells)
+        if header is not False and wanted.recognised(cells) >= 2 and not (index and numbers):
             return index
-        if sum(bool(re.fullmatch(r"[-.,\d]+", cell)) for cell in cells) >= 2:
+        if numbers >= 2:
             break
     for index, cells in enumerate(rows):
-        lone = not any(cells[1:]) and not cells[0].isdigit() and max(top["filled"]) > 1
-        if not (lone or cells[0] == "#" or cells[0].startswith("# ")):
+        # A lone cell that could be an id is a broken row, and must be reported as one.
+        like_id = re.fullmatch(r"\S*\d\S*", cells[0]) or cells[0] in top["0"][index + 1 :]
+        lone = not any(cells[1:]) and not like_id and max(top["filled"]) > 1
+        if not (lone or cells[0].startswith("# ")):
             return index
     return 0
 
@@ -135,9 +144,11 @@ def _has_header(top: pl.DataFrame, wanted: Wanted, name: str) -> bool:
             return False
         if known:
             return True
-        if any(cell in column for cell, column in zip(cells, below, strict=True)):
+        pairs = [(cell, column) for cell, column in zip(cells, below, strict=True) if cell]
+        # u1 above u2 is data, as is any word that comes again in its column.
+        if any(re.sub(r"\d+", "0", c) in under.str.replace_all(r"\d+", "0") for c, under in pairs):
             return False
-        for cell, column in zip(cells, below, strict=True):
+        for cell, column in pairs:
             pattern = r"^[-+.,\d]+$" if re.search(r"\d", cell) else r"\d"
             if column.str.contains(pattern).sum() > 0.8 * len(column):
                 return True

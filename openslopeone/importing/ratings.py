@@ -52,12 +52,9 @@ def read_ratings(
         if "value" in columns:
             checks += _value_checks(values, scale)
         numbers = NumberReader(counts=values == "plays", from_text=table.from_text)
-        ratings = Ratings(table.name, values)
-        for block in table.cells(columns):
-            if "value" in columns:
-                block = numbers.read(block)
-            else:
-                block = block.with_columns(rating=UNIT)
+        ratings = Ratings(table.name, values, timed="time" in columns)
+        for cells in table.cells(columns):
+            block = numbers.read(cells) if "value" in columns else cells.with_columns(rating=UNIT)
             ratings.add(table.screen(block, checks, skip_bad_rows))
     frame = ratings.finish(user_ids, item_ids)
     each = "" if "value" in columns else "each row counts as 1"
@@ -69,7 +66,10 @@ def _value_checks(values: Values, scale: tuple[float, float] | None) -> list[Che
     checks = [
         (pl.col("value").fill_null("") == "", f"the {noun} is missing or not a number"),
         (rating.is_null(), f"the {noun} {{value}} is not a finite number"),
-        (rating.abs() >= MAX_RATING * UNIT, f"the {noun} {{value}} is beyond {MAX_RATING:,}"),
+        (
+            rating.abs() >= MAX_RATING * UNIT,
+            f"the {noun} {{value}} is not below {MAX_RATING:,} in size",
+        ),
     ]
     if values == "plays":
         checks.append((rating < 0, "the count {value} is negative"))

@@ -40,6 +40,7 @@ class Table:
     from_text: bool
     rows: int = 0
     skipped: int = 0
+    _first_bad: str = ""
 
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         """Yield the chosen columns of each block, named by their roles."""
@@ -47,12 +48,10 @@ class Table:
         for block in self.blocks:
             self.rows += block.height
             yield block.select("place", "line", "problem", **named)
+        if not self.rows:
+            raise InputError(f"{self.name} has no data rows")
         if self.rows == self.skipped:
-            raise InputError(
-                f"{self.name}: all {self.rows} rows are bad"
-                if self.rows
-                else f"{self.name} has no data rows"
-            )
+            raise InputError(f"{self._first_bad}; every other row is bad too")
 
     def screen(self, block: pl.DataFrame, checks: list[Check], skip: bool) -> pl.DataFrame:
         """Return the rows that pass every check; unless `skip`, raise for the first that fails."""
@@ -63,11 +62,12 @@ class Table:
         bad_rows = failed.is_not_null().arg_true()
         if bad_rows.is_empty():
             return block
+        row = block.row(bad_rows[0], named=True)
+        cells = {role: shown(cell) for role, cell in row.items()}
+        error = row_error(row, row["problem"] or checks[failed[bad_rows[0]]][1].format(**cells))
         if not skip:
-            row = block.row(bad_rows[0], named=True)
-            cells = {role: shown(cell) for role, cell in row.items()}
-            cause = row["problem"] or checks[failed[bad_rows[0]]][1].format(**cells)
-            raise row_error(row, f"{cause}; correct it, or use --skip-bad-rows")
+            raise InputError(f"{error}; correct it, or use --skip-bad-rows")
+        self._first_bad = self._first_bad or str(error)
         self.skipped += len(bad_rows)
         return block.filter(failed.is_null())
 

@@ -72,7 +72,9 @@ def read_rows(text: str, delimiter: str, width: int, first_line: int = 1) -> pl.
         filled=row.str.strip_chars_end(separator).str.count_matches(separator, literal=True) + 1,
         blank=row.str.strip_chars(f"{separator}\t\x1a-=+_") == "",
     )
-    return cells.hstack(shapes).filter(~pl.col("blank")).drop("blank")
+    empty = pl.all_horizontal(pl.col(cells.columns).fill_null("") == "")
+    blank = pl.col("blank") | (empty & (pl.col("filled") <= width))
+    return cells.hstack(shapes).filter(~blank).drop("blank")
 
 
 def _regular(text: str, delimiter: str, separator: str) -> tuple[str, str]:

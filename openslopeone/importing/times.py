@@ -2,12 +2,12 @@
 
 import polars as pl
 
-_CLOCK = (
-    r"(?:(?:T|,? +(?:at )?)(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d(?:\.\d+)?))?"
-    r" ?(?<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<zone>\d\d):?(?<zone_minute>\d\d)?)?)?"
+_DATE_AND_CLOCK = (
+    r"(?i)^(?<date>[^:]*?[0-9])"
+    r"(?:(?:T|,? +(?:at )?)(?<hour>[0-9]{1,2}):(?<minute>[0-9]{2})(?::(?<second>[0-9.]+))?"
+    r" ?(?<half>[AP]M)? ?(?:Z|UTC|GMT)?(?:(?<sign>[-+])(?<zone>[0-9]{2}):?(?<offset>[0-9]{2})?)?)?$"
 )
-_DATE_AND_CLOCK = rf"(?i)^(?<date>.*?\d){_CLOCK}$"
-_PLAIN = ("%Y %m %d", "%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y", "%a %d %B %Y")
+_WITH_MONTH_NAMES = ("%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y", "%a %d %B %Y", "%a %B %d %Y")
 
 
 def parse_times(cells: pl.Series) -> pl.DataFrame:
@@ -15,52 +15,55 @@ def parse_times(cells: pl.Series) -> pl.DataFrame:
 
     They differ only for dates such as 01/02/2024.
     """
-    whole = cells.cast(pl.Int64, strict=False)
-    numbers = pl.select(_epoch(pl.lit(whole), pl.lit(cells.cast(pl.Float64, strict=False))))
-    time = numbers.to_series()
+    time = _epoch(cells)
     if time.null_count() == cells.null_count():
         return pl.DataFrame({"day_first": time, "month_first": time})
-    parts = cells.str.strip_chars().str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
-    parts = parts.with_columns(
-        pl.col("date").str.replace_all(r"[-/., ]+", " "),
-        pl.col("hour", "minute", "second", "zone", "zone_minute")
-        .cast(pl.Float64, strict=False)
-        .fill_null(0),
-        number=time,
+    cells = cells.str.replace_all(r"\s", " ").str.strip_chars()
+    grouped = cells.str.contains(r"^[0-9]{1,3}([,.' ][0-9]{3}){2,}$")
+    time = _epoch(cells.str.replace_all(r"[,.' ]", "").zip_with(grouped, cells))
+    parts = cells.str.extract_groups(_DATE_AND_CLOCK).struct.unnest()
+    dates = parts.select(pl.col("date").unique()).with_columns(
+        day_first=_date("%d %m"), month_first=_date("%m %d")
     )
+    parts = parts.join(dates, on="date", how="left", maintain_order="left")
+    parts = parts.with_columns(clock=_clock(), number=time)
     return parts.select(
-        day_first=pl.coalesce("number", _date("%d %m") + _clock()),
-        month_first=pl.coalesce("number", _date("%m %d") + _clock()),
+        pl.coalesce("number", pl.col(reading) + pl.col("clock")).alias(reading)
+        for reading in ("day_first", "month_first")
     )
 
 
-def _epoch(whole: pl.Expr, number: pl.Expr) -> pl.Expr:
+def _epoch(cells: pl.Series) -> pl.Series:
     """The size of a number tells seconds from milli-, micro- and nanoseconds."""
+    whole, number = pl.col("whole"), pl.col("number")
     size = number.abs()
     factor = pl.when(size < 1e11).then(10**6).when(size < 1e14).then(1000).otherwise(1)
     scaled = pl.coalesce(whole * factor, (number * factor).round().cast(pl.Int64, strict=False))
-    return pl.when(size < 1e17).then(scaled).otherwise(scaled // 1000)
+    numbers = pl.DataFrame(
+        {"whole": cells.cast(pl.Int64, strict=False), "number": cells.cast(float, strict=False)}
+    )
+    return numbers.select(pl.when(size < 1e17).then(scaled).otherwise(scaled // 1000)).to_series()
 
 
 def _date(order: str) -> pl.Expr:
-    date = pl.col("date")
+    date = pl.col("date").str.replace_all(r"[-/., ]+", " ")
     # %Y also takes two digits, which would make 01/02/24 a day in the year 1.
     year_first = pl.when(date.str.contains(r"^\d{4} ")).then(date)
-    readings = [year_first.str.to_date(_PLAIN[0], strict=False)]
-    readings += [
-        date.str.to_date(f, strict=False) for f in (f"{order} %y", f"{order} %Y", *_PLAIN[1:])
-    ]
-    return pl.coalesce(readings).dt.epoch("us")
+    forms = (f"{order} %y", f"{order} %Y", *_WITH_MONTH_NAMES)
+    return pl.coalesce(
+        year_first.str.to_date("%Y %m %d", strict=False),
+        *(date.str.to_date(form, strict=False) for form in forms),
+    ).dt.epoch("us")
 
 
 def _clock() -> pl.Expr:
-    hour, half = pl.col("hour"), pl.col("half").str.to_uppercase()
+    hour, minute, second, zone, offset = (
+        pl.col(part).fill_null("0").cast(pl.Float64, strict=False)
+        for part in ("hour", "minute", "second", "zone", "offset")
+    )
+    valid = (hour <= 24) & (minute < 60) & (second < 61)
+    half = pl.col("half").str.to_uppercase()
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "PM"))
-    zone = pl.col("zone") * 60 + pl.col("zone_minute")
-    minutes = (
-        hour * 60 + pl.col("minute") + pl.when(pl.col("sign") == "-").then(zone).otherwise(-zone)
-    )
-    valid = (pl.col("hour") <= 24) & (pl.col("minute") < 60) & (pl.col("second") < 61)
-    return pl.when(valid).then(
-        ((minutes * 60 + pl.col("second")) * 1e6).round().cast(pl.Int64, strict=False)
-    )
+    ahead = (zone * 60 + offset) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    seconds = (hour * 60 + minute - ahead) * 60 + second
+    return pl.when(valid).then((seconds * 1e6).round().cast(pl.Int64, strict=False))
