@@ -47,7 +47,8 @@ def test_dates_years_and_flags_are_not_categories(read):
         read("1|Red, Green|01-Jan-1995||http://a|0|1\n2|Blue|4-Feb-1971||http://b|1|0\n")
         == expected
     )
-    assert read('1,2003,"Red, Green"\n2,1997,Blue\n') == expected
+    with pytest.raises(InputError, match="--title-column"):
+        read("1,2003,Red\n2,1997,Blue\n")
 
 
 def test_a_file_of_flags_has_no_titles(read):

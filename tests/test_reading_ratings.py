@@ -201,6 +201,12 @@ def test_a_doubtful_time_is_an_error_only_where_it_matters(timed, first, second,
     assert "times not kept" in loaded.read_as
 
 
+def test_date_and_clock_in_two_columns(read):
+    lines = ["1;1;2;2024-01-31;18:30", "1;1;4;2024-01-31;9:00"]
+    for head in ("user;item;rating;date;time", ""):
+        assert read(*lines, head=head).frame.rows() == [(1, 1, 20000, 1706725800 * 10**6)]
+
+
 def test_dates_that_agree_either_way_choose_the_latest(timed):
     assert timed("1;1;2;03/04/2024", "1;1;4;01/02/2024").frame.rows() == [(1, 1, 20000)]
 
@@ -243,6 +249,7 @@ def test_in_memory_times_and_uuids():
     [
         ([], "no data rows"),
         (pl.DataFrame(schema=NAMES), "no data rows"),
+        ([()], "no item column"),
         (42, "not a path"),
         ([1, 10, 4], "row 1: 1 is not a tuple"),
         ([(1, 10, 4), "abc"], "row 2: 'abc' is not a tuple"),

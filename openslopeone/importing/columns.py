@@ -12,62 +12,73 @@ from openslopeone.results import Values
 
 _NUMBER = r"^[-+−]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$"  # noqa: RUF001
 _FLAG = r"(?i)^(true|false|yes|no|[01])$"
+_CLOCK = r"^\d\d?:\d\d"
+_STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
 _INDEX_NAME = "|id|index|idx|row|row(id|no|number)|no|unnamed0|level0"
 
 
 def rating_columns(table: Table, wanted: Wanted, values: Values) -> dict[str, int]:
-    """Find `user`, `item`, and `value` and `time` where there are such columns."""
+    """Find `user` and `item`, and those of `value`, `time` and its `clock` that there are."""
     found, free = _named(table, wanted)
+    by_position = _place_ids(table, found, free, values)
+    sample, header = table.sample, table.header
+    if header:
+        free = [index for index in free if not plain(header[index]).endswith("id")]
+    if not header and not table.from_text:
+        roles = [role for role in ("value", "time") if role not in found]
+        found |= dict(zip(roles, free, strict=False))
+    times = [index for index in free if _is_time(sample[index]) and index not in found.values()]
+    free = [index for index in free if index not in times and index not in found.values()]
+    numeric = [index for index in free if _mostly(sample[index], _NUMBER)]
+    if "value" not in found and free:
+        if not header and set(numeric) & set(free[1:2]):
+            # A leading index, or an unquoted 4,5 or 1,234, leaves one column of numbers too many.
+            more = ", and --user-column, --item-column or --time-column as needed"
+            raise _unclear(table, f"column {free[1] + 1} does not look like times", "value", more)
+        if not header or (by_position and values == "ratings"):
+            found["value"] = free[0]
+        elif numeric == [2] or (len(numeric) == 1 and values == "ratings"):
+            found["value"] = numeric[0]
+        elif numeric and values != "events":
+            raise _unclear(table, "cannot tell which column is the value", "value", " (or none)")
+    if "time" not in found and times:
+        found["time"] = times[0]
+    clocks = [index for index in times if _mostly(sample[index], _CLOCK)]
+    time = found.get("time")
+    if time is not None and time + 1 in clocks and not _mostly(sample[time], r":|^\d+$"):
+        found["clock"] = time + 1
+
+    if values == "events":
+        found["value"] = None
+    elif values == "ratings" and found.get("value") is None:
+        more = ", or use values=events or values=plays (--values) for data without ratings"
+        raise _unclear(table, "found no rating column", "value", more)
+    roles = [*wanted.patterns, "clock"]
+    return {role: index for role in roles if (index := found.get(role)) is not None}
+
+
+def _place_ids(table: Table, found: dict[str, int | None], free: list[int], values: Values) -> bool:
+    """Move the first free columns to the id roles that have none, and say if there were any."""
     sample, header = table.sample, table.header
     missing = [role for role in ("user", "item") if role not in found]
     if header and missing:
         enough = len(missing) + ("value" not in found and values == "ratings")
         if len(free) > enough and re.fullmatch(_INDEX_NAME, plain(header[free[0]])):
             free.pop(0)
-        if len(missing) == 1 and sum(not _is_time(sample[i]) for i in free) > enough:
+        if len(missing) == 1 and sum(not _is_time(sample[index]) for index in free) > enough:
             raise _unclear(table, f"cannot tell which column is the {missing[0]}", missing[0])
     if len(missing) == 2 and table.from_text:
-        _refuse_row_numbers(table, free, values)
+        others = sum(not _is_time(sample[index]) for index in free)
+        # A short file may well list users 1, 2, 3 in order, so it needs a spare column too.
+        short = values == "ratings" or len(sample[0]) < 20
+        if others > (3 if short else 2) and _counts_up(sample[free[0]]):
+            more = ", --item-column and --value-column"
+            raise _unclear(table, "the first column looks like row numbers", "user", more)
     for role in missing:
-        if not free:
-            raise _unclear(table, f"found no {role} column", role, ", or --delimiter")
+        if not free or (table.from_text and _mostly(sample[free[0]], _STAMP)):
+            raise _unclear(table, f"found no {role} column", role)
         found[role] = free.pop(0)
-
-    if header:
-        free = [index for index in free if not plain(header[index]).endswith("id")]
-    times = [index for index in free if _is_time(sample[index])]
-    if "value" not in found and (header or table.from_text):
-        free = [index for index in free if index not in times]
-    if "value" not in found and free:
-        numeric = [index for index in free if _mostly(sample[index], _NUMBER)]
-        if not header or (missing and values == "ratings"):
-            found["value"] = free.pop(0)
-        elif len(numeric) > 1 and values != "events":
-            raise _unclear(table, "cannot tell which column is the value", "value")
-        elif numeric:
-            found["value"] = numeric[0]
-    times = [index for index in times if index != found.get("value")]
-    if "time" not in found and (times or (free and not header)):
-        found["time"] = time = (times or free)[0]
-        cells = sample[time]
-        if table.from_text and len(cells) and cells.str.contains(r"^\d\d?([.,]\d+)?$").all():
-            # A leading index or an unquoted decimal comma leaves small numbers here.
-            raise _unclear(
-                table,
-                f"column {time + 1} does not look like times",
-                "time",
-                " (none, to ignore it), or --user-column and --item-column",
-            )
-    if values == "events":
-        found.pop("value", None)
-    elif values == "ratings" and found.get("value") is None:
-        raise _unclear(
-            table,
-            "found no rating column",
-            "value",
-            ", or use values=events or values=plays (--values) for data without ratings",
-        )
-    return {role: index for role in wanted.patterns if (index := found.get(role)) is not None}
+    return bool(missing)
 
 
 def item_columns(table: Table, wanted: Wanted) -> dict[str, int]:
@@ -93,7 +104,9 @@ def item_columns(table: Table, wanted: Wanted) -> dict[str, int]:
         found |= dict(zip(roles, free, strict=False))
     elif not header:
         if "title" not in found and free:
-            found["title"] = (words or free)[0]
+            if words and words[0] != free[0]:
+                raise _unclear(table, "cannot tell which column is the title", "title")
+            found["title"] = free[0]
         after = (found.get("title") or found["item"] or 0) + 1
         if after in words:
             found.setdefault("category", after)
@@ -142,19 +155,9 @@ def _position(table: Table, role: str, column: Column) -> int | None:
     raise _unclear(table, f"there is no column {shown(column)}", role)
 
 
-def _refuse_row_numbers(table: Table, free: list[int], values: Values) -> None:
-    """Row numbers would be read as users who each have one rating."""
-    others = [index for index in free if not _is_time(table.sample[index])]
-    cells = table.sample[free[0]].to_list() if free else []
-    if len(others) > (3 if values == "ratings" or len(cells) < 20 else 2) and len(cells) > 2:
-        counting = [str(number) for number in range(len(cells) + 1)]
-        if cells in (counting[:-1], counting[1:]):
-            raise _unclear(
-                table,
-                "the first column looks like row numbers",
-                "user",
-                ", --item-column and --value-column",
-            )
+def _counts_up(cells: pl.Series) -> bool:
+    counting = [str(number) for number in range(len(cells) + 1)]
+    return len(cells) > 2 and cells.to_list() in (counting[:-1], counting[1:])
 
 
 def _mostly(cells: pl.Series, pattern: str) -> bool:
@@ -164,7 +167,8 @@ def _mostly(cells: pl.Series, pattern: str) -> bool:
 def _is_time(cells: pl.Series) -> bool:
     if _mostly(cells, _NUMBER) and not _mostly(cells, r"^\d+\.\d+\.(\d\d|\d{4})$"):
         return _mostly(cells, r"^(\d{9,19}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d)$")
-    return 2 * parse_times(cells).select(pl.coalesce(pl.all())).to_series().count() > len(cells)
+    readable = parse_times(cells).select(pl.coalesce(pl.all())).to_series().count()
+    return 2 * readable > len(cells) or _mostly(cells, r"\b\d\d?:\d\d\b")
 
 
 def _is_words(cells: pl.Series) -> bool:

@@ -1,5 +1,6 @@
 """Data frames and iterables, brought to the same text cells as a file so that one rule holds."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from decimal import Decimal
@@ -56,7 +57,7 @@ def rows_table(source: Iterable[Any], wanted: Wanted, header: bool | None) -> Ta
         cells = list(top[0])
         if header or (all(isinstance(c, str) for c in cells) and wanted.recognised(cells) >= 2):
             names, skipped = [str(cell) for cell in top.pop(0)], 1
-    width = len(names) or max((len(row) for row in top if _is_row(row)), default=1)
+    width = len(names) or max((len(row) for row in top if _is_row(row)), default=0) or 1
 
     def split(row: Any) -> tuple[Any, ...]:
         """Return the row's cells, then what is wrong with its shape."""
@@ -86,7 +87,7 @@ def _is_row(row: object) -> bool:
 
 def _table(name: str, form: str, names: list[str], blocks: Iterator[pl.DataFrame]) -> Table:
     first = next(blocks, None)
-    if first is None:
+    if first is None or first.is_empty():
         raise InputError(f"{name} has no data rows")
     unnamed = all(re.fullmatch(r"(column_)?\d+", label) for label in names)
     header = None if unnamed else names
@@ -104,7 +105,9 @@ def _block(columns: list[pl.Series], name: str, start: int) -> pl.DataFrame:
 def _column_text(column: pl.Series) -> pl.Series:
     if column.dtype.is_float() or column.dtype.is_decimal():
         column = column.fill_nan(None) if column.dtype.is_float() else column
-        return column.cast(pl.String).str.replace(r"\.0+$", "").replace("-0", "0")
+        whole = column.cast(pl.Int64, strict=False)
+        is_whole = (whole == column).fill_null(False)
+        return whole.cast(pl.String).zip_with(is_whole, column.cast(pl.String))
     if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
         return _texts(column.to_list())
     return column.cast(pl.String)
@@ -122,7 +125,11 @@ def _text(cell: object) -> str | None:
     if type(cell) is int:
         return str(cell)
     if isinstance(cell, float | np.floating | Decimal):
-        return None if cell != cell else re.sub(r"\.0+$", "", str(cell + 0))
+        if math.isnan(cell):
+            return None
+        return str(int(cell) if math.isfinite(cell) and cell == int(cell) else cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         return "|".join(filter(None, map(_text, cell)))
     return None if cell is None else str(cell)

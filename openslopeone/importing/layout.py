@@ -70,7 +70,9 @@ def shaped(rows: pl.DataFrame, name: str, width: int, header: list[str] | None) 
     """Turn rows into a table's block, marking those that cannot be data."""
     cells = [pl.col(str(index)) for index in range(width)]
     ragged = (pl.col("fields") < width) | (pl.col("filled") > width)
-    total = cells[0].is_in(_TOTALS) & cells[min(1, width - 1)].is_null()
+    # Among text ids, Total could be one of them.
+    among_numbers = cells[0].shift().cast(pl.Int64, strict=False).is_not_null()
+    total = cells[0].is_in(_TOTALS) & (cells[min(1, width - 1)].is_null() | among_numbers)
     problems = [
         pl.when(ragged).then(pl.format(f"expected {width} fields and found {{}}", "fields")),
         pl.when(total).then(pl.lit("this is a total, not data")),
@@ -92,8 +94,8 @@ def _given(delimiter: str) -> str:
 
 def _guess(lines: list[str], wanted: Wanted) -> str:
     """Choose the delimiter that cuts most lines into the same number of cells."""
-    lines = [re.sub(r'"[^"]*"', "x", line).strip(" ") for line in lines]
-    lines = [re.sub(" +", " ", line) for line in lines]
+    unquoted = re.sub(r'(?<!\w)"(?:[^"]|"")*+"', "x", "\n".join(lines))
+    lines = [re.sub(" +", " ", line.strip(" ")) for line in unquoted.split("\n")]
     found = {}
     for mark in _DELIMITERS:
         if counts := Counter(line.count(mark) + 1 for line in lines if mark in line):

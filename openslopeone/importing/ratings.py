@@ -54,6 +54,8 @@ def read_ratings(
         numbers = NumberReader(counts=values == "plays", from_text=table.from_text)
         ratings = Ratings(table.name, values, timed="time" in columns)
         for cells in table.cells(columns):
+            if "clock" in columns:
+                cells = cells.with_columns(time=pl.format("{} {}", "time", "clock"))
             block = numbers.read(cells) if "value" in columns else cells.with_columns(rating=UNIT)
             ratings.add(table.screen(block, checks, skip_bad_rows))
     frame = ratings.finish(user_ids, item_ids)
