@@ -82,20 +82,30 @@ def share(work: Callable[[range], None], costs: Array) -> None:
 
 
 @kernel
-def add_row(columns: Columns, item: int, lower: np.bool, sums: Array, touched: Array) -> int:
-    """Add the item's products to `sums`, with `lower` only those with earlier items.
+def new_row(columns: Columns) -> tuple[Array, Array, Array]:
+    """For `add_row`: a sum per item, room to name those touched, and how far each user is read."""
+    users, items = len(columns[0]) - 1, len(columns[4]) - 1
+    return np.zeros(items, np.int64), np.zeros(items, np.int32), np.zeros(users, np.int32)
 
-    Returns how many places in `touched` name the sums to read and clear, some more than once.
+
+@kernel
+def add_row(columns: Columns, item: int, lower: np.bool, row: tuple[Array, Array, Array]) -> int:
+    """Add the item's products to the sums, with `lower` only those with earlier items.
+
+    Items must come in order. Returns how many sums were touched, counting some more than once;
+    the caller clears those.
     """
     user_starts, rated, levels, votes, item_starts, raters = columns
+    sums, touched, read = row
     count = 0
     for at in range(item_starts[item], item_starts[item + 1]):
         user = raters[at]
         start, stop = user_starts[user], user_starts[user + 1]
-        place, span = np.int64(start), np.int64(stop - start)
-        while span > 1:
-            place += span // 2 * (np.int64(rated[place + span // 2]) <= item)
-            span -= span // 2
+        # A binary search here would spend longer on cache misses than the sums take.
+        place = start + read[user]
+        while np.int64(rated[place]) < item:
+            place += 1
+        read[user] = place - start
         own = votes[user] * levels[place]
         end = place if lower else stop
         theirs, their_levels = rated[start:end], levels[start:end]
@@ -124,10 +134,11 @@ def _closest(
     out: tuple[Array, Array, Array],
 ) -> None:
     starts, chosen, products = out
-    sums, touched = np.zeros(len(chance), np.int64), np.empty(len(chance), np.int32)
+    row = new_row(columns)
+    sums, touched, _ = row
     scores, found = np.empty(len(chance), np.float64), np.empty(len(chance), np.float64)
     for item in range(start, stop):
-        reached = add_row(columns, item, np.bool(False), sums, touched)
+        reached = add_row(columns, item, np.bool(False), row)
         sums[item], count = 0, np.int64(0)
         for k in range(reached):
             other = np.uint32(touched[k])

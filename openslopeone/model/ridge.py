@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.kernel import kernel
 from openslopeone.model.pairs import blocks
-from openslopeone.model.products import Columns, Products, add_row, share
+from openslopeone.model.products import Columns, Products, add_row, new_row, share
 from openslopeone.model.ratings import Array
 
 TOLERANCE = 1e-5  # of the residual's length, as a share of its length at the start
@@ -15,8 +15,8 @@ def ridge_weights(products: Products, candidates: csr_array, penalty: Array, mem
     """A weight for each entry of `candidates`, which holds each item's products with its own."""
     weights = np.zeros(candidates.nnz, np.float32)
     counts = np.diff(candidates.indptr).astype(np.int64)
-    held = products.columns[2].nbytes + 3 * weights.nbytes  # the levels; candidates and weights
-    room = max(memory - held, memory // 4, 1)
+    # The levels take a byte a rating. The candidates fit in the space that the result will need.
+    room = max(memory - int(products.raters.sum()), memory // 4, 1)
     # In bytes: half a square of products, and the index from candidates back to their items.
     for block in blocks(2 * counts**2 + 32 * counts, room):
         edges = candidates.indptr[block.start : block.stop + 1].astype(np.int64)
@@ -61,12 +61,12 @@ def _gather(
     use_starts, rows, ranks = index
     starts, members, _ = systems
     cells, corners = triangles
-    catalogue = len(use_starts) - 1
-    sums, touched = np.zeros(catalogue, np.int64), np.empty(catalogue, np.int32)
+    scratch = new_row(columns)
+    sums, touched, _ = scratch
     for item in range(start, stop):
         if use_starts[item] == use_starts[item + 1]:
             continue
-        reached = add_row(columns, item, np.bool(True), sums, touched)
+        reached = add_row(columns, item, np.bool(True), scratch)
         for use in range(use_starts[item], use_starts[item + 1]):
             row, rank = rows[use], np.int64(ranks[use])
             earlier, line = members[starts[row] :], cells[corners[row] + rank * (rank - 1) // 2 :]
