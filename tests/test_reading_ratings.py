@@ -173,8 +173,9 @@ def test_many_repeats_agree_with_a_dict(monkeypatch, values):
         "Wed, 31 Jan 2024 18:30:00 GMT",
     ],
 )
-def test_spellings_of_a_time(timed, cell):
+def test_spellings_of_a_time(read, timed, cell):
     assert timed(f"1;1;4;{cell}").frame["time"].to_list() == [1706725800 * 10**6]
+    assert read(f"1;1;4;{cell}", head="").frame["time"].to_list() == [1706725800 * 10**6]
 
 
 @pytest.mark.parametrize(("witness", "rating"), [("31/01/2024", 20000), ("01/31/2024", 40000)])

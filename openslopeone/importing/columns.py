@@ -14,6 +14,7 @@ _NUMBER = r"^[-+−]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$"  # noqa: RUF001
 _FLAG = r"(?i)^(true|false|yes|no|[01])$"
 _CLOCK = r"^\d\d?:\d\d"
 _STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
+_EPOCH_OR_DAY = r"^(\d{9,19}(\.\d+)?|(\d\D)?\d{3}(\D\d{3}){2,}|(19|20)\d\d[01]\d[0-3]\d)$"
 _INDEX_NAME = "|id|index|idx|row|row(id|no|number)|no|unnamed0|level0"
 
 
@@ -166,7 +167,7 @@ def _mostly(cells: pl.Series, pattern: str) -> bool:
 
 def _is_time(cells: pl.Series) -> bool:
     if _mostly(cells, _NUMBER) and not _mostly(cells, r"^\d+\.\d+\.(\d\d|\d{4})$"):
-        return _mostly(cells, r"^(\d{9,19}(\.\d+)?|(19|20)\d\d[01]\d[0-3]\d)$")
+        return _mostly(cells, _EPOCH_OR_DAY)
     readable = parse_times(cells).select(pl.coalesce(pl.all())).to_series().count()
     return 2 * readable > len(cells) or _mostly(cells, r"\b\d\d?:\d\d\b")
 
