@@ -14,6 +14,7 @@ from openslopeone.storage.database import run, transaction
 from openslopeone.storage.frames import read_frame, wanted_pairs
 from openslopeone.storage.layout import Layout
 from openslopeone.storage.loading import delete
+from openslopeone.storage.shadow import sweep
 from openslopeone.storage.snapshot import fetch_packed, packed_frame, unpack
 from openslopeone.storage.source import packed_sql, ratings_sql, table_sql, usable_sql, user_sql
 from openslopeone.storage.state import Model, State
@@ -55,6 +56,7 @@ def refresh(connection: sa.Connection, state: State) -> RefreshReport:
 
 def withdraw(connection: sa.Connection, state: State, user: Id) -> None:
     """Take one user out of the sums and out of our copy of the ratings. Needs the lock."""
+    sweep(connection)  # a killed build's tables hold a copy too
     before = _as_built(connection, state.layout, [user])
     if state.model and len(before):
         _replace_users(connection, state.layout, state.model, before, before.clear())

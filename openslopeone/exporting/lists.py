@@ -70,8 +70,8 @@ def every_list(
         return
 
     # Fetched whole, because a cursor left waiting for the scoring would be dropped.
-    sql = f"{packed_sql(layout, ratings_sql(layout), str(MAX_COUNT))} ORDER BY user_id"
-    packed = pl.concat(fetch_packed(connection, layout, sql))
+    sql = packed_sql(layout, ratings_sql(layout), str(MAX_COUNT))
+    packed = pl.concat(fetch_packed(connection, layout, sql)).sort("user_id")
     yield frame(packed["user_id"], nothing)
     for part in packed.iter_slices(USERS_AT_ONCE):
         ratings = unpack(layout, [part])

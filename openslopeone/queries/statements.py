@@ -88,7 +88,7 @@ def allowed_sql(shape: Shape) -> str:
     if shape.exclude_top:
         hits = f"SELECT item_id FROM oso_item_stats WHERE times_rank <= {shape.exclude_top}"
         allowed.append(f"item_id NOT IN ({hits})")
-    return "\n  AND ".join(allowed)
+    return "\nAND ".join(allowed)
 
 
 def _with(history: str, query: str) -> str:
@@ -127,7 +127,7 @@ def _list(shape: Shape, scores: str, own_filters: list[str]) -> str:
         scores=scores,
         # A default score of zero or less is evidence against the item, not a weak match.
         counts="score > 0" if shape.method == "neighbors" else "score IS NOT NULL",
-        allowed="\n  AND ".join([*own_filters, allowed_sql(shape)]),
+        allowed="\nAND ".join([*own_filters, allowed_sql(shape)]),
         limit=shape.limit,
         fill=shape.fill,
     )

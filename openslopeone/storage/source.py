@@ -21,7 +21,9 @@ def ratings_sql(layout: Layout, user: str | None = None, *, stored: bool = False
     order = ["rated_at DESC"] if source.time else []
     if not source.unique and layout.values == "ratings":
         # With no key, the order in which the rows come is the only one there is.
-        for place, column in enumerate(list(map(quote, source.key)) or ["ROW_NUMBER() OVER ()"]):
+        # MariaDB's window functions do not keep that order.
+        arrival = "ROWNUM()" if layout.server == "mariadb" else "ROW_NUMBER() OVER ()"
+        for place, column in enumerate(list(map(quote, source.key)) or [arrival]):
             columns[f"key{place}"] = column
             order.append(f"key{place} DESC")
     listed = ", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())

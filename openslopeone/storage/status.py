@@ -30,11 +30,17 @@ def read_status(connection: sa.Connection, state: State, database: str) -> Statu
 
 
 def _bytes(connection: sa.Connection, state: State) -> int:
-    if state.layout.server == "sqlite":
+    server = state.layout.server
+    if server == "sqlite":
         sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-    else:
-        sql = (
-            "SELECT SUM(data_length + index_length) FROM information_schema.tables "
-            "WHERE table_schema = DATABASE() AND LEFT(table_name, 4) = 'oso_'"
-        )
-    return int(run(connection, sql).scalar() or 0)
+        return int(run(connection, sql).scalar_one())
+    if server == "mysql":  # or it answers from a cache up to a day old
+        run(connection, "SET SESSION information_schema_stats_expiry = 0")
+    size = run(
+        connection,
+        "SELECT SUM(data_length + index_length) FROM information_schema.tables "
+        "WHERE table_schema = DATABASE() AND LEFT(table_name, 4) = 'oso_'",
+    ).scalar_one()
+    if server == "mysql":
+        run(connection, "SET SESSION information_schema_stats_expiry = DEFAULT")
+    return int(size)
