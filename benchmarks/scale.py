@@ -1,0 +1,100 @@
+"""Builds on generated long-tailed ratings: python -m benchmarks.scale [SHAPE ...]"""
+
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import click
+import numpy as np
+import polars as pl
+from tabulate import tabulate
+
+from benchmarks.peers import seconds
+from benchmarks.processes import command
+from tests.databases import new_database
+from tests.servers import LocalServer
+
+# Ratings, users, items.
+SHAPES = {
+    "1m": (1_000_000, 7_000, 10_000),
+    "10m": (10_000_000, 70_000, 10_000),
+    "wide": (5_000_000, 500_000, 500_000),
+    "crawler": (1_000_000, 50_000, 150_000),
+    "netflix": (100_000_000, 480_000, 17_770),
+}
+USERS_AT_ONCE = 20_000
+
+
+def generate(shape):
+    """Frames of ratings. Users' counts are log-normal, and items' follow a power law."""
+    ratings, users, items = SHAPES[shape]
+    random = np.random.default_rng(1)
+    counts = random.lognormal(0, 1.15, users)
+    counts = np.clip(counts * ratings / counts.sum(), 1, items / 3).round().astype(int)
+    appeal = np.cumsum(1 / (np.arange(items) + 100) ** (0.7 if items > 100_000 else 1.2))
+    quality, names = random.normal(3.5, 0.5, items), random.permutation(items)
+    for first in range(0, users, USERS_AT_ONCE):
+        wanted = counts[first : first + USERS_AT_ONCE]
+        user = np.repeat(np.arange(len(wanted)), wanted * 3)  # repeats are dropped below
+        item = np.searchsorted(appeal, random.random(len(user)) * appeal[-1])
+        stars = quality[item] + 0.7 * (item % 8 == user % 8) + random.normal(0, 0.9, len(user))
+        drawn = {"user": user + first, "item": names[item], "rating": stars.round().clip(1, 5)}
+        frame = pl.DataFrame(drawn | {"wanted": wanted[user]}).cast(pl.Int32)
+        frame = frame.unique(["user", "item"], keep="first", maintain_order=True)
+        yield frame.filter(pl.int_range(pl.len()).over("user") < pl.col("wanted")).drop("wanted")
+    if shape == "crawler":
+        yield pl.DataFrame({"user": users, "item": np.arange(100_000), "rating": 3}).cast(pl.Int32)
+
+
+def measure(db, shape, folder, memory):
+    """Imports go in files of ten million rows at most."""
+    imports, work, held, path = [], 0, [], Path(folder) / "ratings.csv"
+
+    def store():
+        pl.concat(held).write_csv(path)
+        held.clear()
+        imports.append(command(db, "import", path))
+
+    for frame in generate(shape):
+        counts = frame["user"].value_counts()["count"].cast(pl.Int64)
+        work += (counts.filter(counts <= 5000) ** 2).sum()
+        if sum(map(len, held)) + len(frame) > 10_500_000:
+            store()
+        held.append(frame)
+    store()
+    limit = ("--memory", memory) if memory else ()
+    built = command(db, "build", "--format", "json", "--pairs", "strongest", *limit)
+    ask, last_user = db.open().get_recommended_items_by_user, frame["user"].max()
+    ask(0)
+    return {
+        "shape": shape,
+        **{name: built.report[name] for name in ("ratings", "users", "items", "heavy_users")},
+        "co-ratings": f"{work:.2g}",
+        "import, s": round(sum(each.seconds for each in imports)),
+        "import, MB": max(each.megabytes for each in imports),
+        "build, s": round(built.seconds, 1),
+        "read, learn, write": ", ".join(
+            f"{s:.0f}" for s in [*built.report["seconds"].values()][:3]
+        ),
+        "build, MB": built.megabytes,
+        "last user's list, ms": round(1000 * seconds(ask, last_user)),
+    }
+
+
+@click.command(help=__doc__)
+@click.argument("shapes", type=click.Choice(list(SHAPES)), nargs=-1)
+@click.option("--server", type=click.Choice(["mariadb", "mysql", "sqlite"]), default="mariadb")
+@click.option("--memory", help="The build's `memory` setting.")
+def main(shapes, server, memory):
+    rows = []
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        url = None if server == "sqlite" else stack.enter_context(LocalServer(server)).url
+        for shape in shapes or [name for name in SHAPES if name != "netflix"]:
+            with new_database(server, url, folder) as db:
+                rows.append(measure(db, shape, folder, memory))
+    click.echo(tabulate(rows, "keys", "github", intfmt=","))
+
+
+if __name__ == "__main__":
+    main()
