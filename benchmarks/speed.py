@@ -133,7 +133,7 @@ def lists(db, frame):
         yield row(f"list by user, {name}", mine, "classic query", classic)
     yield row("list, heaviest user", ours_heaviest, "classic query", theirs_heaviest)
 
-    first = f"import openslopeone; openslopeone.OpenSlopeOne({db.url!r}).get_recommended_items_by_user(1)"
+    first = f"import openslopeone as o; o.OpenSlopeOne({db.url!r}).get_recommended_items_by_user(1)"
     bare = f"import sqlalchemy; sqlalchemy.create_engine({db.url!r}).connect()"
     yield row("import and a first list", program(first), "SQLAlchemy alone", program(bare))
 

@@ -133,9 +133,7 @@ def test_a_bare_call_publishes_what_python_does(server_db):
 
     def published():
         return [
-            db.sql(
-                "SELECT item_id, times, liked, times_rank, liked_rank FROM oso_item_stats ORDER BY 1"
-            ),
+            [row[:-1] for row in db.sql("SELECT * FROM oso_item_stats ORDER BY 1")],  # no baseline
             db.sql("SELECT * FROM oso_built_ratings ORDER BY 1"),
             db.sql(
                 "SELECT ratings, users, items, pair_rows, ROUND(mean, 9), lowest FROM oso_model"

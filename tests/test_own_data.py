@@ -9,7 +9,7 @@ from openslopeone import ConfigError, InputError, NotBuiltError, OpenSlopeOne, S
 from tests import reference
 from tests.databases import B, ids, parse
 
-BUILD_RIGHTS = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, INDEX, CREATE ROUTINE, ALTER ROUTINE, EXECUTE"
+BUILD_RIGHTS = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE ROUTINE, EXECUTE"
 
 
 def recount(rows):
@@ -162,7 +162,8 @@ def test_adopting_an_original_install(server_db, builder):
     db, url = server_db, sa.make_url(server_db.url)
     db.keyless(
         "CREATE TABLE oso_user_ratings (user_id INT NOT NULL, item_id INT NOT NULL, "
-        "rating DECIMAL(14,4) NOT NULL DEFAULT 0, KEY (item_id), KEY (user_id, item_id)) ENGINE=MyISAM"
+        "rating DECIMAL(14,4) NOT NULL DEFAULT 0, KEY (item_id), KEY (user_id, item_id)) "
+        "ENGINE=MyISAM"
     )
     db.keyless(
         "CREATE TABLE oso_slope_one (item_id1 INT NOT NULL, item_id2 INT NOT NULL, "

@@ -99,7 +99,7 @@ def test_procedures_refuse_what_they_were_not_made_for(server_db):
     with pytest.raises(sa.exc.DBAPIError, match="openslopeone build"):
         server_db.sql("CALL oso_recommend_by_user(3, 5)")
 
-    no_routines = server_db.account("SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, INDEX")
+    no_routines = server_db.account("SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER")
     server_db.open(no_routines, values="plays").migrate()
     with pytest.raises(sa.exc.DBAPIError, match="out of date"):
         server_db.sql("CALL oso_build()")

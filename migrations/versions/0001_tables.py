@@ -111,10 +111,9 @@ def _tables(sqlite: bool) -> dict[str, tuple[dict[str, Any], dict[str, Any], lis
         "oso_neighbors": (pair, {"slope": real, "intercept": real, "related": real}, []),
         "oso_rating_neighbors": (pair, {"weight": real}, []),
         "oso_item_stats": (
-            {"item_id": big},
-            dict.fromkeys(("times", "liked", "times_rank", "liked_rank"), whole)
-            | {"baseline": real},
-            [sa.UniqueConstraint("times_rank"), sa.UniqueConstraint("liked_rank")],
+            {"liked_rank": whole},
+            {"item_id": big, "times_rank": whole, "times": whole, "liked": whole, "baseline": real},
+            [sa.UniqueConstraint("item_id"), sa.UniqueConstraint("times_rank")],
         ),
         "oso_built_ratings": (
             {"user_id": big},

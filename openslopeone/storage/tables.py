@@ -115,12 +115,12 @@ def define(layout: Layout) -> dict[str, sa.Table]:
     table("oso_rating_neighbors", *pair(), column("weight", sa.Double))
     table(
         "oso_item_stats",
-        key("item_id", item),
+        key("liked_rank", sa.Integer),  # so that filling a list reads only the first rows
+        # Unique rather than indexed: SQLite's index names would collide with the shadow's.
+        column("item_id", item, unique=True),
+        column("times_rank", sa.Integer, unique=True),
         column("times", sa.Integer),
         column("liked", sa.Integer),
-        # Unique rather than indexed: SQLite's index names would collide with the shadow's.
-        column("times_rank", sa.Integer, unique=True),
-        column("liked_rank", sa.Integer, unique=True),
         column("baseline", sa.Double),
     )
     table(
