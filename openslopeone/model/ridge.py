@@ -15,8 +15,9 @@ def ridge_weights(products: Products, candidates: csr_array, penalty: Array, mem
     """A weight for each entry of `candidates`, which holds each item's products with its own."""
     weights = np.zeros(candidates.nnz, np.float32)
     counts = np.diff(candidates.indptr).astype(np.int64)
-    # The levels take a byte a rating. The candidates fit in the space that the result will need.
-    room = max(memory - int(products.raters.sum()), memory // 4, 1)
+    # The levels take a byte a rating, and an eighth is left for the threads. The candidates fit
+    # in the space that the result will need.
+    room = max(memory * 7 // 8 - int(products.raters.sum()), memory // 4, 1)
     # In bytes: half a square of products, and the index from candidates back to their items.
     for block in blocks(2 * counts**2 + 32 * counts, room):
         edges = candidates.indptr[block.start : block.stop + 1].astype(np.int64)
