@@ -84,6 +84,8 @@ def _tls(settings: Settings) -> ssl.SSLContext:
             context.load_cert_chain(settings.ssl_cert, settings.ssl_key)
     except OSError as error:
         raise ConfigError(f"Cannot load ssl_ca, ssl_cert or ssl_key: {error}") from None
+    # Python 3.13 turns this on, and it rejects the authorities that MySQL generates.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     if settings.ssl == "required":
         context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     return context

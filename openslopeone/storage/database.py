@@ -3,9 +3,12 @@
 import logging
 import os
 import random
+import re
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
@@ -25,10 +28,40 @@ REMEDIES = {
     (1044, 1142, 1143, 1370): "Grant the account that right.",
     (1045, 1698): "Check the username and password.",
     (1049,): "Create the database, or correct its name.",
-    (1021, 1114): "Free some disk space, or build with pairs=strongest.",
     (1665,): "The procedure needs binlog_format ROW or MIXED; the Python builder does not.",
 }
+# By its words, since it comes under many numbers. A quota gives SQLite its "disk I/O error".
+NO_ROOM = re.compile("is full|disk full|no more room|no space left|error 28|disk I/O error", re.I)
 ATTEMPTS = 5
+
+_on_sqlite: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_ran_polars: set[int] = set()  # the processes that had started its threads when they forked
+
+
+def _before_fork() -> None:
+    # A child that inherits an open SQLite file believes that it holds the parent's locks on it.
+    # The parent could then delete the write-ahead log under it, and the child's writes with it.
+    for database in list(_on_sqlite):
+        if Path(database.engine.url.database or "").is_file():  # one in memory would be lost
+            database.engine.dispose()
+    for thread in Path("/proc/self/task").glob("*/comm"):
+        with suppress(OSError):  # it has just ended
+            if thread.read_bytes() == b"polars-0\n":
+                _ran_polars.add(os.getpid())
+
+
+def _check_polars_can_run() -> None:
+    """Its threads do not survive a fork. A child would wait for them for ever, lock in hand."""
+    if _ran_polars - {os.getpid()}:
+        raise BuildError(
+            "This process was forked from one that had used Polars, as a build or an import does, "
+            "so it can serve lists and store ratings but not do this. Do it in a new process, or "
+            "keep builds and imports out of the process that forks."
+        )
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)
 
 
 class Database:
@@ -41,6 +74,8 @@ class Database:
         self.name = describe(engine.url)
         self._owned = owned
         self._process = os.getpid()
+        if engine.driver == "pysqlite":
+            _on_sqlite.add(self)
 
     def close(self) -> None:
         if self._owned:
@@ -62,16 +97,25 @@ class Database:
     @contextmanager
     def session(self) -> Iterator[sa.Connection]:
         """For long work. It leaves the pool, so its locks and session settings end with it."""
+        _check_polars_can_run()
         with self.connect() as connection:
-            if server_of(connection) != "sqlite":
-                connection.detach()
+            if server_of(connection) == "sqlite":
+                yield connection
+                return
+            driver: Any = connection.connection.dbapi_connection
+            connection.detach()
+            try:
                 run(
                     connection,
                     "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
                     "group_concat_max_len = 1073741824, lock_wait_timeout = 60, "
                     "wait_timeout = 86400, net_write_timeout = 600",
                 )
-            yield connection
+                yield connection
+            finally:
+                # After Ctrl-C, SQLAlchemy abandons it unclosed, and the traceback keeps it alive.
+                if connection.invalidated and driver.open:
+                    driver.close()
 
     def retrying(self, work: Callable[[sa.Connection], T]) -> T:
         """Run short work that is safe to repeat, again after a deadlock or a dropped connection."""
@@ -96,6 +140,8 @@ class Database:
         if code in CONFLICTS:
             return DatabaseUnavailableError(f"{self.name} is too busy: {cause}. Try again.")
         remedy = next((text for codes, text in REMEDIES.items() if code in codes), "")
+        if NO_ROOM.search(cause):
+            remedy = "Free some disk space, or build with pairs=strongest."
         return DatabaseError(f"{self.name}: {cause}. {remedy}".rstrip())
 
 

@@ -1,5 +1,7 @@
 """Brings the tables to this release's schema, and to the id types of a layout."""
 
+import threading
+
 import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
@@ -12,10 +14,13 @@ from openslopeone.storage.database import run, server_of, transaction, without_s
 from openslopeone.storage.files import folder
 from openslopeone.storage.layout import Layout
 from openslopeone.storage.linking import columns_of, ids_of
-from openslopeone.storage.shadow import shadowed
+from openslopeone.storage.shadow import shadowed, sweep
 from openslopeone.storage.state import SCHEMA_VERSION, check_version, read_version
 from openslopeone.storage.tables import MODEL, define, id_type
 from openslopeone.storage.writes import has_rows
+
+# Alembic keeps its connection in globals, so another thread's DDL would go to this database.
+_alembic = threading.Lock()
 
 
 def upgrade(connection: sa.Connection, timeout: int) -> None:
@@ -27,11 +32,13 @@ def upgrade(connection: sa.Connection, timeout: int) -> None:
         run(connection, "PRAGMA journal_mode = WAL").all()  # or a build would lock readers out
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(folder("migrations")).replace("%", "%%"))
-    without_stalling(connection, lambda: command.upgrade(config, "head"), timeout)
+    with _alembic:
+        without_stalling(connection, lambda: command.upgrade(config, "head"), timeout)
 
 
 def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> None:
     """Record the layout, after giving every id column its type. Safe to run again."""
+    sweep(connection)  # a run that was cut short after its swap leaves nothing else to redo
     wanted = {"user_id": layout.user_ids, "item_id": layout.item_ids}
 
     def mismatches(table: str) -> dict[str, IdType]:

@@ -47,7 +47,8 @@ class Shadows:
                     for old, new in renames:
                         run(connection, f"ALTER TABLE {old} RENAME TO {new}")
             finally:
-                run(connection, "PRAGMA legacy_alter_table = OFF")
+                if not connection.invalidated:  # as it is after Ctrl-C
+                    run(connection, "PRAGMA legacy_alter_table = OFF")
 
         if not sqlite:  # row estimates are stale after a load, and would mislead the planner
             run(connection, f"ANALYZE TABLE {', '.join(self[name] for name in names)}").all()
@@ -69,10 +70,12 @@ def shadowed(
         for table in tables:
             connection.execute(shadows.creation(table))
         yield shadows
-    finally:
+    except BaseException:
         with suppress(sa.exc.SQLAlchemyError):  # the next run sweeps what this one cannot
             check_lock(connection)  # without it, the tables may be another run's
             sweep(connection)
+        raise
+    sweep(connection)
 
 
 def sweep(connection: sa.Connection) -> None:
