@@ -18,7 +18,7 @@ STRICT = ["--log-bin=binlog", "--server-id=1", "--sync-binlog=0"]
 STRICT += ["--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=nosync"]
 FOR_TESTS = {
     "mysql": [*STRICT, "--sql-require-primary-key=ON", "--performance-schema=OFF"],
-    "mariadb": STRICT,
+    "mariadb": [*STRICT, "--debug-no-sync"],
 }
 
 
