@@ -112,15 +112,20 @@ def load_settings(path: str | os.PathLike[str] | None, arguments: Mapping[str, A
         for name, value in os.environ.items()
         if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_")
     }
+    if variables.get("url") == "":  # most likely an unset shell variable, not a wish for SQLite
+        raise ConfigError(f"{PREFIX}URL is empty. Give it a value, or unset it.")
     from_file = parse_settings(_read(Path(path)), str(path)) if path else {}
     from_variables = parse_settings(variables, f"the {PREFIX}* variables")
     merged: dict[str, Any] = {}
     for layer in (from_file, from_variables, parse_settings(arguments, "the arguments")):
+        if "url" in layer and (both := layer.keys() & {"host", "port", "username", "dbname"}):
+            raise ConfigError(f"Set either `url` or `{min(both)}`, not both.")
         if layer.keys() & {"url", "adapter", "host", "socket"} and "url" in merged | layer:
             # Another address replaces the one below it whole, password included.
             merged = {name: value for name, value in merged.items() if name not in ADDRESS}
         merged |= layer
-    if "password" in from_variables:  # the way to keep a password off a command line
+    # The variable is the way to keep a password out of a URL on a command line.
+    if "password" in from_variables and not re.search("://[^/]*:.*@", merged.get("url", "")):
         merged.setdefault("password", from_variables["password"])
     if "table" not in merged and any(name.endswith("_column") for name in merged):
         raise ConfigError("Columns are named in the settings, but no table. Set `table` too.")

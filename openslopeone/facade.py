@@ -62,7 +62,7 @@ class OpenSlopeOne:
         if isinstance(database, sa.URL):
             database = database.render_as_string(hide_password=False)
         if isinstance(database, Settings):
-            self.settings = database
+            self.settings = replace(database, **parse_settings(settings, "the arguments"))
         elif database is None:
             self.settings = load_settings(config or default_file(), settings)
         elif isinstance(database, sa.Engine):
@@ -155,8 +155,8 @@ class OpenSlopeOne:
 
         self._ask(writes.erase_user, user_id)
         try:
-            with self._exclusive("forget", wait=self.settings.lock_timeout) as (connection, state):
-                withdraw(connection, state, state.layout.user(user_id))
+            with self._exclusive("forget", wait=self.settings.lock_timeout) as connection:
+                withdraw(connection, self._state(connection), user_id)
         except BuildRunningError as error:
             raise BuildRunningError(
                 f"{error} The user's ratings are deleted; call again, or refresh, for the rest."
@@ -208,22 +208,23 @@ class OpenSlopeOne:
 
         `force` accepts ratings that are empty or mostly gone. The dask builder needs a `scheduler`.
         """
-        from openslopeone import installing
         from openslopeone.builders.build import Build, check_builder
+        from openslopeone.installing import ready_to_sum
 
         check_builder(builder, scheduler)
         settings = self._with(pairs=pairs, bipolar=bipolar)
-        with self._exclusive("build", check=False) as (connection, _):
-            state = installing.ready_to_build(connection, settings)
+        with self._exclusive("build") as connection:
+            state = ready_to_sum(connection, settings)
             options = (builder, force, scheduler, progress)
             return Build(self._database, connection, state, settings, *options).run()
 
     def refresh(self) -> RefreshReport:
         """Update the pair sums with every change since the last build or refresh."""
         from openslopeone.builders.refresh import refresh
+        from openslopeone.installing import ready_to_sum
 
-        with self._exclusive("refresh") as (connection, state):
-            return refresh(connection, state)
+        with self._exclusive("refresh") as connection:
+            return refresh(connection, ready_to_sum(connection, self.settings))
 
     def status(self) -> Status:
         """The model's age and size, and the latest builds."""
@@ -255,7 +256,8 @@ class OpenSlopeOne:
         if (file is None) == (table is None):
             raise InputError("Export to either a file or a table.")
         if table is not None:
-            with self._exclusive("export", wait=self.settings.lock_timeout) as (connection, state):
+            with self._exclusive("export", wait=self.settings.lock_timeout) as connection:
+                state = self._state(connection)
                 batches = lists.every_list(connection, state, by, request)
                 return targets.to_table(connection, state, table, batches, self.settings)
         with self._database.session() as connection:
@@ -307,13 +309,11 @@ class OpenSlopeOne:
         return self._database.retrying(lambda on: work(on, self._state(on), *arguments))
 
     @contextmanager
-    def _exclusive(
-        self, kind: str, *, wait: int = 0, check: bool = True
-    ) -> Iterator[tuple[sa.Connection, State]]:
+    def _exclusive(self, kind: str, *, wait: int = 0) -> Iterator[sa.Connection]:
         """The build lock, with a row in the history."""
         from openslopeone.storage.lock import locked, recorded
 
         with locked(self._database, wait) as connection:
-            state = self._state(connection) if check else read_state(connection, self.settings)
+            read_state(connection, self.settings)  # for its message, if the schema is not ours
             with recorded(self._database, connection, kind):
-                yield connection, state
+                yield connection

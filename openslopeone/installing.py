@@ -11,7 +11,7 @@ from openslopeone.queries import plain
 from openslopeone.storage import routines
 from openslopeone.storage.database import run, server_of
 from openslopeone.storage.layout import Layout
-from openslopeone.storage.linking import columns_of, ids_of, link
+from openslopeone.storage.linking import link
 from openslopeone.storage.migrating import store_layout, upgrade
 from openslopeone.storage.state import State, check_agrees, differences, read_state, record_settings
 
@@ -23,44 +23,36 @@ def migrate(connection: sa.Connection, settings: Settings) -> None:
     record_settings(connection, settings)
 
 
-def ready_to_build(connection: sa.Connection, settings: Settings) -> State:
-    """Until there is a model to spoil, a build may change how the ratings are read."""
+def ready_to_sum(connection: sa.Connection, settings: Settings) -> State:
+    """The state for a build or refresh, after another look at the ratings table."""
     state = read_state(connection, settings)
-    if state.model is None and differences(state.layout, settings):
-        configure(connection, settings)
-        state = read_state(connection, settings)
-    check_agrees(state.layout, settings)
-    return state
+    layout = state.layout
+    if state.model is None and differences(layout, settings):
+        configure(connection, settings)  # there is no model yet to spoil
+    else:
+        check_agrees(layout, settings)
+        found = link(connection, layout, Settings())
+        if (found.user_ids, found.item_ids) != (layout.user_ids, layout.item_ids):
+            raise ConfigError("The ratings table's id types changed. Run `openslopeone migrate`.")
+        if found != layout:  # say, its key no longer rules out repeats
+            configure(connection, settings)
+    return read_state(connection, settings)
 
 
 def configure(connection: sa.Connection, settings: Settings) -> None:
     """Make the recorded layout, the id columns and the procedures agree with the settings."""
     server = server_of(connection)
     recorded = run(connection, "SELECT layout FROM oso_settings").scalar()
-    if recorded:
-        layout = Layout.from_json(server, recorded)
-    else:  # an adopted table may have had its ids changed to text
-        ids = {column.name: ids_of(column) for column in columns_of(connection, "oso_user_ratings")}
-        layout = Layout(server, ids["user_id"], ids["item_id"])
-    layout = replace(
-        layout,
-        values=settings.values or layout.values,
-        user_ids=settings.user_ids or layout.user_ids,
-        item_ids=settings.item_ids or layout.item_ids,
-    )
-    source = layout.source
-    if not settings.table and not source.ours:  # look again: their table may have changed
-        settings = replace(
-            settings,
-            table=source.name,
-            user_column=source.user,
-            item_column=source.item,
-            value_column=source.value,
-            time_column=source.time,
+    layout = Layout.from_json(server, recorded) if recorded else Layout(server)
+    layout = link(connection, replace(layout, values=settings.values or layout.values), settings)
+    if layout.source.ours:
+        layout = replace(
+            layout,
+            user_ids=settings.user_ids or layout.user_ids,
+            item_ids=settings.item_ids or layout.item_ids,
         )
-    layout = link(connection, layout, settings)
     if found := differences(layout, settings):
-        raise ConfigError(f"Id types follow your table, but the settings say {', '.join(found)}.")
+        raise ConfigError(f"The ratings table rules out the settings {', '.join(found)}.")
 
     store_layout(connection, layout, settings.lock_timeout)
     if server != "sqlite":

@@ -15,6 +15,7 @@ from openslopeone.storage.linking import columns_of
 from openslopeone.storage.loading import store_items, store_ratings
 from openslopeone.storage.lock import locked
 from openslopeone.storage.state import (
+    SCHEMA_VERSION,
     State,
     check_agrees,
     differences,
@@ -62,14 +63,16 @@ def import_items(
 
 def _prepare(database: Database, settings: Settings) -> tuple[State, bool]:
     """The state, after setting up an empty database, and whether the import may decide it."""
-    with database.connect() as connection:
+    with database.session() as connection:
         try:
             read_state(connection, settings)
             new = False
         except SchemaError:
             # Upgrading, or adopting the original's tables, is for `migrate` to do on purpose.
-            existing = columns_of(connection, "oso_user_ratings")
-            if existing and (read_version(connection) or has_rows(connection, "oso_user_ratings")):
+            if read_version(connection) not in (None, SCHEMA_VERSION):
+                raise
+            table = "oso_user_ratings"
+            if columns_of(connection, table) and has_rows(connection, table):
                 raise
             new = True
     if new:

@@ -17,7 +17,7 @@ FROM (
       WHERE score IS NOT NULL
         AND item_id <> :item_id
         AND item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings))
+        AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       ORDER BY score DESC, item_id LIMIT :limit
     ) best
     UNION ALL
@@ -26,7 +26,7 @@ FROM (
       FROM oso_item_stats
       WHERE item_id <> :item_id
       AND item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-      AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings))
+      AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       ORDER BY liked_rank LIMIT :limit
     ) popular
   ) candidates

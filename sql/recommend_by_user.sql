@@ -1,6 +1,6 @@
 -- The default list for a user, in at most `limit` rows.
 -- `openslopeone sql recommend_by_user` prints this query to suit your database.
-WITH history AS (
+WITH oso_history AS (
   SELECT user_id, item_id, rating FROM oso_user_ratings WHERE user_id = :user_id
 )
 SELECT listed.item_id, listed.score, listed.source, described.title
@@ -13,24 +13,24 @@ FROM (
       FROM (
         SELECT p.item_id2 AS item_id, ROUND(SUM(p.slope * h.rating + p.intercept), 10) AS score,
           'neighbors' AS source
-        FROM history h
+        FROM (SELECT item_id, rating * 1e0 AS rating FROM oso_history LIMIT 2147483647) h
         STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = h.item_id
-        WHERE (SELECT COUNT(*) FROM history) <= (SELECT user_limit FROM oso_model)
-        GROUP BY p.item_id2
+        WHERE (SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM oso_model)
+        GROUP BY p.item_id2 ORDER BY NULL
       ) scored
       WHERE score > 0
-        AND item_id NOT IN (SELECT item_id FROM history)
+        AND item_id NOT IN (SELECT item_id FROM oso_history)
         AND item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings))
+        AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       ORDER BY score DESC, item_id LIMIT :limit
     ) best
     UNION ALL
     SELECT * FROM (
       SELECT item_id, NULL AS score, NULL AS source, liked
       FROM oso_item_stats
-      WHERE item_id NOT IN (SELECT item_id FROM history)
+      WHERE item_id NOT IN (SELECT item_id FROM oso_history)
       AND item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-      AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings))
+      AND item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       ORDER BY liked_rank LIMIT :limit
     ) popular
   ) candidates

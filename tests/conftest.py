@@ -28,6 +28,12 @@ def no_outside_settings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
 
+@pytest.fixture(autouse=True)
+def quick_connections(monkeypatch):
+    """PyMySQL parses the system's certificates for each connection, which takes most of a test."""
+    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
+
+
 @pytest.fixture(scope="session")
 def servers():
     """A function from a kind of server to its URL. Each starts when first asked for."""

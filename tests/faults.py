@@ -1,6 +1,5 @@
 """Ways to stop the product at a chosen statement, from outside, and to see what it left."""
 
-import os
 import re
 import threading
 import time
@@ -19,12 +18,6 @@ PATIENCE = 120  # seconds; only a test that is failing waits this long
 RATINGS = reference.generated(1, users=12, items=8, density=0.6)
 NO_SPACE = "SIGNAL SQLSTATE 'HY000' SET MYSQL_ERRNO = 1114, MESSAGE_TEXT = 'The table is full'"
 PRIVATE = pytest.StashKey[dict]()
-
-
-@pytest.fixture(autouse=True)
-def quick_connections(monkeypatch):
-    """PyMySQL parses the system's certificates for each connection, which takes most of a test."""
-    monkeypatch.setenv("SSL_CERT_FILE", os.devnull)
 
 
 def private_server(config, kind):

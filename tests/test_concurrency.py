@@ -26,7 +26,6 @@ from tests.faults import (
     intercepted,
     leftovers,
     model,
-    quick_connections,  # noqa: F401
     recount,
     wait_for_lock,
 )

@@ -26,7 +26,6 @@ from tests.faults import (
     disconnect,
     leftovers,
     private_server,
-    quick_connections,  # noqa: F401
     recount,
 )
 from tests.servers import connect

@@ -19,7 +19,6 @@ from tests.faults import (
     check_rebuilds_under_load,
     leftovers,
     model,
-    quick_connections,  # noqa: F401
     recount,
     wait_until,
 )

@@ -199,7 +199,7 @@ def test_a_peer_that_diverges_is_skipped():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "implicit", None)
-    with pytest.raises(InputError, match=r"openslopeone\[compare\]"):
+    with pytest.raises(InputError, match=r"\.\[compare\]"):
         evaluate(tastes(), compare=True)
 
 

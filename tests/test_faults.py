@@ -35,7 +35,6 @@ from tests.faults import (
     leftovers,
     model,
     private_server,
-    quick_connections,  # noqa: F401
     recount,
     wait_for_lock,
 )
@@ -468,3 +467,14 @@ def test_a_tablespace_that_is_really_full(server, databases):
     oso.build()
     assert db.pairs() == recount(db)
     assert not leftovers(db)
+
+
+def test_an_interrupted_first_import_runs_again(db):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    oso = db.open()
+    with before(oso, "UPDATE oso_settings SET layout", interrupt), pytest.raises(KeyboardInterrupt):
+        oso.import_ratings(RATINGS)
+    oso.import_ratings(RATINGS)
+    assert db.ratings() == RATINGS

@@ -123,3 +123,9 @@ def test_an_export_replaces_only_an_export(db):
     with pytest.raises(InputError, match="64-bit"):
         oso.export("top.csv", only=["x"])
     assert Path("top.csv").read_text() == "yesterday"
+
+    Path("top.csv").chmod(0o600)
+    Path("link.csv").symlink_to("top.csv")
+    oso.export("link.csv")
+    assert Path("top.csv").read_text().startswith("user_id,")
+    assert Path("top.csv").stat().st_mode & 0o777 == 0o600

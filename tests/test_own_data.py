@@ -9,7 +9,8 @@ from openslopeone import ConfigError, InputError, NotBuiltError, OpenSlopeOne, S
 from tests import reference
 from tests.databases import B, ids, parse
 
-BUILD_RIGHTS = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, CREATE ROUTINE, EXECUTE"
+BUILD_RIGHTS = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER, "
+BUILD_RIGHTS += "CREATE ROUTINE, ALTER ROUTINE, EXECUTE"
 
 
 def recount(rows):
@@ -45,7 +46,7 @@ def test_the_first_import_decides_the_id_types(db):
     assert db.sql("SELECT DISTINCT user_id FROM oso_user_ratings ORDER BY 1") == [(1,), (2,)]
 
 
-def test_migrate_widens_ids_to_text_and_never_narrows_them(db):
+def test_migrate_changes_id_types_only_without_loss(db):
     db.built(B)
     db.open(item_ids="text").migrate()
     oso = db.open()
@@ -148,7 +149,10 @@ def test_a_read_only_view_with_text_ids_in_another_schema(server_db, builder):
         ({"table": "nowhere"}, "does not exist"),
         ({"table": "reviews"}, "no column 'rating'. Set `value_column`"),
         ({"table": "reviews", "value_column": "words"}, "Name a view"),
-        ({"table": "reviews", "values": "events", "item_ids": "text"}, "follow your table"),
+        (
+            {"table": "reviews", "values": "events", "item_ids": "text"},
+            "rules out the settings item_ids=text",
+        ),
     ],
 )
 def test_a_table_that_cannot_be_read_says_why(db, settings, cause):
@@ -210,3 +214,39 @@ def test_adopting_an_original_install(server_db, builder):
     db.sql("INSERT INTO oso_slope_one VALUES (77, 78, 1, 0.5)")
     assert db.sql("SELECT * FROM oso_slope_one WHERE item_id1 = 77") == [(77, 78, 1, 0.5)]
     assert db.sql("CALL slope_one()") == [("theirs",)]
+
+
+def test_moving_to_their_table_and_back_loses_and_leaks_nothing(db):
+    db.built(B).set_item(20, title="Twenty")
+    db.sql("CREATE TABLE history (user_id VARCHAR(9) PRIMARY KEY, item_id VARCHAR(9), rating INT)")
+    db.sql("INSERT INTO history VALUES ('guest', 'x', 3)")
+    db.open(table="history").migrate()
+    oso = db.open()
+    oso.build()
+    assert ids(oso.get_recommended_items_by_user("1")) == ["x"]
+    oso.forget_user("2")
+    oso.forget_user("nobody")
+
+    db.open(table="oso_user_ratings").migrate()
+    oso.build()
+    assert db.ratings() == [row for row in parse(B) if row[0] != 2]
+    assert oso.get_recommended_items_by_user(3, 1)[0].title == "Twenty"
+
+
+def test_recorded_columns_stay_and_a_changed_key_is_noticed(db):
+    columns = "user_id INT, item_id INT, n INT"
+    db.sql(f"CREATE TABLE plays ({columns}, PRIMARY KEY (user_id, item_id))")
+    db.open(table="plays", values="plays", value_column="n").migrate()
+    db.open(table="plays").migrate()
+    db.sql("DROP TABLE plays")
+    db.sql(f"CREATE TABLE plays (id INT PRIMARY KEY, {columns})")
+    db.sql("INSERT INTO plays VALUES (1, 1, 10, 2), (2, 1, 20, 4), (3, 1, 10, 1)")
+    assert db.open().build().repeats == 1
+    assert db.pairs() == recount([(1, 10, 0.75), (1, 20, 1)])
+
+
+def test_sqlite_rows_of_the_wrong_type_are_skipped(sqlite_db):
+    oso = sqlite_db.built(B)
+    sqlite_db.sql("INSERT INTO oso_user_ratings VALUES ('guest', 10, 3), (3, 20, 'good')")
+    assert oso.refresh().users == 0
+    assert oso.build().skipped == 2

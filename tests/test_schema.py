@@ -10,6 +10,7 @@ from alembic.script import ScriptDirectory
 
 from openslopeone import (
     BuildError,
+    ConfigError,
     DatabaseUnavailableError,
     NotBuiltError,
     OpenSlopeOne,
@@ -105,3 +106,32 @@ def test_procedures_refuse_what_they_were_not_made_for(server_db):
         server_db.sql("CALL oso_build()")
     with pytest.raises(NotBuiltError):
         oso.predict(3, 20, method="weighted")
+    assert oso.status().age_seconds is None
+
+
+@pytest.mark.parametrize("own_engine", [False, True])
+def test_unusual_session_modes(server_db, own_engine):
+    setup = "SET sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', sql_safe_updates = ON"
+    url = sa.make_url(server_db.url).update_query_dict({"init_command": setup})
+    engine = sa.create_engine(url, poolclass=sa.NullPool)
+    oso = server_db.open(engine if own_engine else url)
+    oso.import_ratings([(user, f"'{item}\\", rating) for user, item, rating in parse(B)])
+    for builder in ("python", "procedure"):
+        oso.build(builder)
+    oso.forget_user(2)
+    listed = oso.get_recommended_items_by_user(3, exclude=["'30\\"], method="weighted")
+    assert [(found.item_id, found.score) for found in listed] == [("'20\\", 4)]
+
+
+def test_an_engine_that_would_mangle_text_is_refused(server_db):
+    url = sa.make_url(server_db.url).update_query_dict({"charset": "latin1"})
+    with pytest.raises(ConfigError, match="utf8mb4"):
+        server_db.open(sa.create_engine(url, poolclass=sa.NullPool)).migrate()
+
+
+def test_a_sqlite_engine_that_begins_its_own_transactions(sqlite_db):
+    engine = sa.create_engine(sqlite_db.url, poolclass=sa.NullPool)
+    sa.event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN"))
+    oso = sqlite_db.built(B, url=engine)
+    oso.rate(9, 10, 2)
+    assert (9, 10, 2) in sqlite_db.ratings()

@@ -57,7 +57,7 @@ def refresh(connection: sa.Connection, state: State) -> RefreshReport:
 def withdraw(connection: sa.Connection, state: State, user: Id) -> None:
     """Take one user out of the sums and out of our copy of the ratings. Needs the lock."""
     sweep(connection)  # a killed build's tables hold a copy too
-    before = _as_built(connection, state.layout, [user])
+    before = _as_built(connection, state.layout, [state.layout.user(user)])
     if state.model and len(before):
         _replace_users(connection, state.layout, state.model, before, before.clear())
 

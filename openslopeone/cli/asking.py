@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import click
 
-from openslopeone.cli.output import show_json, show_rows
+from openslopeone.cli.output import show_json, show_record, show_rows
 from openslopeone.cli.root import engine, formats, log, options
 from openslopeone.queries.plain import QUERIES
 from openslopeone.results import Method
@@ -21,7 +21,7 @@ _scoring = options(
         default=1,
         help="Ignore pairs with fewer co-raters.",
     ),
-    formats("table", "json", "csv"),
+    formats,
 )
 _pair = options(
     click.option("--user", "user_id", metavar="ID", required=True),
@@ -78,11 +78,7 @@ def recommend(user: str | None, item: str | None, form: str, **choices: Any) -> 
 @_scoring
 def predict(form: str, **question: Any) -> None:
     """Predict the rating that a user would give an item."""
-    predicted = engine().predict(**question)
-    if form == "json":
-        show_json(predicted)
-    else:
-        show_rows([asdict(predicted)], ("rating", "support", "source"), form)
+    show_record(engine().predict(**question), form)
 
 
 @click.command()

@@ -6,9 +6,11 @@ from typing import Any, get_args
 
 import click
 
-from openslopeone.cli.output import show_json, show_rows
+from openslopeone.cli.output import show_json, show_record, show_rows
 from openslopeone.cli.root import F, engine, formats, given, log, meaning, options
 from openslopeone.results import ImportReport, Method
+
+MEASURES = ("method", "ndcg", "recall", "coverage", "popularity", "rmse", "mae", "seconds")
 
 
 def _reading(*columns: str) -> Callable[[F], F]:
@@ -25,8 +27,8 @@ def _reading(*columns: str) -> Callable[[F], F]:
 
 
 def _show_import(report: ImportReport, stored: str, form: str) -> None:
-    if form == "json":
-        show_json(report)
+    if form != "table":
+        show_record(report, form)
         return
     log.info("Read as: %s", report.read_as)
     click.echo(
@@ -39,7 +41,7 @@ def _show_import(report: ImportReport, stored: str, form: str) -> None:
 @click.argument("file")
 @meaning
 @_reading("user", "item", "value", "time")
-@formats("table", "json")
+@formats
 def import_ratings(file: str, values: Any, scale: Any, form: str, **reading: Any) -> None:
     """Store the ratings in FILE: all of them, or none.
 
@@ -54,7 +56,7 @@ def import_ratings(file: str, values: Any, scale: Any, form: str, **reading: Any
 @click.command("import-items")
 @click.argument("file")
 @_reading("item", "title", "category", "hidden")
-@formats("table", "json")
+@formats
 def import_items(file: str, form: str, **reading: Any) -> None:
     """Store the titles, categories and hidden flags in FILE."""
     report = engine().import_items(file, **given(reading))
@@ -88,7 +90,7 @@ def export(file: str | None, table: str | None, **choices: Any) -> None:
 @click.option("--chart", metavar="FILE", help="Also draw a chart (needs the compare extra).")
 @meaning
 @_reading("user", "item", "value", "time")
-@formats("table", "json")
+@formats
 def evaluate(
     file: str | None, method: tuple[Method, ...], chart: str | None, form: str, **flags: Any
 ) -> None:
@@ -98,6 +100,8 @@ def evaluate(
     result = oso.evaluate(file, reading=given(flags), methods=method or None, **given(chosen))
     if form == "json":
         show_json(result)
+    elif form == "csv":
+        show_rows(asdict(result)["methods"], MEASURES, form)
     else:
         _show_evaluation(asdict(result))
     if chart:
@@ -112,11 +116,10 @@ def _show_evaluation(result: dict[str, Any]) -> None:
         f"{result['train_ratings']:,} ratings to learn from, {result['test_ratings']:,} held out "
         f"({result['split']} split). Top {result['k']} by user; relevant: {relevant}.\n"
     )
-    quality = ("method", "ndcg", "recall", "coverage", "popularity")
-    show_rows(result["methods"], (*quality, "rmse", "mae", "seconds"))
+    show_rows(result["methods"], MEASURES)
     if result["item_lists"]:
         click.echo("\nLists by one item that the user liked:\n")
-        show_rows(result["item_lists"], quality)
+        show_rows(result["item_lists"], MEASURES)
     errors = [
         error | {"method": method["method"], "rating": _span(error["low"], error["high"])}
         for method in result["methods"]

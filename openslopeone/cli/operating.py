@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import click
 
-from openslopeone.cli.output import printable, show_json, show_rows
+from openslopeone.cli.output import printable, show_record, show_rows
 from openslopeone.cli.root import engine, formats, log, meaning
 from openslopeone.errors import ConfigError, NotBuiltError
 from openslopeone.results import Builder, IdType, Pairs
@@ -45,7 +45,7 @@ def migrate(**settings: Any) -> None:
 @click.option("--memory", metavar="SIZE", help="The most memory to use, such as 2GB.")
 @click.option("--force", is_flag=True, help="Build even if the ratings are empty or mostly gone.")
 @quiet
-@formats("table", "json")
+@formats
 def build(
     builder: Builder, scheduler: str | None, force: bool, quiet: bool, form: str, **settings: Any
 ) -> None:
@@ -54,8 +54,8 @@ def build(
     report = engine(**settings).build(builder, force=force, scheduler=scheduler, progress=not quiet)
     if quiet:
         return
-    if form == "json":
-        show_json(report)
+    if form != "table":
+        show_record(report, form)
         return
     phases = ", ".join(f"{name} {seconds:.1f} s" for name, seconds in report.seconds.items())
     click.echo(
@@ -68,10 +68,13 @@ def build(
 
 @click.command()
 @quiet
-def refresh(quiet: bool) -> None:
+@formats
+def refresh(quiet: bool, form: str) -> None:
     """Update the pair sums with the ratings that changed."""
     report = engine().refresh()
-    if not quiet:
+    if form != "table" and not quiet:
+        show_record(report, form)
+    elif not quiet:
         click.echo(
             f"Refreshed {report.rows:,} pairs for {report.users:,} users in {report.seconds:.1f} s."
         )
@@ -88,12 +91,12 @@ def _duration(text: str) -> float:
 @click.option(
     "--max-age", type=_duration, metavar="AGE", help="Exit 1 if the last build is older, as in 26h."
 )
-@formats("table", "json")
+@formats
 def status(max_age: float | None, form: str) -> None:
     """Show the model's age and size, and the latest builds."""
     found = engine().status()
-    if form == "json":
-        show_json(found)
+    if form != "table":
+        show_record(found, form)
     else:
         fields = asdict(found)
         runs = fields.pop("runs")

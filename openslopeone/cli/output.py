@@ -27,6 +27,15 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(plain, indent=2, default=datetime.isoformat))
 
 
+def show_record(value: Any, form: str) -> None:
+    """As JSON, or its plain fields as one row."""
+    if form == "json":
+        show_json(value)
+        return
+    row = {name: cell for name, cell in asdict(value).items() if not isinstance(cell, dict | tuple)}
+    show_rows([row], list(row), form)
+
+
 def show_rows(
     rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: str = "table"
 ) -> None:

@@ -70,10 +70,9 @@ def given(values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def formats(*choices: str) -> Callable[[F], F]:
-    return click.option("--format", "form", type=click.Choice(choices), default=choices[0])
-
-
+formats = click.option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table"
+)
 meaning = options(
     click.option(
         "--values",

@@ -35,7 +35,7 @@ def require_extra(*modules: str) -> None:
             import_module(module)
     except ImportError as error:
         raise InputError(
-            f"This needs the compare extra ({error}): pip install 'openslopeone[compare]'"
+            f'This needs the compare extra ({error}): pip install ".[compare]"'
         ) from error
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array
-from threadpoolctl import threadpool_limits
 
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.lists import pattern
@@ -63,6 +62,7 @@ def als(trained: Ratings, seed: int, *, binary: bool) -> Peer:
     """implicit's alternating least squares."""
     from implicit.cpu.als import AlternatingLeastSquares
     from scipy.sparse import csr_matrix
+    from threadpoolctl import threadpool_limits
 
     with threadpool_limits(1, "blas"):  # implicit runs its own threads, and warns of BLAS's
         model = AlternatingLeastSquares(factors=32, regularization=10, alpha=2, random_state=seed)

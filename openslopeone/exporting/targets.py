@@ -1,6 +1,7 @@
 """Where an export goes. Readers of either see the old lists or the new, never a part."""
 
 import re
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -31,9 +32,14 @@ def to_file(name: str, format: str | None, batches: Iterator[pl.DataFrame]) -> i
     if name == "-":
         return _write(sys.stdout.buffer, format, batches)
     try:
+        path = path.resolve()  # through a link, not over it
+        if path.exists() and not path.is_file():
+            raise InputError(f"{name} is not a regular file. For standard output, write -.")
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as folder:
             with (Path(folder) / "lists").open("wb") as file:
                 rows = _write(file, format, batches)
+            if path.exists():
+                shutil.copymode(path, file.name)
             Path(file.name).replace(path)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

@@ -10,7 +10,7 @@ from openslopeone.storage.layout import Layout
 from openslopeone.storage.source import normalised_sql, ratings_sql
 
 NO_SCORES = "SELECT item_id, 0e0 AS score, 'popular' AS source FROM oso_item_stats WHERE 1 = 0"
-WITHIN_LIMIT = "(SELECT COUNT(*) FROM history) <= (SELECT user_limit FROM oso_model)"
+WITHIN_LIMIT = "(SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM oso_model)"
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Shape:
     method: Method = "neighbors"
     limit: str = ":limit"
     fill: str = ":limit"
-    exclude_top: str | None = "(SELECT exclude_top FROM oso_settings)"
+    exclude_top: str | None = "(SELECT exclude_top FROM oso_settings WHERE id = 1)"
     min_support: str | None = None
     include_rated: bool = False
     filters: tuple[str, ...] = ()
@@ -44,7 +44,7 @@ def visitor_history(layout: Layout) -> str:
 
 @cache
 def list_by_history(layout: Layout, history: str, shape: Shape) -> str:
-    unrated = [] if shape.include_rated else ["item_id NOT IN (SELECT item_id FROM history)"]
+    unrated = [] if shape.include_rated else ["item_id NOT IN (SELECT item_id FROM oso_history)"]
     scores = _scores(layout, shape, "p.item_id2", WITHIN_LIMIT)
     return _with(history, _list(shape, scores, unrated))
 
@@ -93,7 +93,7 @@ def allowed_sql(shape: Shape) -> str:
 
 def _with(history: str, query: str) -> str:
     indented = history.replace("\n", "\n  ")
-    return f"WITH history AS (\n  {indented}\n)\n{query}"
+    return f"WITH oso_history AS (\n  {indented}\n)\n{query}"
 
 
 def _scores(layout: Layout, shape: Shape, key: str, where: str) -> str:

@@ -1,50 +1,73 @@
 """From settings to an engine, without letting the password into a message."""
 
+import inspect
 import ssl
 from pathlib import Path
 from typing import Any
 
+import pymysql
 import sqlalchemy as sa
 
 from openslopeone.config import Settings
 from openslopeone.errors import ConfigError
 
 DEFAULT_FILE = "openslopeone.db"
+STRICT = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"  # or a server may clamp a value in silence
+MALFORMED = (
+    "The database URL is malformed. Write mysql+pymysql://user:password@host/dbname, "
+    "with %40 for an @ in the password, or sqlite:///file.db."
+)
 SERVER_PARTS = ("host", "port", "socket", "username")
 
 
 def create_engine(settings: Settings) -> sa.Engine:
     url = _parse(settings.url) if settings.url else _from_adapter(settings)
-    options: dict[str, Any] = {"isolation_level": "AUTOCOMMIT", "hide_parameters": True}
-    if url.get_backend_name() == "sqlite":
-        if any(getattr(settings, part) for part in SERVER_PARTS):
-            raise ConfigError("The settings name both SQLite and a server. Remove one.")
-        name = settings.dbname or url.database
-        if name in (None, "", ":memory:"):
-            # One connection, lent to one caller at a time: another would be another database.
-            options |= {"poolclass": sa.QueuePool, "pool_size": 1, "max_overflow": 0}
-        else:
-            url = url.set(database=str(Path(str(name)).absolute()))
-        arguments: dict[str, Any] = {"timeout": 30, "check_same_thread": False}
-        return sa.create_engine(url.set(drivername="sqlite"), connect_args=arguments, **options)
+    url, options = (_sqlite if url.get_backend_name() == "sqlite" else _server)(url, settings)
+    try:
+        return sa.create_engine(url, isolation_level="AUTOCOMMIT", hide_parameters=True, **options)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(MALFORMED) from None
 
+
+def _sqlite(url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
+    if any(getattr(settings, part) for part in SERVER_PARTS):
+        raise ConfigError("The settings name both SQLite and a server. Remove one.")
+    options: dict[str, Any] = {"connect_args": {"timeout": 30, "check_same_thread": False}}
+    name = settings.dbname or url.database or ":memory:"
+    if name == ":memory:":
+        # One connection, lent to one caller at a time: another would be another database.
+        options |= {"poolclass": sa.QueuePool, "pool_size": 1, "max_overflow": 0}
+    else:
+        name = str(Path(name).absolute())
+    return url.set(drivername="sqlite", database=name), options
+
+
+def _server(url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
     url = url.set(
         drivername="mysql+pymysql",
         username=settings.username,
-        password=url.password or settings.password,
+        password=settings.password,
         host=settings.host,
         port=settings.port,
         database=settings.dbname,
     ).update_query_dict({"charset": "utf8mb4"})
     if not url.database:
         raise ConfigError("No database is named. Set `dbname`, or end the URL with /name.")
-    # PyMySQL encodes a str password as Latin-1; servers hash it as UTF-8.
-    arguments = {"password": url.password.encode()} if url.password else {}
+    known = {"ssl_check_hostname", *inspect.signature(pymysql.Connection).parameters}
+    if url.query.keys() - known:
+        raise ConfigError(
+            "The URL has an option after ? that PyMySQL does not take. For TLS, use the "
+            "settings `ssl` and `ssl_ca`."
+        )
+    arguments: dict[str, Any] = {"sql_mode": STRICT}
+    if url.password:  # PyMySQL encodes a str as Latin-1; servers hash passwords as UTF-8
+        arguments["password"] = url.password.encode()
     if settings.socket:
         arguments["unix_socket"] = settings.socket
     if settings.ssl or settings.ssl_ca or settings.ssl_cert:
         arguments["ssl"] = _tls(settings)
-    return sa.create_engine(url, connect_args=arguments, pool_pre_ping=True, **options)
+    # A ping finds a connection that the server dropped while it was idle.
+    return url, {"connect_args": arguments, "pool_pre_ping": True, "skip_autocommit_rollback": True}
 
 
 def describe(url: sa.URL) -> str:
@@ -61,10 +84,7 @@ def _parse(text: str) -> sa.URL:
         url = None
     # After a raw @ in the password, the rest of it would be taken for the host, and shown.
     if url is None or (url.password is not None and text.split(":", 2)[2].count("@") > 1):
-        raise ConfigError(
-            "The database URL is malformed. Write mysql+pymysql://user:password@host/dbname, "
-            "with %40 for an @ in the password, or sqlite:///file.db."
-        )
+        raise ConfigError(MALFORMED)
     if url.get_backend_name() not in ("mysql", "mariadb", "sqlite"):
         raise ConfigError(f"{url.get_backend_name()} is not MySQL, MariaDB or SQLite.")
     return url

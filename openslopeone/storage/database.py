@@ -5,16 +5,15 @@ import os
 import random
 import re
 import time
-import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 import sqlalchemy as sa
 
 from openslopeone.errors import BuildError, ConfigError, DatabaseError, DatabaseUnavailableError
-from openslopeone.storage.address import describe
+from openslopeone.storage.address import STRICT, describe
+from openslopeone.storage.forking import check_polars_can_run, sqlite_engines
 
 T = TypeVar("T")
 Rows = sa.CursorResult[*tuple[Any, ...]]
@@ -34,35 +33,6 @@ REMEDIES = {
 NO_ROOM = re.compile("is full|disk full|no more room|no space left|error 28|disk I/O error", re.I)
 ATTEMPTS = 5
 
-_on_sqlite: "weakref.WeakSet[Database]" = weakref.WeakSet()
-_ran_polars: set[int] = set()  # the processes that had started its threads when they forked
-
-
-def _before_fork() -> None:
-    # A child that inherits an open SQLite file believes that it holds the parent's locks on it.
-    # The parent could then delete the write-ahead log under it, and the child's writes with it.
-    for database in list(_on_sqlite):
-        if Path(database.engine.url.database or "").is_file():  # one in memory would be lost
-            database.engine.dispose()
-    for thread in Path("/proc/self/task").glob("*/comm"):
-        with suppress(OSError):  # it has just ended
-            if thread.read_bytes() == b"polars-0\n":
-                _ran_polars.add(os.getpid())
-
-
-def _check_polars_can_run() -> None:
-    """Its threads do not survive a fork. A child would wait for them for ever, lock in hand."""
-    if _ran_polars - {os.getpid()}:
-        raise BuildError(
-            "This process was forked from one that had used Polars, as a build or an import does, "
-            "so it can serve lists and store ratings but not do this. Do it in a new process, or "
-            "keep builds and imports out of the process that forks."
-        )
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
-
 
 class Database:
     """Every connection is in autocommit, so an idle one never holds up a table swap."""
@@ -75,7 +45,7 @@ class Database:
         self._owned = owned
         self._process = os.getpid()
         if engine.driver == "pysqlite":
-            _on_sqlite.add(self)
+            sqlite_engines.add(self.engine)
 
     def close(self) -> None:
         if self._owned:
@@ -88,6 +58,8 @@ class Database:
             self._process = os.getpid()
         try:
             with self.engine.connect() as connection:
+                if not self._owned:
+                    _borrow(connection)
                 yield connection
         except sa.exc.DBAPIError as error:
             raise self._translate(error) from error.orig
@@ -97,17 +69,19 @@ class Database:
     @contextmanager
     def session(self) -> Iterator[sa.Connection]:
         """For long work. It leaves the pool, so its locks and session settings end with it."""
-        _check_polars_can_run()
+        check_polars_can_run()
         with self.connect() as connection:
             if server_of(connection) == "sqlite":
                 yield connection
                 return
             driver: Any = connection.connection.dbapi_connection
             connection.detach()
+            # SQLAlchemy chose its quotes from the mode that it found on connecting.
+            ansi = ",ANSI_QUOTES" * (connection.dialect.identifier_preparer.initial_quote == '"')
             try:
                 run(
                     connection,
-                    "SET SESSION sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', "
+                    f"SET SESSION sql_mode = '{STRICT}{ansi}', sql_safe_updates = OFF, "
                     "group_concat_max_len = 1073741824, lock_wait_timeout = 60, "
                     "wait_timeout = 86400, net_write_timeout = 600",
                 )
@@ -143,6 +117,19 @@ class Database:
         if NO_ROOM.search(cause):
             remedy = "Free some disk space, or build with pairs=strongest."
         return DatabaseError(f"{self.name}: {cause}. {remedy}".rstrip())
+
+
+def _borrow(connection: sa.Connection) -> None:
+    """Check a connection from the caller's own engine."""
+    driver: Any = connection.connection.dbapi_connection
+    if server_of(connection) == "sqlite":
+        connection.begin()  # a listener of theirs may send BEGIN, which nothing would commit
+        driver.commit()
+    elif driver.charset != "utf8mb4":
+        raise ConfigError(
+            f"The engine's character set, {driver.charset}, would mangle ids and titles. "
+            "Give it charset=utf8mb4, or pass a URL instead."
+        )
 
 
 def server_of(connection: sa.Connection) -> Server:

@@ -7,6 +7,7 @@ import re
 import reprlib
 from dataclasses import asdict, dataclass, field
 from decimal import ROUND_HALF_UP, Decimal, InvalidOperation
+from functools import cache
 from typing import Self
 
 from openslopeone.errors import InputError
@@ -20,7 +21,10 @@ EXACT = {"mysql": "utf8mb4_0900_bin", "mariadb": "utf8mb4_nopad_bin"}
 
 @dataclass(frozen=True)
 class Source:
-    """A table of ratings. Unless rows are `unique`, the later by `time` and then `key` wins."""
+    """A table of ratings. Unless rows are `unique`, the later by `time` and then `key` wins.
+
+    A `native` one is as `migrate` creates it, so its rows need no checking or converting.
+    """
 
     table: str = OUR_TABLE
     schema: str | None = None
@@ -30,6 +34,7 @@ class Source:
     time: str | None = None
     key: tuple[str, ...] = ()
     unique: bool = True
+    native: bool = True
     user_collation: str | None = None
 
     @property
@@ -50,6 +55,7 @@ class Layout:
     source: Source = field(default_factory=Source)
 
     @classmethod
+    @cache
     def from_json(cls, server: Server, text: str) -> Self:
         stored = json.loads(text)
         source = Source(**stored["source"] | {"key": tuple(stored["source"]["key"])})
@@ -96,6 +102,11 @@ def is_text(given: object, longest: int) -> bool:
     return fits and not re.search("[\0\ud800-\udfff]", str(given))
 
 
+def is_integer(text: str) -> bool:
+    """Whether this id would come back the same from a BIGINT."""
+    return bool(re.fullmatch("0|-?[1-9][0-9]*", text)) and -(2**63) <= int(text) < 2**63
+
+
 def _to_id(given: object, ids: IdType, role: str) -> Id:
     """In the column's own type: MySQL would match 'abc' to the integer 0, and 1 to '01'."""
     whole = isinstance(given, numbers.Integral) and not isinstance(given, bool)
@@ -107,7 +118,7 @@ def _to_id(given: object, ids: IdType, role: str) -> Id:
         )
     if ids == "text":
         return text
-    if not re.fullmatch("0|-?[1-9][0-9]*", text) or not -(2**63) <= int(text) < 2**63:
+    if not is_integer(text):
         raise InputError(
             f"The {role} id {reprlib.repr(text)} is not a 64-bit integer, as {role} ids in this "
             f"database are. To store text ids, run migrate with {role}_ids=text."

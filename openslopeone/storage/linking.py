@@ -9,7 +9,7 @@ from openslopeone.config import Settings
 from openslopeone.errors import ConfigError
 from openslopeone.results import IdType
 from openslopeone.storage.database import run, server_of
-from openslopeone.storage.layout import OUR_TABLE, Layout, Source
+from openslopeone.storage.layout import EXACT, OUR_TABLE, Layout, Source
 from openslopeone.storage.source import quote
 
 INTEGERS = ("tinyint", "smallint", "mediumint", "int", "bigint")
@@ -22,10 +22,24 @@ class Column(NamedTuple):
     type: str
     collation: str | None
     in_key: bool
+    required: bool
 
 
 def link(connection: sa.Connection, layout: Layout, settings: Settings) -> Layout:
-    """`layout` reading from the table that the settings name, or else from ours."""
+    """`layout` with the table that the settings name, and that table's id types.
+
+    What they leave out stays as recorded, unless it is another table.
+    """
+    recorded = layout.source
+    if not recorded.ours and settings.table in (None, recorded.name):
+        settings = replace(
+            settings,
+            table=recorded.name,
+            user_column=settings.user_column or recorded.user,
+            item_column=settings.item_column or recorded.item,
+            value_column=settings.value_column or recorded.value or "none",
+            time_column=settings.time_column or recorded.time,
+        )
     schema, table = None, settings.table or OUR_TABLE
     if "." in table and not columns_of(connection, table):
         schema, table = table.split(".", 1)
@@ -50,9 +64,11 @@ def link(connection: sa.Connection, layout: Layout, settings: Settings) -> Layou
 
     user = find("user_column", settings.user_column or "user_id", INTEGERS + TEXTS)
     item = find("item_column", settings.item_column or "item_id", INTEGERS + TEXTS)
-    value = settings.value_column
-    if value is None and (layout.values == "ratings" or table == OUR_TABLE):
+    value, time = settings.value_column, settings.time_column
+    usual = "rating" in columns and (layout.values == "plays" or table == OUR_TABLE)
+    if (value is None and usual) or (value in (None, "none") and layout.values == "ratings"):
         value = "rating"
+    rating = None if value in (None, "none") else find("value_column", str(value), NUMBERS)
     key = [column.name for column in columns.values() if column.in_key]
     unique = bool(key) and set(key) <= {user.name, item.name}
     source = Source(
@@ -60,14 +76,16 @@ def link(connection: sa.Connection, layout: Layout, settings: Settings) -> Layou
         schema=schema,
         user=user.name,
         item=item.name,
-        value=value and find("value_column", value, NUMBERS).name,
-        time=settings.time_column and find("time_column", settings.time_column).name,
+        value=rating.name if rating else None,
+        time=None if time in (None, "none") else find("time_column", str(time)).name,
         key=() if unique else tuple(key),
         unique=unique,
+        native=False,
+        user_collation=user.collation,
     )
-    if source.ours:
-        return replace(layout, source=source)
-    source = replace(source, user_collation=user.collation)
+    exact = {user.collation, item.collation} <= {None, EXACT.get(layout.server)}
+    if source.ours and unique and exact and columns["rating"].required:
+        source = Source()
     return replace(layout, source=source, user_ids=ids_of(user), item_ids=ids_of(item))
 
 
@@ -80,7 +98,7 @@ def columns_of(connection: sa.Connection, table: str, schema: str | None = None)
     if server_of(connection) != "sqlite":
         rows = run(
             connection,
-            "SELECT column_name, data_type, collation_name, column_key = 'PRI' "
+            "SELECT column_name, data_type, collation_name, column_key = 'PRI', is_nullable = 'NO' "
             "FROM information_schema.columns WHERE table_schema = COALESCE(:schema, DATABASE()) "
             "AND table_name = :table ORDER BY ordinal_position",
             schema=schema,
@@ -89,10 +107,10 @@ def columns_of(connection: sa.Connection, table: str, schema: str | None = None)
         return [Column(*row) for row in rows]
     if schema:
         return []
-    rows = run(connection, "SELECT name, lower(type), pk FROM pragma_table_info(:t)", t=table)
+    sql = "SELECT name, lower(type), pk > 0, `notnull` FROM pragma_table_info(:table)"
     return [
-        Column(name, _sqlite_type(connection, table, name, declared), None, bool(key))
-        for name, declared, key in rows.all()
+        Column(name, _sqlite_type(connection, table, name, declared), None, *flags)
+        for name, declared, *flags in run(connection, sql, table=table).all()
     ]
 
 

@@ -12,12 +12,11 @@ from openslopeone.errors import ConfigError
 from openslopeone.results import IdType
 from openslopeone.storage.database import run, server_of, transaction, without_stalling
 from openslopeone.storage.files import folder
-from openslopeone.storage.layout import Layout
+from openslopeone.storage.layout import Layout, is_integer
 from openslopeone.storage.linking import columns_of, ids_of
 from openslopeone.storage.shadow import shadowed, sweep
 from openslopeone.storage.state import SCHEMA_VERSION, check_version, read_version
 from openslopeone.storage.tables import MODEL, define, id_type
-from openslopeone.storage.writes import has_rows
 
 # Alembic keeps its connection in globals, so another thread's DDL would go to this database.
 _alembic = threading.Lock()
@@ -51,8 +50,10 @@ def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> Non
     kept = ["oso_items", "oso_item_categories"] + ["oso_user_ratings"] * layout.source.ours
     changes = {table: found for table in kept if (found := mismatches(table))}
     for table, columns in changes.items():
-        if "integer" in columns.values() and has_rows(connection, table):
-            raise ConfigError(f"{table} holds text ids, so they cannot become integers.")
+        for name in (name for name, ids in columns.items() if ids == "integer"):
+            stored = run(connection, f"SELECT DISTINCT {name} FROM {table}").scalars().all()
+            if not all(map(is_integer, stored)):
+                raise ConfigError(f"{table} holds text ids, so they cannot become integers.")
     if mismatches("oso_built_ratings") or mismatches("oso_item_stats"):
         tables = define(layout)
         with shadowed(connection, [tables[name] for name in MODEL]) as empty:

@@ -39,8 +39,8 @@ def install(connection: sa.Connection, procedures: dict[str, str]) -> None:
         if error_code(error) not in DENIED:
             raise
         log.warning(
-            "This account may not create routines, so the stored procedures were not installed. "
-            "Everything else works without them."
+            "The stored procedures were not installed: that needs CREATE ROUTINE and "
+            "ALTER ROUTINE. Everything else works without them."
         )
 
 

@@ -77,10 +77,10 @@ def packed_sql(layout: Layout, rows: str, limit: str) -> str:
 
 
 def usable_sql(layout: Layout) -> list[str]:
-    """What a row must satisfy to count. Our own table's constraints see to most of it."""
+    """What a row must satisfy to count. A native table's types see to it, except in SQLite."""
     source, sqlite = layout.source, layout.server == "sqlite"
     conditions = []
-    if not source.ours or not source.unique:
+    if sqlite or not source.native:
         for column, ids in ((source.user, layout.user_ids), (source.item, layout.item_ids)):
             length = f"{'LENGTH' if sqlite else 'CHAR_LENGTH'}({quote(column)})"
             present = f"typeof({quote(column)}) = 'integer'" if sqlite else f"{length} > 0"
@@ -116,18 +116,18 @@ def quote(name: str) -> str:
 def _is_user(layout: Layout, user: str) -> list[str]:
     source = layout.source
     conditions = [f"{user_sql(layout)} = {user}"]
-    if source.user_collation and not source.ours:
+    if source.user_collation:
         # The exact match cannot use their index. This looser one can.
         charset = source.user_collation.split("_")[0]
         theirs = f"CONVERT({user} USING {charset}) COLLATE {source.user_collation}"
         conditions.append(f"{quote(source.user)} = {theirs}")
-    elif layout.user_ids == "text" and not source.ours:
+    elif layout.user_ids == "text" and not source.native:
         conditions.append(f"{quote(source.user)} = {user}")
     return conditions
 
 
 def _exact(layout: Layout, column: str, ids: IdType) -> str:
-    if ids == "integer" or (layout.source.ours and layout.source.unique):
+    if ids == "integer" or layout.source.native:
         return quote(column)
     if layout.server == "sqlite":
         return f"CAST({quote(column)} AS TEXT) COLLATE BINARY"
@@ -139,7 +139,7 @@ def _value(layout: Layout) -> str:
     source = layout.source
     if source.value is None or layout.values == "events":
         return _decimal(layout, "1")
-    if source.ours and source.unique and layout.server != "sqlite":
+    if source.native and layout.server != "sqlite":
         return source.value
     return _decimal(layout, quote(source.value))
 

@@ -12,6 +12,8 @@ from openslopeone.storage.state import SCHEMA_VERSION, State
 
 def read_status(connection: sa.Connection, state: State, database: str) -> Status:
     model = state.model
+    if model and model.built_values != state.layout.values:
+        model = None  # it serves nothing until the next build
     return Status(
         database=database,
         schema_version=SCHEMA_VERSION,

@@ -4,10 +4,12 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
+from openslopeone.config import Settings
 from openslopeone.errors import ConfigError, InputError
 from openslopeone.results import MAX_CATEGORY_LENGTH, MAX_TITLE_LENGTH, Id
 from openslopeone.storage.database import Server, run, transaction
-from openslopeone.storage.layout import Layout, is_text
+from openslopeone.storage.layout import OUR_TABLE, Layout, is_text
+from openslopeone.storage.linking import link
 from openslopeone.storage.source import ratings_sql
 from openslopeone.storage.state import State
 
@@ -37,13 +39,17 @@ def unrate(connection: sa.Connection, state: State, user: Id, item: Id) -> None:
 def erase_user(connection: sa.Connection, state: State, user: Id) -> None:
     layout = state.layout
     user = layout.user(user)
-    if layout.source.ours:
-        run(connection, "DELETE FROM oso_user_ratings WHERE user_id = :user", user=user)
-    elif run(connection, f"{ratings_sql(layout, ':user')} LIMIT 1", user=user).first():
-        raise InputError(
-            f"The user still has ratings in your table {layout.source.name!r}, which openslopeone "
-            "only reads. Delete them there first, or the next build would bring them back."
-        )
+    if not layout.source.ours:
+        if run(connection, f"{ratings_sql(layout, ':user')} LIMIT 1", user=user).first():
+            raise InputError(
+                f"The user still has ratings in your table {layout.source.name!r}, which is only "
+                "read. Delete them there first, or the next build would bring them back."
+            )
+        try:  # our table may hold ratings from before the move, under ids of its own type
+            user = link(connection, layout, Settings(table=OUR_TABLE)).user(user)
+        except InputError:
+            return
+    run(connection, "DELETE FROM oso_user_ratings WHERE user_id = :user", user=user)
 
 
 def set_item(

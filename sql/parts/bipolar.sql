@@ -9,7 +9,7 @@ SELECT $key AS item_id, COALESCE(SUM(b.times), SUM(p.times)) AS support,
 FROM (
   SELECT item_id, rating,
     SIGN(ROUND(rating * 1e4) * COUNT(*) OVER () - SUM(ROUND(rating * 1e4)) OVER ()) AS side
-  FROM history
+  FROM oso_history
 ) h
 $join oso_slope_one p ON p.item_id1 = h.item_id
 LEFT JOIN oso_bipolar b ON b.item_id1 = p.item_id1 AND b.item_id2 = p.item_id2

@@ -8,7 +8,7 @@ FROM (
   SELECT COUNT(*) AS rated, COUNT(w.weight) AS support, COALESCE(SUM(w.weight), 0) AS weight,
     COALESCE(SUM(h.rating - s.baseline), 0) / (COUNT(s.baseline) + $user_damping) AS bias,
     COALESCE(SUM(w.weight * (h.rating - s.baseline)), 0) AS pull
-  FROM history h
+  FROM oso_history h
   LEFT JOIN oso_item_stats s ON s.item_id = h.item_id
   LEFT JOIN oso_rating_neighbors w ON w.item_id1 = :item_id AND w.item_id2 = s.item_id
 ) sums

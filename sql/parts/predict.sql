@@ -9,7 +9,7 @@ SELECT COALESCE(scored.score, own.mean, item.baseline, model.mean) AS rating,
   END AS source,
   model.lowest, model.highest
 FROM oso_model model
-CROSS JOIN (SELECT AVG(rating * 1e0) AS mean FROM history) own
+CROSS JOIN (SELECT AVG(rating * 1e0) AS mean FROM oso_history) own
 LEFT JOIN oso_item_stats item ON item.item_id = :item_id
 LEFT JOIN (
   $scores
