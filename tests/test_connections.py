@@ -77,7 +77,7 @@ def test_only_the_procedures_need_the_routine_grants(server_db, caplog):
     caplog.set_level(logging.WARNING, "openslopeone")
     oso = server_db.open(server_db.account(TABLE_RIGHTS))
     do_everything(server_db, oso)
-    assert "may not create routines" in caplog.text
+    assert "needs CREATE ROUTINE" in caplog.text
     with pytest.raises(BuildError, match="CREATE ROUTINE"):
         oso.build("procedure")
     with pytest.raises(DatabaseError, match="Grant the account"):

@@ -32,7 +32,9 @@ def create_engine(settings: Settings) -> sa.Engine:
 def _sqlite(url: sa.URL, settings: Settings) -> tuple[sa.URL, dict[str, Any]]:
     if any(getattr(settings, part) for part in SERVER_PARTS):
         raise ConfigError("The settings name both SQLite and a server. Remove one.")
-    options: dict[str, Any] = {"connect_args": {"timeout": 30, "check_same_thread": False}}
+    # The default cache would keep 128 compiled bulk INSERTs, of megabytes each.
+    arguments = {"timeout": 30, "check_same_thread": False, "cached_statements": 8}
+    options: dict[str, Any] = {"connect_args": arguments}
     name = settings.dbname or url.database or ":memory:"
     if name == ":memory:":
         # One connection, lent to one caller at a time: another would be another database.
