@@ -2,9 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import get_args
 
 import numpy as np
@@ -15,23 +16,23 @@ from tqdm import tqdm
 
 from openslopeone.builders import planning, procedure
 from openslopeone.builders.blocks import PairTables
+from openslopeone.builders.rows import item_rows, model_row, pair_rows
 from openslopeone.config import Settings
 from openslopeone.errors import InputError
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.neighbors import learn_neighbors
 from openslopeone.model.pairs import blocks
-from openslopeone.model.popularity import popularity
 from openslopeone.model.rating_weights import learn_rating_weights
 from openslopeone.model.ratings import Array, Ratings
 from openslopeone.model.weights import Neighbors, RatingWeights
-from openslopeone.results import UNIT, Builder, BuildReport, Pairs
+from openslopeone.results import Builder, BuildReport, Pairs
 from openslopeone.storage.bulk import Send, inserts, send, writers
 from openslopeone.storage.database import Database, run
 from openslopeone.storage.frames import both_ways
 from openslopeone.storage.shadow import Shadows, shadowed
 from openslopeone.storage.snapshot import fetch_packed, unpack
 from openslopeone.storage.source import packed_sql, ratings_sql, table_sql, usable_sql
-from openslopeone.storage.state import Model, State, record_settings
+from openslopeone.storage.state import State, record_settings
 from openslopeone.storage.tables import MODEL, define
 
 log = logging.getLogger("openslopeone")
@@ -86,12 +87,9 @@ class Build:
             self._announce(ratings, pairs, rows, len(neighbors.first) + len(weights.first))
 
             with self._phase("write"):
-                with self._writers() as write:
-                    learned = self._learned(ratings, neighbors, weights, only, portion)
-                    for table, frame in learned:
-                        write(self._inserts(table, frame))
+                self._write_learned(ratings, neighbors, weights, only, portion)
                 self._write_pairs(ratings, only, counts, portion)
-                model = pl.DataFrame([{"id": 1} | asdict(self._model(ratings, pairs, rows))])
+                model = model_row(state, ratings, pairs, rows)
                 send(self.connection, self._inserts("oso_model", model))
 
             with self._phase("publish"):
@@ -152,35 +150,26 @@ class Build:
             f"{planning.disk_bytes(ratings, most) // planning.MB + 1:,}",
         )
 
-    def _learned(
+    def _write_learned(
         self,
         ratings: Ratings,
         neighbors: Neighbors,
         weights: RatingWeights,
         only: csr_array | None,
         portion: int,
-    ) -> Iterator[tuple[str, pl.DataFrame]]:
-        ids = ratings.item_ids
-        stats = popularity(ratings, self.state.layout.values)._asdict()
-        yield (
-            "oso_item_stats",
-            pl.DataFrame({"item_id": ids, **stats, "baseline": weights.baseline}),
-        )
-
-        tables: dict[str, dict[str, Array]] = {
-            "oso_neighbors": neighbors._asdict(),
-            "oso_rating_neighbors": weights._asdict(),
+    ) -> None:
+        rows = partial(pair_rows, ratings.item_ids, portion)
+        tables: dict[str, Iterable[pl.DataFrame]] = {
+            "oso_item_stats": [item_rows(ratings, self.state.layout.values, weights.baseline)],
+            "oso_neighbors": rows(**neighbors._asdict()),
+            "oso_rating_neighbors": rows(weights.first, weights.second, weight=weights.weight),
         }
-        del tables["oso_rating_neighbors"]["baseline"]
         if only is not None and self.builder == "procedure":
-            tables["oso_wanted"] = dict(zip(("first", "second"), only.nonzero(), strict=True))
-        for table, columns in tables.items():
-            for part in pl.DataFrame(columns).iter_slices(portion):
-                pair = {
-                    "item_id1": ids.gather(part["first"]),
-                    "item_id2": ids.gather(part["second"]),
-                }
-                yield table, part.with_columns(**pair).drop("first", "second")
+            tables["oso_wanted"] = rows(*only.nonzero())
+        with self._writers() as write:
+            for table, frames in tables.items():
+                for frame in frames:
+                    write(self._inserts(table, frame))
 
     def _write_pairs(
         self, ratings: Ratings, only: csr_array | None, counts: Array, portion: int
@@ -208,26 +197,6 @@ class Build:
                 ):
                     write(statements)
                     bar.update()
-
-    def _model(self, ratings: Ratings, pairs: Pairs, rows: int) -> Model:
-        matrix, now = ratings.by_user, time.time()
-        values = matrix.data if matrix.nnz else np.zeros(1)
-        return Model(
-            built_at=now,
-            refreshed_at=now,
-            built_values=self.state.layout.values,
-            has_all_pairs=pairs == "all",
-            has_bipolar=bool(self.state.bipolar),
-            has_neighbors=True,
-            user_limit=self.state.max_user_ratings,
-            ratings=int(matrix.nnz),
-            users=matrix.shape[0],
-            items=matrix.shape[1],
-            pair_rows=rows,
-            mean=ratings.mean,
-            lowest=int(values.min()) / UNIT,
-            highest=int(values.max()) / UNIT,
-        )
 
     def _inserts(self, table: str, frame: pl.DataFrame) -> list[str]:
         return list(inserts(self.state.layout.server, self.shadows[table], frame))

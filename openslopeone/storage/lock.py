@@ -145,7 +145,7 @@ def _busy(connection: sa.Connection) -> BuildRunningError:
     with suppress(sa.exc.DBAPIError):  # the first migration may not have made the table yet
         running = "SELECT * FROM oso_builds WHERE outcome = 'running' ORDER BY id DESC"
         if row := run(connection, running).first():
-            holder = f"a {row.kind} by {row.holder}, since {moment(row.started_at):%F %T} UTC"
+            holder = f"the {row.kind} by {row.holder}, since {moment(row.started_at):%F %T} UTC"
     if server_of(connection) != "sqlite":
         holder += f" (connection {run(connection, f'SELECT IS_USED_LOCK({LOCK_NAME})').scalar()})"
     return BuildRunningError(f"Another build is running: the lock is held by {holder}.")
