@@ -15,7 +15,7 @@ MOST_ROWS_BY_DEFAULT = 20_000_000
 MB = 2**20
 PROCESS_BYTES = 400 * MB  # Python, the libraries and the compiler
 RATING_BYTES = 32
-NEIGHBOR_BYTES = 64
+NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about half of which are kept
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
 
 
