@@ -18,6 +18,8 @@ def configured(text, **settings):
 
 def test_the_committed_file_selects_sqlite(tmp_path):
     with OpenSlopeOne.from_config(Path(__file__).parents[1] / "config.ini") as oso:
+        # Before any write: a filled-in config.ini names somebody's real database.
+        assert repr(oso) == f"OpenSlopeOne('sqlite:///{tmp_path / 'openslopeone.db'}')"
         oso.import_ratings(parse(B))
     assert (tmp_path / "openslopeone.db").is_file()
 
