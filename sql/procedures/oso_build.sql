@@ -13,7 +13,7 @@ BEGIN
   SET @oso_force = NULL;
   COMMIT;
   $check_layout
-  -- A cancelled CALL runs no handler, so this session may hold the lock still.
+  -- A cancelled CALL runs no handler, so this connection may hold the lock still.
   IF NOT IS_USED_LOCK($lock) <=> CONNECTION_ID() THEN
     IF GET_LOCK($lock, 0) IS NOT TRUE THEN
       SET v_message = LEFT(CONCAT_WS(' ',
