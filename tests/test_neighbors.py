@@ -87,9 +87,7 @@ def expected_neighbors(table, values):
 
 
 def learn_both(ratings, **options):
-    return *learn_neighbors(ratings, "ratings", **options), *learn_rating_weights(
-        ratings, **options
-    )
+    return *learn_neighbors(ratings, "ratings", **options), *learn_rating_weights(ratings)
 
 
 def assert_identical(found, expected):

@@ -73,12 +73,12 @@ class Build:
                 repeats, skipped = self._count_unused(ratings.by_user.nnz + sum(heavy))
 
             with self._phase("learn"):
-                budget = planning.Budget(self.settings.memory)
-                working = budget.working(planning.held_bytes(ratings, state.bipolar))
+                held = planning.held_bytes(ratings, state.bipolar)
+                working = planning.working_bytes(self.settings.memory, held)
                 portion = planning.block_rows(working, self.settings.connections)
                 pairs, counts = planning.choose_pairs(state, ratings, portion)
                 neighbors = learn_neighbors(ratings, state.layout.values, memory=working)
-                weights = learn_rating_weights(ratings, memory=working)
+                weights = learn_rating_weights(ratings)
                 only = None
                 if counts is None:
                     only = both_ways(neighbors.first, neighbors.second, len(ratings.item_ids))
@@ -113,7 +113,7 @@ class Build:
             heavy += frame.filter(pl.col("times") > limit)["times"].to_list()
             count += int(frame.drop_nulls()["times"].sum())
             held += int(frame.estimated_size())
-            planning.Budget(self.settings.memory).working(held + count * 12)
+            planning.working_bytes(self.settings.memory, held + count * 12)  # to refuse early
         if heavy:
             log.warning("Left out %d users with more than %d ratings each.", len(heavy), limit)
         if not self.force:

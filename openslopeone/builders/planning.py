@@ -1,7 +1,5 @@
 """What a build decides before it writes: whether to go on, which pairs, and in what portions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from openslopeone.errors import BuildError, ConfigError
@@ -19,23 +17,17 @@ NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about hal
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
 
 
-@dataclass(frozen=True)
-class Budget:
-    """The `memory` setting, less what the data itself takes."""
-
-    memory: int | None
-
-    def working(self, held: int) -> int:
-        """Bytes for the work in hand, when `held` are taken."""
-        if self.memory is None:
-            return 512 * MB
-        needed = PROCESS_BYTES + held + 64 * MB
-        if needed > self.memory:
-            raise BuildError(
-                f"This build needs at least {needed // MB} MB, and `memory` allows "
-                f"{self.memory // MB} MB. Raise it."
-            )
-        return min(512 * MB, (self.memory - PROCESS_BYTES - held) // 2)
+def working_bytes(memory: int | None, held: int) -> int:
+    """What the `memory` setting leaves for the work in hand, when the data takes `held`."""
+    if memory is None:
+        return 512 * MB
+    needed = PROCESS_BYTES + held + 64 * MB
+    if needed > memory:
+        raise BuildError(
+            f"This build needs at least {needed // MB} MB, and `memory` allows "
+            f"{memory // MB} MB. Raise it."
+        )
+    return min(512 * MB, (memory - PROCESS_BYTES - held) // 2)
 
 
 def held_bytes(ratings: Ratings, bipolar: bool) -> int:

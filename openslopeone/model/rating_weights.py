@@ -15,7 +15,7 @@ LEAST_WEIGHT = 1e-4  # anything less is lost beside WEIGHT_DAMPING, and not wort
 LEVELS_PER_SPREAD = 32
 
 
-def learn_rating_weights(ratings: Ratings, *, memory: int = 512 * 2**20) -> RatingWeights:
+def learn_rating_weights(ratings: Ratings) -> RatingWeights:
     """Baselines, and for each item the others whose ratings stray from them most alike.
 
     This needs a byte per rating and a few rows of sums, which no `memory` could reduce.
