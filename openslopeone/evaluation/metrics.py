@@ -31,11 +31,11 @@ def list_quality(lists: Iterable[Batch], relevant: csr_array, times: Array, k: i
     ideal = np.concatenate([[0], discounts.cumsum()])[np.minimum(wanted, len(discounts))]
     ndcg = recall = 0.0
     listed = np.zeros(len(times), np.int64)
-    for row, item, _, _ in lists:
+    for batch in lists:
+        row, item = batch.row, batch.item
         if len(row):
-            place = np.arange(len(row)) - np.searchsorted(row, row)
             hit = relevant[row, item]
-            ndcg += float((discounts[place[hit]] / ideal[row[hit]]).sum())
+            ndcg += float((discounts[batch.place[hit]] / ideal[row[hit]]).sum())
             recall += float((1 / wanted[row[hit]]).sum())
             listed += np.bincount(item[wanted[row] > 0], minlength=len(times))
     users = max(1, int(np.count_nonzero(wanted)))

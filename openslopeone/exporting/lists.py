@@ -53,7 +53,7 @@ def every_list(
         return pl.DataFrame(
             {
                 SUBJECTS[by]: subjects.gather(batch.row),
-                "position": np.arange(len(batch.row)) - np.searchsorted(batch.row, batch.row) + 1,
+                "position": batch.place + 1,
                 "item_id": ids.gather(batch.item),
                 "score": batch.score.astype(float),
                 "source": pl.Series(["neighbors", "popular"]).gather(batch.is_filler.astype(int)),

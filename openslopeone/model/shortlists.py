@@ -36,6 +36,11 @@ class Batch(NamedTuple):
     score: Array
     is_filler: Array
 
+    @property
+    def place(self) -> Array:
+        """Each entry's place in its list, from 0."""
+        return np.arange(len(self.row)) - np.searchsorted(self.row, self.row)
+
 
 class Index(NamedTuple):
     """Terms grouped by their source item."""
