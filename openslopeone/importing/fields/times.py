@@ -13,8 +13,8 @@ _SERIAL_OF_1970 = 25569
 
 
 def is_serial(cells: pl.Series) -> bool:
-    """Whether these are a spreadsheet's day numbers, from 1982 to 2064."""
-    return len(cells) > 0 and bool(cells.str.contains(r"^[3-5]\d{4}([.,]\d+)?$").all())
+    """Whether the numbers among these are a spreadsheet's day numbers, from 1982 to 2064."""
+    return _numbers_match(cells, r"^[3-5]\d{4}([.,]\d+)?$")
 
 
 def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
@@ -24,8 +24,8 @@ def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
     """
     if serial:
         days = cells.str.replace(",", ".").cast(pl.Float64, strict=False) - _SERIAL_OF_1970
-        cells = (days * 86400).round().cast(pl.String)
-    elif cells.head(20).str.contains(_COMPACT).any() and cells.str.contains(f"^$|{_COMPACT}").all():
+        cells = (days * 86400).round().cast(pl.String).fill_null(cells)
+    elif _numbers_match(cells, _COMPACT):
         cells = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_chars_end(" :")
     time = _epoch(cells)
     if time.null_count() == cells.null_count():
@@ -43,6 +43,14 @@ def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
         pl.coalesce("number", pl.col(reading) + pl.col("clock")).alias(reading)
         for reading in ("day_first", "month_first")
     )
+
+
+def _numbers_match(cells: pl.Series, pattern: str) -> bool:
+    """Whether nine in ten of the numbers match. A word such as NULL, or a stray 0, has no say."""
+    matches = cells.str.contains(pattern)
+    if not matches.any():
+        return False
+    return matches.sum() >= 9 * cells.filter(~matches).str.contains(r"^-?\d+([.,]\d+)?$").sum()
 
 
 def _epoch(cells: pl.Series) -> pl.Series:
