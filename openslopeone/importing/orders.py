@@ -17,6 +17,7 @@ _UNSOLD = r"(?i)^(wc-)?(cancell?ed|failed|refunded|voided|trash|(checkout-)?draf
 
 
 def is_guest(guest: Id | None, roles: Container[str]) -> pl.Expr:
+    """Whether a row's user is the id that means nobody."""
     if guest is None and "basket" in roles and "status" in roles:
         guest = 0  # WooCommerce's customer id for a guest
     return pl.lit(False) if guest in (None, "none") else as_whole(pl.col("user")) == str(guest)
@@ -40,12 +41,10 @@ def log_cells(block: pl.DataFrame, guests: pl.Expr) -> pl.DataFrame:
 def log_checks(roles: Container[str]) -> list[Check]:
     checks = id_checks("basket", "text", required=False) if "basket" in roles else []
     if "kind" in roles:
-        unfit = (pl.col("kind").str.len_chars() > MAX_KIND_LENGTH) | pl.col("kind").str.contains(
-            "\0"
-        )
-        checks.append(
-            (unfit, f"the kind {{kind}} is over {MAX_KIND_LENGTH} characters or has a NUL")
-        )
+        kind = pl.col("kind")
+        unfit = (kind.str.len_chars() > MAX_KIND_LENGTH) | kind.str.contains("\0")
+        cause = f"the kind {{kind}} is over {MAX_KIND_LENGTH} characters or has a NUL"
+        checks.append((unfit, cause))
     if "time" in roles:
         unread = pl.col("time").is_not_null() & pl.coalesce("day_first", "month_first").is_null()
         checks.append((unread, "the time {time} cannot be read (--time-column none ignores times)"))
@@ -55,7 +54,7 @@ def log_checks(roles: Container[str]) -> list[Check]:
 def usable_rows(
     table: Table, rows: pl.DataFrame, meaning: Meaning, kinds: KindWeights
 ) -> pl.DataFrame:
-    """Leave out what nobody did or bought."""
+    """Leave out unpaid orders, quantities of zero and, among plays, rows of other kinds."""
     has = set(rows.columns)
     if "basket" in has:  # some shops write an order's own fields on its first line only
         for role in (role for role in ("user", "time", "status") if role in has):
@@ -69,27 +68,16 @@ def usable_rows(
     if meaning.has_kinds:
         rows = table.leave_out(rows, pl.col("rating") == 0, "the quantity is 0")
     if "kind" in has:
-        rows = _check_kinds(table, rows, meaning, kinds)
+        found = {kind: plain_kind(kind) for kind in rows["kind"].drop_nulls().unique().sort()}
+        known = strengths(kinds)
+        if meaning.is_count:
+            plays = [kind for kind, name in found.items() if name in PLAYING_KINDS]
+            plays = plays or [kind for kind, name in found.items() if known.get(name, 1) > 0]
+            is_other = ~pl.col("kind").is_in(pl.Series(plays, dtype=pl.String).implode())
+            rows = table.leave_out(rows, is_other, "its kind is not a play")
+        elif unknown := [shown(kind) for kind, name in found.items() if name not in known]:
+            table.warnings.append(
+                f"Unknown kinds count as purchases: {', '.join(unknown[:10])}. "
+                "The `kinds` setting gives them weights."
+            )
     return rows.drop("status", strict=False)
-
-
-def _check_kinds(
-    table: Table, rows: pl.DataFrame, meaning: Meaning, kinds: KindWeights
-) -> pl.DataFrame:
-    found = {kind: plain_kind(kind) for kind in rows["kind"].drop_nulls().unique().sort()}
-    known = strengths(kinds)
-    if meaning.is_count:
-        has_plays = any(name in PLAYING_KINDS for name in found.values())
-        others = [
-            kind
-            for kind, name in found.items()
-            if (name not in PLAYING_KINDS if has_plays else known.get(name, 1) <= 0)
-        ]
-        is_other = pl.col("kind").is_in(others or [""])
-        return table.leave_out(rows, is_other, "its kind is not a play")
-    if unknown := [shown(kind) for kind, name in found.items() if name not in known]:
-        table.warnings.append(
-            f"Unknown kinds count as purchases: {', '.join(unknown[:10])}. "
-            "The `kinds` setting gives them weights."
-        )
-    return rows

@@ -97,7 +97,7 @@ def read_items(
 
 
 def _from_properties(table: Table, block: pl.DataFrame) -> pl.DataFrame:
-    """In RetailRocket's form, a row gives one `property` of an item a `setting`, `since` a time."""
+    """Each row of RetailRocket's form has an item, one `property`, and its value in `setting`."""
     roles = {"categoryid": "category", "available": "available"}
     name = pl.col("property")
     block = table.leave_out(block, ~name.is_in(list(roles)), "a property that is not stored")
@@ -107,7 +107,7 @@ def _from_properties(table: Table, block: pl.DataFrame) -> pl.DataFrame:
 
 
 def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
-    """Apply the roles that only a known export has."""
+    """Use the columns that only a known export has. `since` is the time of a property."""
     has, item = set(rows.columns), pl.col("item")
     if "since" in has:
         rows = rows.sort(pl.col("since").cast(pl.Float64, strict=False), maintain_order=True)
@@ -115,12 +115,12 @@ def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         stock = pl.col("available") if "available" in has else pl.lit(None, pl.String)
         shown = pl.when(~_flag("published")).then(pl.lit("no"))
         rows = rows.with_columns(available=pl.coalesce(shown, stock, "published"))
-    if "product" in has:  # its first row describes it, and each variant has its own SKU or none
+    if "product" in has:  # a product's first row describes all its variants, which may lack SKUs
         rows = rows if "item" in has else rows.with_columns(item=pl.lit(None, pl.String))
         shared = [pl.col(role) for role in _FIELDS if role in rows.columns]
         rows = rows.with_columns(cell.drop_nulls().first().over("product") for cell in shared)
         rows = rows.with_columns(item=pl.coalesce(item, item.max().over("product"), "product"))
-    if {"price", "buyer"} <= has:  # its text is a remark, such as "damaged"
+    if {"price", "buyer"} <= has:  # a free row with no buyer has a remark, such as "damaged"
         is_free = pl.col("price").cast(pl.Float64, strict=False) == 0
         rows = table.leave_out(rows, is_free & pl.col("buyer").is_null(), "a correction of stock")
     return rows

@@ -1,7 +1,6 @@
 """Reading ratings, play counts and events."""
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -24,12 +23,12 @@ from openslopeone.importing.formats.sources import open_table
 from openslopeone.importing.import_report import ImportReport
 from openslopeone.importing.orders import is_guest, log_cells, log_checks, usable_rows
 from openslopeone.importing.repeats import PAIR, one_row_a_pair
-from openslopeone.importing.table import Check, Table
+from openslopeone.importing.table import Check
 from openslopeone.kinds import KindWeights
 from openslopeone.options import Choice, complete
 from openslopeone.values import MEANINGS, UNIT, Meaning, Scale, Values
 
-_OF_A_GUEST = "a guest's rating or total"
+_OF_A_GUEST = "it is a guest's rating or play count"
 _LAST = "(?i)last|latest|updated|modified"
 _COLUMNS = ("user", "item", "rating", "time", "basket", "kind", "status", "row")
 
@@ -78,50 +77,52 @@ def read_ratings(
     wanted = names.Wanted(names.ACTIONS, names.ACTION_EXPORTS, options, width, IF_LINES)
     with open_table(source, wanted) as table:
         columns, meaning = action_columns(table, wanted, meaning)
-        timeline = Timeline(table, table.sample[columns.get("time", 0)], options["dates"])
+        timeline = Timeline(table, columns["time"], options["dates"]) if "time" in columns else None
         checks = id_checks("user", users.type, required=meaning.is_opinion)
         checks += id_checks("item", items.type) + _checks(columns, meaning, scale)
-        blocks = _blocks(table, columns, meaning, is_guest(guest, columns), timeline)
-        rows = pl.concat(
-            (
-                _compact(timeline.hold(table.screen(block, checks, options["skip_bad_rows"])))
-                for block in blocks
-            ),
-            how="vertical_relaxed",
-        )
+        numbers = NumberReader(counts=not meaning.is_opinion, from_text=table.from_text)
+        number = "value" if "value" in columns else "quantity"
+        guests, blocks = is_guest(guest, columns), []
+        for block in table.cells(columns):
+            if meaning.is_opinion:
+                block = table.leave_out(block, guests, _OF_A_GUEST)
+            else:
+                block = log_cells(block, guests)
+            block = timeline.read(block) if timeline else block
+            block = numbers.read(block, number) if number in columns else block
+            block = table.screen(block, checks, options["skip_bad_rows"])
+            blocks.append(_compact(timeline.note_doubts(block) if timeline else block))
+    rows = pl.concat(blocks, how="vertical_relaxed")
+    del blocks  # or the rows would be held twice
     rows = rows.with_columns(typed_ids(table, rows["user"], users))
     rows = rows.with_columns(typed_ids(table, rows["item"], items))
-    if "time" in columns:
-        rows = timeline.settle(rows)
-        if meaning.is_opinion:
-            timeline.refuse_unclear_repeats(rows)
-        else:
-            timeline.refuse_doubts()
+    if timeline:
+        rows = timeline.settle(rows, needs_exact=not meaning.is_opinion)
     # Beside a time such as last_played, a count is a running total and not an entry in a log.
     is_timed = "time" in columns and rows["time"].count() > 0
     is_total = is_timed and "value" in columns and re.search(_LAST, table.label(columns["time"]))
     is_log = meaning.has_kinds or (meaning.is_count and is_timed and not is_total)
     rows = usable_rows(table, rows, meaning, kinds)
-    if not is_log and rows["user"].has_nulls():
+    if not is_log:
         rows = table.leave_out(rows, pl.col("user").is_null(), _OF_A_GUEST)
     table.require_rows(rows)
     frame = one_row_a_pair(rows, meaning, kinds, table.name)
     first = rows.head(3)
-    if "time" in columns and meaning.is_opinion:
+    if timeline and meaning.is_opinion:
         frame, first = timeline.forget_doubts(frame, first)
-    elif "time" in columns and (untimed := rows["time"].null_count()):
+    elif timeline and (untimed := rows["time"].null_count()):
         table.warnings.append(f"{untimed:,} rows have no time.")
     table.notes.append(f"values = {meaning.name}")
-    guests, clockless = rows["user"].null_count(), options["layout"] == "histories"
+    guest_rows, clockless = rows["user"].null_count(), options["layout"] == "histories"
     pairs = frame.height if meaning.has_number else rows.select(PAIR).drop_nulls().n_unique()
     report = table.report(
         _readable(first, meaning, clockless=clockless),
         stored=frame.height,
-        repeats=rows.height - guests - pairs,
+        repeats=rows.height - guest_rows - pairs,
         users=rows["user"].drop_nulls().n_unique(),
         items=rows["item"].n_unique(),
         values=meaning.name,
-        guests=guests,
+        guests=guest_rows,
     )
     log = rows.drop("row", strict=False) if is_log else None
     return LoadedRatings(frame.drop("row", strict=False), log, clockless, meaning.name, report)
@@ -136,32 +137,17 @@ def _checks(columns: dict[str, int], meaning: Meaning, scale: Scale | None) -> l
     return checks
 
 
-def _blocks(
-    table: Table, columns: dict[str, int], meaning: Meaning, guests: pl.Expr, timeline: Timeline
-) -> Iterator[pl.DataFrame]:
-    """Yield the cells with their numbers and times read, ready to be checked."""
-    number = next((role for role in ("value", "quantity") if role in columns), None)
-    numbers = NumberReader(counts=not meaning.is_opinion, from_text=table.from_text)
-    for block in table.cells(columns):
-        if meaning.is_opinion:
-            block = table.leave_out(block, guests, _OF_A_GUEST)
-        else:
-            block = log_cells(block, guests)
-        if "clock" in columns:
-            block = block.with_columns(time=pl.concat_str("time", "clock", separator=" "))
-        block = timeline.read(block) if "time" in columns else block
-        yield numbers.read(block, number) if number else block.with_columns(units=UNIT)
-
-
 def _compact(block: pl.DataFrame) -> pl.DataFrame:
-    """Keep only what is needed of a checked block."""
-    rating = pl.col("units").cast(pl.Int64).fill_null(UNIT)
+    """Keep only what is needed of a checked block. A row without a number counts as 1."""
+    units = pl.col("units") if "units" in block.columns else pl.lit(None)
+    rating = units.cast(pl.Int64).fill_null(UNIT)
     block = block.with_columns(compact(block["user"]), compact(block["item"]), rating=rating)
     return block.select(role for role in _COLUMNS if role in block.columns)
 
 
 def _readable(rows: pl.DataFrame, meaning: Meaning, *, clockless: bool) -> pl.DataFrame:
-    rows = rows.drop("row", *["time"] * clockless, strict=False).with_columns(
+    """The rows as the report shows them."""
+    rows = rows.drop(["row", "time"] if clockless else ["row"], strict=False).with_columns(
         pl.col("rating") / UNIT,
         pl.col("^time$").cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S"),
     )

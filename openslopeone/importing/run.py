@@ -47,10 +47,16 @@ def import_ratings(store: Store, source: Source, options: ImportOptions) -> Impo
     merge: Merge = "add" if adds else "replace" if replaces else None
     state, values, users, items = _open_target(store)
     check_writable(state.layout)
-    settings = store.settings
-    reading["guest"] = settings.guest_id or state.layout.guest_id
-    reading |= {"kinds": settings.kinds or state.layout.kinds, "scale": state.scale}
-    loaded = read_ratings(source, values=values, users=users, items=items, **reading)
+    loaded = read_ratings(
+        source,
+        values=values,
+        scale=state.scale,
+        users=users,
+        items=items,
+        guest=store.settings.guest_id or state.layout.guest_id,
+        kinds=store.settings.kinds or state.layout.kinds,
+        **reading,
+    )
     if adds and MEANINGS[loaded.values].is_opinion:
         raise InputError("--add is for plays and events. Ratings cannot be added up.")
     user_ids, item_ids = (_id_type(loaded.frame[role]) for role in ("user", "item"))
@@ -98,7 +104,7 @@ def _open_target(store: Store) -> Target:
             return StoredIds(given or stored, partial(_spellings, store, column))
         return StoredIds(given if name in undecided else stored)
 
-    # Ratings are the default, so only a scale shows that they were chosen.
+    # An empty database says `ratings` by default. Only a scale shows that the user chose them.
     is_open = "values" in undecided and layout.meaning.is_opinion and not state.scale
     values = settings.values or (None if is_open else layout.values)
     return Target(state, values, ids("user_ids", "user_id"), ids("item_ids", "item_id"))
@@ -140,7 +146,7 @@ def _undecided(connection: sa.Connection, layout: Layout) -> list[str]:
         return []
     if tables.has_rows(connection, tables.events):
         return ["user_ids"]
-    return ["user_ids", "values"] + ["item_ids"] * (layout.products is None)
+    return ["user_ids", "values"] if layout.products else ["user_ids", "values", "item_ids"]
 
 
 def _id_type(column: pl.Series) -> IdType:

@@ -31,10 +31,8 @@ def store_loaded(
         elif loaded.log is None:
             unused = store_totals(connection, layout, _as_stored(loaded.frame), merge)
         else:
-            log, writer = (
-                _as_stored(loaded.log),
-                LogWriter(connection, layout, merge, loaded.clockless),
-            )
+            log = _as_stored(loaded.log)
+            writer = LogWriter(connection, layout, merge, loaded.clockless)
             if layout.meaning.has_kinds:
                 bought = log.filter(strength(log, layout.kinds) == 1, pl.col("rating") > 0)
                 writer.store_events(log, bought.select(KEY).drop_nulls())

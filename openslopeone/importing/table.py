@@ -2,9 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 from typing import Any
 
@@ -13,59 +11,57 @@ import polars as pl
 from openslopeone.errors import InputError
 from openslopeone.importing.import_report import ImportReport
 
-Check = tuple[pl.Expr, str]  # which rows are bad, and why; the text may show {role} cells
+Check = tuple[pl.Expr, str]  # which rows are bad, and why; {user} in the text is that row's user
 
 
-@dataclass
 class Table:
     """Cells as text, a block at a time, so that memory does not grow with the raw input.
 
     A block has columns "0", "1" and so on, then `place` and `line` to locate each row, and
-    `problem` for rows of the wrong shape. `start` is a block of the first rows. `from_text` is
-    false where numbers and column order were set by a program. The other fields gather what the
-    report will say: `skipped` counts bad rows, and `left_out` every unused row by its reason.
+    `problem` for rows of the wrong shape.
+
+    Attributes:
+        header: The names of the columns, or an empty list.
+        from_text: False where a program set the numbers and the order of the columns.
+        top: The first well-formed rows, which show what each column holds.
+        sample: Each column of `top`, less its empty cells.
+        skipped: The number of bad rows so far.
+        left_out: The number of unused rows so far, bad or not, by reason.
     """
 
-    name: str
-    form: str
-    header: list[str] | None
-    start: pl.DataFrame
-    blocks: Iterator[pl.DataFrame]
-    from_text: bool
-    rows: int = 0
-    skipped: int = 0
-    left_out: Counter[str] = field(default_factory=Counter)
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    _first_bad: str = ""
-
-    def __post_init__(self) -> None:
-        if all(re.fullmatch(r"(column_)?\d+", name) for name in self.header or []):
-            self.header = None  # what pandas and Polars call columns that have no names
-
-    @cached_property
-    def top(self) -> pl.DataFrame:
-        """The cells by which a column's kind is judged."""
-        rows = self.start.head(1000).filter(pl.col("problem").is_null())
-        return rows.drop("place", "line", "problem")
-
-    @cached_property
-    def sample(self) -> list[pl.Series]:
-        """Each column of `top`, less its empty cells."""
-        return [column.filter(column != "") for column in self.top]
+    def __init__(
+        self,
+        name: str,
+        form: str,
+        header: list[str],
+        blocks: Iterator[pl.DataFrame],
+        from_text: bool = False,
+    ) -> None:
+        first = next((block for block in blocks if block.height), None)
+        if first is None:
+            raise InputError(f"{name} has no data rows")
+        self.name, self.form, self.from_text = name, form, from_text
+        # pandas and Polars give numbers to columns that have no names.
+        self.header = [] if all(re.fullmatch(r"(column_)?\d+", n) for n in header) else header
+        self.top = first.head(1000).filter(pl.col("problem").is_null()).select(r"^\d+$")
+        self.sample = [column.filter(column != "") for column in self.top]
+        self.rows = self.skipped = 0
+        self.left_out: Counter[str] = Counter()
+        self.notes: list[str] = []
+        self.warnings: list[str] = []
+        self._blocks, self._first_bad = chain([first], blocks), ""
 
     def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         """Yield the chosen columns of each block, named by their roles."""
         roles = ", ".join(f"{role} = {self.label(index)}" for role, index in columns.items())
         self.notes.append(roles)
         named = {role: pl.col(str(index)) for role, index in columns.items()}
-        for block in self.blocks:
+        for block in self._blocks:
             self.rows += block.height
             yield block.select("place", "line", "problem", **named)
 
     def require_rows(self, kept: pl.DataFrame) -> None:
-        if not self.rows:
-            raise InputError(f"{self.name} has no data rows")
+        """Raise, with the reason, if nothing was kept."""
         if self.rows == self.skipped:
             raise InputError(f"{self._first_bad}; every other row is bad too")
         if kept.is_empty():
@@ -97,7 +93,7 @@ class Table:
         return kept
 
     def report(self, first: pl.DataFrame, **counts: Any) -> ImportReport:
-        """Wrap the reader's own counts with what was gathered here, and show the first rows."""
+        """Make the report from the caller's counts, this table's own, and the first rows."""
         return ImportReport(
             rows=self.rows,
             skipped=self.skipped,
@@ -113,13 +109,12 @@ class Table:
         return shown(self.header[index]) if self.header else f"column {index + 1}"
 
 
-def table_of(
-    name: str, form: str, header: list[str], blocks: Iterator[pl.DataFrame], from_text: bool = False
-) -> Table:
-    first = next((block for block in blocks if block.height), None)
-    if first is None:
-        raise InputError(f"{name} has no data rows")
-    return Table(name, form, header, first, chain([first], blocks), from_text)
+def block_of(columns: Iterable[pl.Series], place: str, lines: Iterable[int]) -> pl.DataFrame:
+    """Make a table's block. `place` comes before a row's number in a message."""
+    cells = {str(index): column for index, column in enumerate(columns)}
+    return pl.DataFrame({**cells, "line": pl.Series(lines, dtype=pl.Int64)}).with_columns(
+        place=pl.lit(place), problem=pl.lit(None, pl.String)
+    )
 
 
 def row_error(row: Mapping[str, Any], cause: str) -> InputError:

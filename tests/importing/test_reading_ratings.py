@@ -222,6 +222,30 @@ def test_a_spreadsheets_day_numbers_are_dates(timed):
     assert timed("1;1;2;45322.7708333").frame["time"].to_list() == [1706725800 * 10**6]
 
 
+@pytest.mark.parametrize("day", ["20240131", "45322"])
+@pytest.mark.parametrize(
+    ("other", "seconds"), [("NULL", None), ("\\N", None), ("n/a", None), ("2024-01-01", 1704067200)]
+)
+@pytest.mark.parametrize("values", ["ratings", "events"])
+def test_another_spelling_does_not_turn_dates_into_epoch_numbers(
+    timed, day, other, seconds, values
+):
+    options = {"values": values, "skip_bad_rows": True}
+    times = timed(f"1;1;4;{day}", f"1;2;4;{other}", **options).frame["time"].drop_nulls()
+    assert (times // 10**6).to_list() == ([1706659200, seconds] if seconds else [1706659200])
+
+
+@pytest.mark.parametrize("day", ["20240131", "45322"])
+def test_a_stray_zero_does_not_turn_dates_into_epoch_numbers(timed, day):
+    frame = timed(*(f"1;{item};4;{day}" for item in range(30)), "1;30;4;0").frame
+    assert frame["time"][:30].to_list() == [1706659200 * 10**6] * 30
+
+
+def test_dates_without_separators_may_follow_many_missing_ones(timed):
+    frame = timed(*(f"1;{item};4;" for item in range(30)), "1;30;4;20240131").frame
+    assert frame["time"].drop_nulls().to_list() == [1706659200 * 10**6]
+
+
 def test_a_log_refuses_times_that_are_in_doubt(timed):
     with pytest.raises(InputError, match=r"line 2: .* month first; give --dates day-first"):
         timed("1;1;1;01/02/2024", values="events")
@@ -243,6 +267,11 @@ def test_date_and_clock_in_two_columns(read):
     lines = ["1;1;2;2024-01-31;18:30", "1;1;4;2024-01-31;9:00"]
     for head in ("user;item;rating;date;time", ""):
         assert read(*lines, head=head).frame.rows() == [(1, 1, 20000, 1706725800 * 10**6)]
+
+
+def test_a_date_without_its_clock_is_kept(read):
+    lines = ["1;1;2;2024-01-31;18:30", "1;2;2;2024-01-31;18:30", "1;3;4;2024-01-31;"]
+    assert read(*lines, head="user;item;rating;date;time").frame["time"][2] == 1706659200 * 10**6
 
 
 def test_dates_that_agree_either_way_choose_the_latest(timed):

@@ -5,19 +5,9 @@ import re
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.importing.fields.matching import (
-    NUMBER,
-    Found,
-    free_columns,
-    is_time,
-    is_words,
-    mostly,
-    named_columns,
-    refusal,
-    unclear,
-)
-from openslopeone.importing.fields.names import ACTIONS, OTHER_NUMBERS, Wanted, plain
-from openslopeone.importing.table import Table, shown
+from openslopeone.importing.fields.matching import NUMBER, Roles, is_time, is_words, mostly
+from openslopeone.importing.fields.names import ACTIONS, OTHER_NUMBERS, Wanted
+from openslopeone.importing.table import Table
 from openslopeone.kinds import plain_kind, strengths
 from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
 
@@ -27,6 +17,7 @@ IF_LINES = (
     "--layout histories"
 )
 _RESHAPE = "reshape it to one row for each user and item, as pandas.melt does"
+_NUMBERED_ITEM = r"(item|product|sku).*\d"
 _CLOCK = r"^\d\d?:\d\d"
 _STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
 _LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
@@ -35,69 +26,69 @@ _LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
 def action_columns(
     table: Table, wanted: Wanted, meaning: Meaning | None
 ) -> tuple[dict[str, int], Meaning]:
-    """Return the column of each role that there is, and the meaning: as given, or as they show."""
-    found = named_columns(table, wanted)
+    """Return the column of each role, and the meaning: as given, or else as the columns show."""
+    roles = Roles(table, wanted)
     if table.header:
-        _check_ids(table, found)
+        _check_ids(table, roles)
     else:
-        _place_ids(table, found, meaning)
-    _find_kind_and_time(table, found, meaning)
+        _place_ids(table, roles, meaning)
+    _find_kind_and_time(table, roles, meaning)
     if not table.header:
-        _place_value(table, found)
-    meaning = meaning or _meaning_of(table, found)
-    value = _value_column(table, found, meaning)
-    if found.get("user") is None and not (meaning.has_kinds and found.get("basket") is not None):
-        raise unclear(table, f"{meaning.name} without a basket need a user", "user")
-    roles = ["user", "item", "value", "time", "clock"]
-    roles += ["basket", "kind", "status"] * (not meaning.is_opinion)
-    roles += ["quantity"] * meaning.has_kinds
-    found |= {
-        "value": value,
-        "status": None if found.get("basket") is None else found.get("status"),
-    }
-    return {role: index for role in roles if (index := found.get(role)) is not None}, meaning
+        _place_value(table, roles)
+    meaning = meaning or _meaning_of(table, roles)
+    if meaning.has_number:
+        _choose_value(table, roles, meaning)
+    if "user" not in roles and not (meaning.has_kinds and "basket" in roles):
+        raise roles.unclear(f"{meaning.name} without a basket need a user", "user")
+    used = ["user", "item", "value", "time", "clock"]
+    if not meaning.is_opinion:
+        used += ["basket", "kind", "status"] if "basket" in roles else ["kind"]
+    if meaning.has_kinds:
+        used.remove("value")
+        used.append("quantity")
+    return {role: roles[role] for role in used if role in roles}, meaning
 
 
-def _check_ids(table: Table, found: Found) -> None:
+def _check_ids(table: Table, roles: Roles) -> None:
     """Refuse a header that names no user or no item. It is never read by position."""
-    header, free = table.header or [], free_columns(table, found)
-    numbered = [name for name in header if re.search(r"(item|product|sku).*\d", plain(name))]
-    if "item" not in found and len(numbered) > 1:
-        cause = f"each row holds several items, in columns such as {shown(numbered[0])}"
-        raise refusal(table, cause, "export it again with one row for each line item")
-    basket = found.get("basket")
-    if "user" not in found and basket is None:
-        more = " and --item-column" * ("item" not in found)
+    numbered = [i for i, name in enumerate(roles.names) if re.search(_NUMBERED_ITEM, name)]
+    if roles.lacks("item") and len(numbered) > 1:
+        cause = f"each row holds several items, in columns such as {table.label(numbered[0])}"
+        raise roles.refusal(cause, "export it again with one row for each line item")
+    if roles.lacks("user") and "basket" not in roles:
+        more = " and --item-column" if roles.lacks("item") else ""
         more += ". If the file is one person's own, first add a column that names them"
-        raise unclear(table, "found no user column", "user", more)
-    if "item" not in found:
+        raise roles.unclear("found no user column", "user", more)
+    if roles.lacks("item"):
         matrix = f", unless each item has a column of its own: then {_RESHAPE}"
-        raise unclear(table, "found no item column", "item", matrix * (len(free) > 2))
-    if table.sample[found["item"] or 0].is_empty() and table.top.height > 1:
-        raise unclear(table, f"{table.label(found['item'] or 0)} is empty", "item")
-    for index in () if "user" in found else free:  # the buyer is the same throughout a basket
-        rows = table.top.select(basket=str(basket), cell=str(index)).drop_nulls()
+        raise roles.unclear("found no item column", "item", matrix if len(roles.free) > 2 else "")
+    if table.sample[roles["item"]].is_empty() and table.top.height > 1:
+        raise roles.unclear(f"{table.label(roles['item'])} is empty", "item")
+    if not roles.lacks("user"):
+        return
+    for index in roles.free:  # a column that is the same throughout each basket may be its buyer
+        rows = table.top.select(basket=str(roles["basket"]), cell=str(index)).drop_nulls()
         is_constant = rows.n_unique() == rows["basket"].n_unique()
-        is_amount = re.search("price|cost|total|amount", plain(header[index]))
+        is_amount = re.search("price|cost|total|amount", roles.names[index])
         if is_constant and rows["cell"].n_unique() > 1 and not (is_amount or is_time(rows["cell"])):
             cause = f"cannot tell whether {table.label(index)} is the user"
-            raise unclear(table, cause, "user", ", or --user-column none for baskets of guests")
+            raise roles.unclear(cause, "user", ", or --user-column none for baskets of guests")
 
 
-def _place_ids(table: Table, found: Found, meaning: Meaning | None) -> None:
+def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
     """Without a header, the user and the item come first."""
-    sample, free = table.sample, free_columns(table, found)
-    missing = [role for role in ("user", "item") if role not in found]
+    sample, free = table.sample, roles.free
+    missing = [role for role in ("user", "item") if roles.lacks(role)]
     if len(missing) == 2 and table.from_text and len(free) > 1:
         first, second = sample[free[0]], sample[free[1]]
         is_numbers = all(mostly(sample[i], NUMBER) or sample[i].is_empty() for i in free[1:])
         if len(free) > 3 and is_numbers and second.str.contains(r"^-\d|\.\d*[1-9]").any():
-            raise refusal(table, "this looks like a matrix with a column for each item", _RESHAPE)
-        # A short file may well list users 1, 2, 3 in order, so it needs a spare column too.
-        short = meaning in (None, RATINGS) or len(first) < 20
-        if sum(not is_time(sample[i]) for i in free) > 2 + short and _counts_up(first):
+            raise roles.refusal("this looks like a matrix with a column for each item", _RESHAPE)
+        # A short file may well list users 1, 2, 3 in order, so there must be a spare column too.
+        needed = 3 if meaning in (None, RATINGS) or len(first) < 20 else 2
+        if sum(not is_time(sample[i]) for i in free) > needed and _counts_up(first):
             cause = "the first column looks like row numbers"
-            raise _unplaced(table, cause, "user", ", --item-column and --value-column")
+            raise _unplaced(roles, cause, "user", ", --item-column and --value-column")
         if mostly(second, _LIKE_A_USER) and not mostly(first, _LIKE_A_USER):
             table.warnings.append(
                 "The columns look swapped: column 2 seems to hold the users. If so, import into "
@@ -105,96 +96,96 @@ def _place_ids(table: Table, found: Found, meaning: Meaning | None) -> None:
             )
     for role in missing:
         if not free or (table.from_text and mostly(sample[free[0]], _STAMP)):
-            raise _unplaced(table, f"found no {role} column", role)
-        found[role] = free.pop(0)
+            raise _unplaced(roles, f"found no {role} column", role)
+        roles[role] = free.pop(0)
 
 
-def _find_kind_and_time(table: Table, found: Found, meaning: Meaning | None) -> None:
-    """These two can be told from their cells, whatever their columns are called."""
-    sample, known = table.sample, [*strengths(), *PLAYING_KINDS]
-    for index in free_columns(table, found) if meaning != RATINGS else ():
-        cells, name = sample[index], plain(table.header[index]) if table.header else "type"
-        if "type" in name and 2 * sum(plain_kind(cell) in known for cell in cells) > len(cells):
-            found.setdefault("kind", index)
-    free = free_columns(table, found)
+def _find_kind_and_time(table: Table, roles: Roles, meaning: Meaning | None) -> None:
+    """These two can be told from their cells, even where no usual name marks them."""
+    sample, names, known = table.sample, roles.names, [*strengths(), *PLAYING_KINDS]
+    for index in roles.free:
+        if meaning != RATINGS and roles.lacks("kind") and (not names or "type" in names[index]):
+            cells = sample[index]
+            if 2 * sum(plain_kind(cell) in known for cell in cells) > len(cells):
+                roles["kind"] = index
+    free = roles.free
     times = [index for index in free if is_time(sample[index])]
-    if table.header:  # a long number could as well be a phone number or a bar code
-        named = [i for i in free if re.search("time|date|stamp|when|at$", plain(table.header[i]))]
+    if names:  # a long number could as well be a phone number or a bar code
+        named = [i for i in free if re.search("time|date|stamp|when|at$", names[i])]
         times = [index for index in times if index in named or not mostly(sample[index], NUMBER)]
     elif not table.from_text and free:  # a program's rows are (user, item, value, time)
         is_value = meaning is not None and meaning.has_number and mostly(sample[free[0]], NUMBER)
         times = free[1:2] or ([] if is_value else times)
-    if times:
-        found.setdefault("time", times[0])
-    time = found.get("time")
-    has_clock = time is not None and time + 1 < len(sample) and mostly(sample[time + 1], _CLOCK)
-    if time is not None and has_clock and not mostly(sample[time], r":|^\d+$"):
-        found["clock"] = time + 1
+    if times and roles.lacks("time"):
+        roles["time"] = times[0]
+    if "time" in roles and (after := roles["time"] + 1) < len(sample):
+        is_bare_date = not mostly(sample[roles["time"]], r":|^\d+$")
+        if is_bare_date and mostly(sample[after], _CLOCK):
+            roles["clock"] = after
 
 
-def _place_value(table: Table, found: Found) -> None:
-    free = free_columns(table, found)
-    if table.from_text:
-        free = [index for index in free if not is_time(table.sample[index])]
-    if "value" in found or not free:
+def _place_value(table: Table, roles: Roles) -> None:
+    """Without a header, the value is the first column that is left."""
+    sample = table.sample
+    free = [index for index in roles.free if not (table.from_text and is_time(sample[index]))]
+    if not roles.lacks("value") or not free:
         return
-    if table.from_text and "kind" not in found:
+    if table.from_text and roles.lacks("kind"):
         # A leading index, or an unquoted 4,5 or 1,234, leaves one column of numbers too many.
-        if len(free) > 1 and mostly(table.sample[free[1]], NUMBER):
+        if len(free) > 1 and mostly(sample[free[1]], NUMBER):
             more = ", and --user-column, --item-column or --time-column as needed"
-            raise _unplaced(table, f"column {free[1] + 1} does not look like times", "value", more)
-        if is_words(table.sample[free[0]]) and not table.sample[free[0]].str.contains(NUMBER).any():
+            raise _unplaced(roles, f"column {free[1] + 1} does not look like times", "value", more)
+        if is_words(sample[free[0]]) and not sample[free[0]].str.contains(NUMBER).any():
             cause = f"column {free[0] + 1} holds words, not numbers"
-            raise _unplaced(table, cause, "value", " (or none) or --kind-column")
-    found["value"] = free[0]
+            raise _unplaced(roles, cause, "value", " (or none) or --kind-column")
+    roles["value"] = free[0]
 
 
-def _meaning_of(table: Table, found: Found) -> Meaning:
-    has = {role for role, index in found.items() if index is not None}
-    name = plain(table.header[found["value"] or 0]) if table.header and "value" in has else ""
-    if "rating" in has:
+def _meaning_of(table: Table, roles: Roles) -> Meaning:
+    name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
+    if "rating" in roles:
         return RATINGS
-    if "plays" in has or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
+    if "plays" in roles or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
         return PLAYS
-    if {"kind", "value"} <= has and table.sample[found["kind"] or 0].is_in(PLAYING_KINDS).any():
+    if {"kind", "value"} <= roles.keys() and table.sample[roles["kind"]].is_in(PLAYING_KINDS).any():
         return PLAYS
-    if has & {"kind", "basket", "quantity"}:
+    if roles.keys() & {"kind", "basket", "quantity"}:
         return EVENTS
-    if "value" in has:
+    if "value" in roles:
         return RATINGS
-    _refuse_unknown_numbers(table, found, ", or --values events to ignore it")
+    _refuse_unknown_numbers(table, roles, ", or --values events to ignore it")
     return EVENTS
 
 
-def _value_column(table: Table, found: Found, meaning: Meaning) -> int | None:
-    if not meaning.has_number:
-        return None
-    roles = ("rating", "value") if meaning.is_opinion else ("plays", "quantity", "value", "rating")
-    value = next((found[role] for role in roles if found.get(role) is not None), None)
-    if value is None and meaning.is_opinion:
+def _choose_value(table: Table, roles: Roles, meaning: Meaning) -> None:
+    """Give the role `value` to the column that holds the ratings or the counts."""
+    order = ("rating", "value") if meaning.is_opinion else ("plays", "quantity", "value", "rating")
+    if columns := [roles[role] for role in order if role in roles]:
+        roles["value"] = columns[0]
+    elif meaning.is_opinion:
         more = (
             ". Data without ratings needs values=events or values=plays (--values), and a "
             "database that holds no ratings"
         )
-        raise unclear(table, "found no rating column", "value", more)
-    if value is None:
-        _refuse_unknown_numbers(table, found, " (or none)")
-    return value
+        raise roles.unclear("found no rating column", "value", more)
+    else:
+        _refuse_unknown_numbers(table, roles, " (or none)")
 
 
-def _refuse_unknown_numbers(table: Table, found: Found, more: str) -> None:
-    for index in free_columns(table, found) if table.header and "value" not in found else ():
-        is_known = re.fullmatch(OTHER_NUMBERS, plain((table.header or [])[index]))
+def _refuse_unknown_numbers(table: Table, roles: Roles, more: str) -> None:
+    for index in roles.free if roles.names and roles.lacks("value") else ():
+        is_known = re.fullmatch(OTHER_NUMBERS, roles.names[index])
         if not is_known and mostly(table.sample[index], NUMBER):
             cause = f"cannot tell whether {table.label(index)} is a rating or a count"
-            raise unclear(table, cause, "value", more)
+            raise roles.unclear(cause, "value", more)
 
 
-def _unplaced(table: Table, cause: str, role: str, more: str = "") -> InputError:
-    if not table.from_text:
-        return unclear(table, cause, role, more)
+def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError:
+    """An error for rows without a header. In a text file, the cause may be another layout."""
+    if not roles.table.from_text:
+        return roles.unclear(cause, role, more)
     advice = f"{IF_LINES}; if each item has a column of its own, {_RESHAPE}"
-    return refusal(table, cause, f"{advice}; otherwise give --{role}-column{more}")
+    return roles.refusal(cause, f"{advice}; otherwise give --{role}-column{more}")
 
 
 def _counts_up(cells: pl.Series) -> bool:

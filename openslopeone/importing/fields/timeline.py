@@ -1,4 +1,4 @@
-"""The times of one import, and what is done about those that are in doubt."""
+"""The times of one import, and what is done about those that are missing or ambiguous."""
 
 from typing import Any
 
@@ -15,11 +15,12 @@ class Timeline:
     """Reads a time column block by block.
 
     One date such as 31/01/2024 settles the order of day and month for the whole file, so dates
-    that depend on that order are held as doubts until the end, as are missing and unreadable times.
+    that depend on that order are kept as "doubts" until the end. So are missing and unreadable
+    times. The "misfit" is the first date whose order contradicts that of an earlier one.
     """
 
-    def __init__(self, table: Table, sample: pl.Series, dates: str | None) -> None:
-        self._table, self._serial = table, table.from_text and is_serial(sample)
+    def __init__(self, table: Table, column: int, dates: str | None) -> None:
+        self._table, self._serial = table, table.from_text and is_serial(table.sample[column])
         self._order = dates and dates.replace("-", "_")
         self._blocks: list[pl.DataFrame] = []
         self._count, self._doubts = 0, pl.DataFrame()
@@ -27,23 +28,24 @@ class Timeline:
 
     def read(self, block: pl.DataFrame) -> pl.DataFrame:
         """Add the columns `day_first` and `month_first`, which are the two readings of `time`."""
+        if "clock" in block.columns:
+            with_clock = pl.concat_str("time", "clock", separator=" ")
+            block = block.with_columns(time=pl.coalesce(with_clock, "time"))
         readings = parse_times(block["time"], serial=self._serial)
         if self._order:
             readings = readings.select(day_first=self._order, month_first=self._order)
         return block.hstack(readings)
 
-    def hold(self, block: pl.DataFrame) -> pl.DataFrame:
-        """Note the doubts in a block that has been read, and make `time` a number."""
-        if "time" not in block.columns:
-            return block
+    def note_doubts(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Keep the doubts of a block that has been read and checked, and make `time` a number."""
         block = block.with_row_index("row", self._count)
         self._count += block.height
         doubts = block.filter((_DAY != _MONTH).fill_null(True))
         self._blocks.append(doubts.select("row", "place", "line", "time", _DAY, _MONTH))
         return block.with_columns(time=pl.coalesce(_DAY, _MONTH))
 
-    def settle(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """After the last block, correct the times of all the rows. `row` is a row's index."""
+    def settle(self, rows: pl.DataFrame, *, needs_exact: bool) -> pl.DataFrame:
+        """After the last block, correct the times of all the rows. Raise if a doubt matters."""
         doubts = pl.concat(self._blocks)
         self._blocks.clear()
         one_way = doubts.filter(_DAY.is_null() != _MONTH.is_null())
@@ -56,20 +58,22 @@ class Timeline:
                 rows = rows.with_columns(rows["time"].scatter(doubts["row"], doubts[order]))
                 doubts = doubts.filter(pl.col(order).is_null())
         self._doubts = doubts
+        if needs_exact:
+            self._refuse_ambiguous_dates()
+        elif len(doubts):
+            self._refuse_unclear_repeats(rows)
         return rows
 
-    def refuse_doubts(self) -> None:
-        """In a log, a row's time is what tells it from the rows of earlier imports."""
+    def _refuse_ambiguous_dates(self) -> None:
+        """A log needs exact times, by which the next import recognises the rows it has already."""
         unclear = self._doubts.filter(pl.coalesce(_DAY, _MONTH).is_not_null())
         if len(unclear):
             row = self._misfit or unclear.row(0, named=True)
             advice = _WRITE if self._misfit else "give --dates day-first or --dates month-first"
             raise row_error(row, f"{self._cause(row)}; {advice}")
 
-    def refuse_unclear_repeats(self, rows: pl.DataFrame) -> None:
+    def _refuse_unclear_repeats(self, rows: pl.DataFrame) -> None:
         """Raise if a doubt decides which of a user's ratings of one item is the latest."""
-        if self._doubts.is_empty():
-            return
         pair, rating = ("user", "item"), pl.col("rating")
         rows = rows.join(rows[self._doubts["row"]], on=pair, how="semi")
         rows = rows.filter((rating.min() != rating.max()).over(pair))

@@ -23,19 +23,22 @@ def read_whole(stream: IO[bytes], name: str) -> bytes:
     return bytes(data)
 
 
-def is_workbook(archive: ZipFile) -> bool:
-    return "xl/workbook.xml" in archive.namelist()
+def open_archive(file: IO[bytes], name: str) -> ZipFile:
+    archive = ZipFile(file)
+    for part in archive.infolist():
+        if part.flag_bits & 1 or part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
+            raise InputError(f"{name} has a password or an unusual compression; unpack it first")
+    return archive
 
 
 def only_file(archive: ZipFile, name: str, zipped: bool) -> str:
-    """The name of the archive's one file. What macOS adds does not count."""
+    """The name of the archive's one file. The files that macOS adds do not count."""
     files = [
         file for file in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", file)
     ]
     if len(files) != 1 or zipped:
         listed = ", ".join(map(shown, files[:5]))
         raise InputError(f"{name} is a zip of {listed}; unpack it, and import one file at a time")
-    _check_openable(archive, name)
     return files[0]
 
 
@@ -43,7 +46,6 @@ def read_sheet(archive: ZipFile, file: IO[bytes], name: str) -> tuple[str, str]:
     """Describe the first sheet that has several columns, and return its cells as CSV."""
     import fastexcel
 
-    _check_openable(archive, name)
     _check_size(sum(part.file_size for part in archive.infolist()), name)
     for part in archive.namelist():
         _check_grid(archive, part, name)
@@ -66,12 +68,6 @@ def read_sheet(archive: ZipFile, file: IO[bytes], name: str) -> tuple[str, str]:
 def _check_size(size: int, name: str) -> None:
     if size > MAX_BYTES_IN_MEMORY:
         raise InputError(f"{name} unpacks to over {MAX_BYTES_IN_MEMORY:,} bytes; save it as CSV")
-
-
-def _check_openable(archive: ZipFile, name: str) -> None:
-    for part in archive.infolist():
-        if part.flag_bits & 1 or part.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
-            raise InputError(f"{name} has a password or an unusual compression; unpack it first")
 
 
 def _check_grid(archive: ZipFile, part: str, name: str) -> None:

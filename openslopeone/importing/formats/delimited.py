@@ -20,11 +20,11 @@ _MARKUP = re.compile(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<\w+[^>]*>\s*<|```)')
 
 
 def delimited_table(blocks: Texts, name: str, wanted: Wanted, sheet: str = "") -> Table:
-    """Judge the layout from the first lines, and hold every later row to it.
+    """Find the layout from the first lines. A later row that does not fit it is a bad row.
 
     `sheet` describes the workbook's sheet, if that is what the text was made from.
     """
-    delimiter, header = "," if sheet else wanted.options["delimiter"], wanted.options["header"]
+    header = wanted.options["header"]
     first_line, text = first = next(blocks)
     start = text.lstrip("\n")
     first_line += len(text) - len(start)
@@ -36,7 +36,7 @@ def delimited_table(blocks: Texts, name: str, wanted: Wanted, sheet: str = "") -
         )
     if lines and "\0" in lines[0]:
         raise InputError(f"{name}, line 1: holds NUL bytes; if it is UTF-16, give --encoding")
-    delimiter = choose_delimiter(lines, delimiter, wanted.width)
+    delimiter = "," if sheet else choose_delimiter(lines, wanted.options["delimiter"], wanted.width)
     widest = max((line.count(delimiter) + 1 for line in lines), default=1)
     start = "\n".join([*start_lines, ""])
     top = read_rows(start, delimiter, min(widest, MAX_COLUMNS), first_line)
@@ -55,26 +55,24 @@ def delimited_table(blocks: Texts, name: str, wanted: Wanted, sheet: str = "") -
     elif 3 * regular <= 2 * top.height or top["fields"].n_unique() > 4:
         raise InputError(f"{name}: its lines differ in their number of fields; {wanted.if_uneven}")
     width = min(max(top.filter(pl.col("fields") == usual)["filled"]), widest, MAX_COLUMNS)
-    names = _cells(top, 0)[:width] if header else None
-    data_line = top["line"][0] + header
-
-    def data(rows: pl.DataFrame) -> pl.DataFrame:
-        return shaped(rows.filter(pl.col("line") >= data_line), name, width, names)
+    names = _cells(top, 0)[:width] if header else []
+    is_data = pl.col("line") >= top["line"][0] + (1 if header else 0)
 
     form = sheet or f"{_DELIMITERS.get(delimiter, repr(delimiter))}-separated text"
     form += ", with a header" if header else ", no header"
     if titles:
         form += f", starting at line {top['line'][0]}"
-    rows = (data(read_rows(text, delimiter, width, line)) for line, text in chain([first], blocks))
-    return Table(name, form, names, data(top), rows, from_text=True)
+    parts = (read_rows(text, delimiter, width, line) for line, text in chain([first], blocks))
+    data = (shaped(rows.filter(is_data), name, width, names) for rows in parts)
+    return Table(name, form, names, data, from_text=True)
 
 
-def shaped(rows: pl.DataFrame, name: str, width: int, header: list[str] | None) -> pl.DataFrame:
+def shaped(rows: pl.DataFrame, name: str, width: int, header: list[str]) -> pl.DataFrame:
     """Turn rows into a table's block, marking those that cannot be data."""
     cells = [pl.col(str(index)) for index in range(width)]
     found = pl.format(f"expected {width} fields and found {{}}", "fields")
     unquoted = " (is there an unquoted comma or other separator in a cell?)"
-    # Among text ids, Total could be one of them.
+    # Where ids are text, Total could be an id.
     among_numbers = cells[0].shift().cast(pl.Int64, strict=False).is_not_null()
     total = cells[0].is_in(_TOTALS) & (cells[min(1, width - 1)].is_null() | among_numbers)
     problems = [
@@ -95,9 +93,8 @@ def choose_delimiter(lines: list[str], given: str | None, usual_width: int) -> s
     if given is not None:
         if not given or set(given) & set('"\r\n'):
             raise InputError(f"--delimiter cannot be {shown(given)}")
-        return ({name: mark for mark, name in _DELIMITERS.items()} | {r"\t": "\t"}).get(
-            given, given
-        )
+        by_name = {name: mark for mark, name in _DELIMITERS.items()} | {r"\t": "\t"}
+        return by_name.get(given, given)
     unquoted = re.sub(r'(?<!\w)"(?:[^"]|"")*+"', "x", "\n".join(lines))
     lines = [re.sub(" +", " ", line.strip(" ")) for line in unquoted.split("\n")]
     found = {}

@@ -13,7 +13,7 @@ import polars as pl
 from openslopeone.errors import InputError
 from openslopeone.importing.fields.names import Wanted
 from openslopeone.importing.formats.lines import MAX_COLUMNS, Texts
-from openslopeone.importing.table import Table, shown, table_of
+from openslopeone.importing.table import Table, block_of, shown
 
 BLOCK_ROWS = 100_000
 
@@ -24,9 +24,9 @@ def frame_table(frame: pl.LazyFrame, name: str, form: str) -> Table:
             part = frame.slice(start, BLOCK_ROWS).collect()
             if part.is_empty():
                 return
-            yield _block([_column_text(column) for column in part], name, start)
+            yield _numbered([_column_text(column) for column in part], name, start)
 
-    return table_of(name, form, frame.collect_schema().names(), blocks())
+    return Table(name, form, frame.collect_schema().names(), blocks())
 
 
 def pandas_table(frame: Any) -> Table:
@@ -41,10 +41,10 @@ def pandas_table(frame: Any) -> Table:
         return _texts(column.astype(object).where(column.notna(), None))
 
     blocks = (
-        _block([text(c) for _, c in frame.iloc[start : start + BLOCK_ROWS].items()], name, start)
+        _numbered([text(c) for _, c in frame.iloc[start : start + BLOCK_ROWS].items()], name, start)
         for start in range(0, len(frame), BLOCK_ROWS)
     )
-    return table_of(name, "data frame", [str(label) for label in frame.columns], blocks)
+    return Table(name, "data frame", [str(label) for label in frame.columns], blocks)
 
 
 def rows_table(source: Iterable[Any], wanted: Wanted) -> Table:
@@ -75,54 +75,51 @@ def rows_table(source: Iterable[Any], wanted: Wanted) -> Table:
             if not part:
                 return
             *cells, problems = (_texts(column) for column in zip(*part, strict=True))
-            yield _block(cells, name, start).with_columns(problem=problems)
+            yield _numbered(cells, name, start).with_columns(problem=problems)
 
     if top and not keys and not any(map(_is_row, top)):
         raise InputError(f"{name}, row 1: {shown(top[0])} is not a tuple or a dict")
-    return table_of(name, "dicts" if keys else "tuples", names, blocks())
+    return Table(name, "dicts" if keys else "tuples", names, blocks())
 
 
 def json_table(texts: Texts, name: str) -> Table:
     """Read one JSON object a line. The first block of lines decides which keys are read."""
-    keys: list[str] = []
+    parts = (
+        {n: _json_object(line) for n, line in enumerate(text.split("\n"), start) if line.strip()}
+        for start, text in texts
+    )
+    first = next(parts)
+    keys = list(dict.fromkeys(key for row in first.values() for key in row))
+    if len(keys) > MAX_COLUMNS:
+        raise InputError(f"{name}: more than {MAX_COLUMNS} keys")
+    if not keys:
+        raise InputError(f"{name}, line 1: not JSON with one object a line")
 
-    def blocks() -> Iterator[pl.DataFrame]:
-        for first_line, text in texts:
-            lines = enumerate(text.split("\n"), first_line)
-            rows = {number: _json_object(line) for number, line in lines if line.strip()}
-            keys[:] = keys or dict.fromkeys(key for row in rows.values() for key in row or ())
-            if len(keys) > MAX_COLUMNS:
-                raise InputError(f"{name}: more than {MAX_COLUMNS} keys")
-            if not keys:
-                raise InputError(f"{name}, line {first_line}: not JSON with one object a line")
-            cells = [_texts((row or {}).get(key) for row in rows.values()) for key in keys]
-            yield _block(cells, name, 0).with_columns(
-                line=pl.Series(list(rows), dtype=pl.Int64),
-                place=pl.lit(f"{name}, line"),
-                problem=_texts(None if row else "not a JSON object" for row in rows.values()),
-            )
+    def block(rows: dict[int, dict[str, Any]]) -> pl.DataFrame:
+        cells = [_texts(row.get(key) for row in rows.values()) for key in keys]
+        problems = _texts(None if row else "not a JSON object" for row in rows.values())
+        return block_of(cells, f"{name}, line", list(rows)).with_columns(problem=problems)
 
-    return table_of(name, "JSON Lines", keys, blocks())
+    return Table(name, "JSON Lines", keys, map(block, chain([first], parts)))
 
 
-def _json_object(line: str) -> dict[str, Any] | None:
+def _json_object(line: str) -> dict[str, Any]:
+    """The line's object, or an empty one if it holds anything else."""
     try:
         row = json.loads(line)
     except (ValueError, RecursionError):
-        return None
-    return row if isinstance(row, dict) else None
+        return {}
+    return row if isinstance(row, dict) else {}
 
 
 def _is_row(row: object) -> bool:
     return isinstance(row, tuple | list) or (isinstance(row, np.ndarray) and row.ndim == 1)
 
 
-def _block(columns: list[pl.Series], name: str, start: int) -> pl.DataFrame:
-    return pl.DataFrame({str(index): cells for index, cells in enumerate(columns)}).with_columns(
-        line=pl.int_range(start + 1, start + 1 + pl.len()),
-        place=pl.lit(f"{name}, row"),
-        problem=pl.lit(None, pl.String),
-    )
+def _numbered(columns: list[pl.Series], name: str, before: int) -> pl.DataFrame:
+    """A block whose rows are numbered on from the rows `before` it."""
+    height = max(map(len, columns), default=0)
+    return block_of(columns, f"{name}, row", range(before + 1, before + 1 + height))
 
 
 def _column_text(column: pl.Series) -> pl.Series:
@@ -153,6 +150,7 @@ def _text(cell: object) -> str | None:
         return str(int(cell) if math.isfinite(cell) and cell == int(cell) else cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
-    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):  # its commas split nothing
+    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
+        # Commas are escaped, so that a category such as "Shoes, Hats" stays whole.
         return "|".join(filter(None, map(_text, cell))).replace("\\,", ",").replace(",", "\\,")
     return None if cell is None else str(cell)

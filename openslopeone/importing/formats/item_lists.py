@@ -12,12 +12,12 @@ import polars as pl
 from openslopeone.errors import InputError
 from openslopeone.importing.formats.delimited import choose_delimiter
 from openslopeone.importing.formats.lines import Texts
-from openslopeone.importing.table import Table, table_of
+from openslopeone.importing.table import Table, block_of
 
 
-def lists_table(texts: Texts, name: str, layout: str, options: Mapping[str, Any]) -> Table:
-    """Make a row of each item. In a history, `time` is minus its distance from the line's end."""
-    first = next(texts)
+def lists_table(texts: Texts, name: str, options: Mapping[str, Any]) -> Table:
+    """Make a row of each item. In a history, the last item's `time` is -1, the one before -2."""
+    first, layout = next(texts), options["layout"]
     delimiter = choose_delimiter(first[1].split("\n", 500)[:500], options["delimiter"], 2)
     baskets: Counter[bytes] = Counter()
 
@@ -28,24 +28,24 @@ def lists_table(texts: Texts, name: str, layout: str, options: Mapping[str, Any]
         except csv.Error as error:
             raise InputError(f"cannot read {name}: {error}") from None
         cells = [cell.replace("\x1f", delimiter).strip() for cell in cells]
-        items = [cell for cell in cells[layout == "histories" :] if cell]
         if layout == "histories":
+            items = [cell for cell in cells[1:] if cell]
             return [(cells[0], item, str(place - len(items))) for place, item in enumerate(items)]
-        # Named after its contents, a basket is known again when the file is imported twice.
+        items = [cell for cell in cells if cell]
+        # A basket is named after its items, so that importing the file twice adds nothing.
         digest = hashlib.sha256("\x1f".join(sorted(items)).encode()).digest()[:8]
         baskets[digest] += 1
         return [(f"{digest.hex()}-{baskets[digest]}", item) for item in items]
 
     header = ["user", "item", "time"] if layout == "histories" else ["basket", "item"]
-    schema = {"line": pl.Int64, **{str(index): pl.String for index in range(len(header))}}
+    schema = {"line": pl.Int64, **dict.fromkeys(header, pl.String)}
 
     def blocks() -> Iterator[pl.DataFrame]:
         for start, text in chain([first], texts):
             skipped = int(bool(options["header"]) and start == 1)
             lines = islice(enumerate(text.split("\n"), start), skipped, None)
             cells = [(number, *row) for number, line in lines for row in rows(line)]
-            yield pl.DataFrame(cells, schema, orient="row").with_columns(
-                place=pl.lit(f"{name}, line"), problem=pl.lit(None, pl.String)
-            )
+            numbers, *columns = pl.DataFrame(cells, schema, orient="row")
+            yield block_of(columns, f"{name}, line", numbers)
 
-    return table_of(name, f"{layout}, one a line", header, blocks())
+    return Table(name, f"{layout}, one a line", header, blocks())

@@ -7,7 +7,7 @@ import polars as pl
 
 from openslopeone.importing.formats.delimited import shaped
 from openslopeone.importing.formats.lines import read_rows
-from openslopeone.importing.table import Table, table_of
+from openslopeone.importing.table import Table
 
 _HEADER = ["user", "rating", "date"]
 
@@ -18,8 +18,7 @@ def is_netflix(text: str) -> bool:
 
 def netflix_table(name: str, texts: Iterable[tuple[str, int, str]]) -> Table:
     """Read blocks of text, each given with its file's name and its first line."""
-    header = ["item", *_HEADER]
-    return table_of(name, "Netflix Prize layout", header, _blocks(texts), from_text=True)
+    return Table(name, "Netflix Prize layout", ["item", *_HEADER], _blocks(texts), from_text=True)
 
 
 def _blocks(texts: Iterable[tuple[str, int, str]]) -> Iterator[pl.DataFrame]:
@@ -29,5 +28,5 @@ def _blocks(texts: Iterable[tuple[str, int, str]]) -> Iterator[pl.DataFrame]:
         rows = read_rows(text, ",", len(_HEADER), line).with_columns(heading=heading)
         items = rows["heading"].forward_fill().fill_null(pl.lit(item, pl.String))
         item = items[-1] if len(items) else item
-        block = shaped(rows, name, len(_HEADER), None).rename({"0": "1", "1": "2", "2": "3"})
+        block = shaped(rows, name, len(_HEADER), []).rename({"0": "1", "1": "2", "2": "3"})
         yield block.select(items.alias("0"), pl.all()).filter(rows["heading"].is_null())

@@ -18,7 +18,7 @@ import polars as pl
 from openslopeone.errors import InputError
 from openslopeone.importing.fields.names import Wanted
 from openslopeone.importing.file_options import Source
-from openslopeone.importing.formats.archives import is_workbook, only_file, read_sheet, read_whole
+from openslopeone.importing.formats.archives import only_file, open_archive, read_sheet, read_whole
 from openslopeone.importing.formats.delimited import delimited_table
 from openslopeone.importing.formats.frames import frame_table, json_table, pandas_table, rows_table
 from openslopeone.importing.formats.item_lists import lists_table
@@ -36,16 +36,18 @@ def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
     if isinstance(source, str | os.PathLike):
         name = "standard input" if source == "-" else os.fspath(source)
         try:
+            "".encode(encoding)
+        except LookupError:
+            raise InputError(f"--encoding {shown(encoding)} is not a known encoding") from None
+        try:
             with ExitStack() as stack:
-                if source != "-" and Path(name).is_dir():
+                if source == "-":
+                    yield _file_table(sys.stdin.buffer, name, stack, wanted)
+                elif Path(name).is_dir():
                     yield netflix_table(name, _folder_texts(Path(name), encoding))
                 else:
-                    stream = (
-                        sys.stdin.buffer
-                        if source == "-"
-                        else stack.enter_context(Path(name).open("rb"))
-                    )
-                    yield _file_table(stream, name, stack, wanted, zipped=False)
+                    file = stack.enter_context(Path(name).open("rb"))
+                    yield _file_table(file, name, stack, wanted)
         except UnicodeError as error:
             raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
@@ -65,7 +67,9 @@ def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
         raise InputError(f"{shown(source)} is not a path, a data frame or an iterable of rows")
 
 
-def _file_table(stream: Any, name: str, stack: ExitStack, wanted: Wanted, zipped: bool) -> Table:
+def _file_table(
+    stream: Any, name: str, stack: ExitStack, wanted: Wanted, zipped: bool = False
+) -> Table:
     """Each format is known by its first bytes, whatever the file is called."""
     stream = io.BufferedReader(stream)
     stack.callback(stream.detach)  # or collecting the wrapper would close standard input
@@ -76,8 +80,8 @@ def _file_table(stream: Any, name: str, stack: ExitStack, wanted: Wanted, zipped
     if start.startswith(b"PK\x03\x04"):
         seekable = stream.seekable() and not zipped
         file = stream if seekable else io.BytesIO(read_whole(stream, name))
-        archive = stack.enter_context(zipfile.ZipFile(file))
-        if is_workbook(archive):
+        archive = stack.enter_context(open_archive(file, name))
+        if "xl/workbook.xml" in archive.namelist():
             sheet, text = read_sheet(archive, file, name)
             return _text_table(text_blocks(io.StringIO(text), name), name, wanted, sheet)
         inner = only_file(archive, name, zipped)
@@ -88,15 +92,16 @@ def _file_table(stream: Any, name: str, stack: ExitStack, wanted: Wanted, zipped
         raise InputError(f"{name} is an old or locked workbook, or an archive; {advice}")
     if start.startswith(b"\x1f\x8b"):
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    decoded = stack.enter_context(_decoded(stream, wanted.options["encoding"]))
+    decoded = io.TextIOWrapper(stream, wanted.options["encoding"], errors="surrogateescape")
+    stack.callback(decoded.detach)
     return _text_table(text_blocks(decoded, name), name, wanted)
 
 
 def _text_table(texts: Texts, name: str, wanted: Wanted, sheet: str = "") -> Table:
     first = next(texts, (1, "\n"))
     texts = chain([first], texts)
-    if layout := wanted.options.get("layout"):
-        return lists_table(texts, name, layout, wanted.options)
+    if wanted.options.get("layout"):
+        return lists_table(texts, name, wanted.options)
     if re.match(r'\s*((//|#).*\n)*\{\s*"', first[1]):
         return json_table(texts, name)
     if is_netflix(first[1]):
@@ -110,20 +115,8 @@ def _folder_texts(folder: Path, encoding: str) -> Iterator[tuple[str, int, str]]
     if not paths:
         raise InputError(f"{folder}: {advice}")
     for path in paths:
-        with path.open("rb") as raw, _decoded(raw, encoding) as stream:
+        with path.open(encoding=encoding, errors="surrogateescape") as stream:
             for line, text in text_blocks(stream, str(path)):
                 if line == 1 and not is_netflix(text):
                     raise InputError(f"{path}, line 1: expected an item such as '17:'; {advice}")
                 yield str(path), line, text
-
-
-@contextmanager
-def _decoded(raw: Any, encoding: str) -> Iterator[io.TextIOWrapper]:
-    try:
-        stream = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
-    except LookupError:
-        raise InputError(f"--encoding {shown(encoding)} is not a known encoding") from None
-    try:
-        yield stream
-    finally:
-        stream.detach()
