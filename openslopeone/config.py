@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from openslopeone.errors import ConfigError
 from openslopeone.ids import IdType
 from openslopeone.kinds import KindWeights, parse_kinds
+from openslopeone.limits import MAX_COUNT, MAX_USER_RATINGS
 from openslopeone.options import Pairs
 from openslopeone.values import Values
 
@@ -36,7 +37,7 @@ def _one_of(*choices: str) -> Callable[[Any], str]:
     return parse
 
 
-def _whole(least: int, most: int = 2**31 - 1) -> Callable[[Any], int]:
+def _whole(least: int, most: int = MAX_COUNT) -> Callable[[Any], int]:
     def parse(value: Any) -> int:
         if not re.fullmatch("[0-9]{1,10}", str(value)) or not least <= int(value) <= most:
             raise ValueError(f"a whole number from {least} to {most}")
@@ -50,7 +51,7 @@ def parse_switch(value: Any) -> bool:
     return states[_one_of(*states)(value)]
 
 
-def _scale(value: Any) -> tuple[float, float]:
+def parse_scale(value: Any) -> tuple[float, float]:
     try:
         low, high = map(float, re.split(r"[,\s]+", value) if isinstance(value, str) else value)
         if -math.inf < low < high < math.inf:
@@ -102,7 +103,7 @@ class Settings:
     kinds: KindWeights | None = _setting("ratings", parse_kinds)
     guest_id: str | None = _setting("ratings")
     values: Values | None = _setting("ratings", _one_of(*get_args(Values)))
-    scale: tuple[float, float] | None = _setting("ratings", _scale)
+    scale: tuple[float, float] | None = _setting("ratings", parse_scale)
     user_ids: IdType | None = _setting("ratings", _one_of(*get_args(IdType)))
     item_ids: IdType | None = _setting("ratings", _one_of(*get_args(IdType)))
 
@@ -116,7 +117,7 @@ class Settings:
     pairs: Pairs | None = _setting("build", _one_of(*get_args(Pairs)))
     bipolar: bool | None = _setting("build", parse_switch)
     exclude_top: int | None = _setting("build", _whole(0))
-    max_user_ratings: int | None = _setting("build", _whole(2, 100_000))
+    max_user_ratings: int | None = _setting("build", _whole(2, MAX_USER_RATINGS))
     memory: int | None = _setting("build", _size)
     connections: int = _setting("build", _whole(1, 8), 2)
     lock_timeout: int = _setting("build", _whole(0), 60)
@@ -137,22 +138,22 @@ def settings_for(database: object, path: File | None, arguments: Mapping[str, An
         return database.overridden(**arguments)
     if database is None:
         return load_settings(path or default_file(), arguments)
-    if isinstance(database, sa.Engine):
-        return load_settings(path, arguments)
     if isinstance(database, sa.URL):
         database = database.render_as_string(hide_password=False)
-    # An empty URL is a mistake to report as malformed, not a wish for the default.
-    return load_settings(path, {**arguments, "url": database or "?"})
+    if not isinstance(database, sa.Engine):
+        # An empty URL would count as not given. "?" gets it reported as malformed.
+        arguments = {**arguments, "url": database or "?"}
+    return load_settings(path, arguments)
 
 
 def load_settings(path: File | None, arguments: Mapping[str, Any]) -> Settings:
-    """The arguments, over the variables, over the file."""
+    """Arguments override variables, which override the file."""
     variables = {
         name.removeprefix(PREFIX).lower(): value
         for name, value in os.environ.items()
         if name.startswith(PREFIX) and not name.startswith(f"{PREFIX}TEST_")
     }
-    if variables.get("url") == "":  # most likely an unset shell variable, not a wish for SQLite
+    if variables.get("url") == "":  # most likely an unset shell variable, so do not use SQLite
         raise ConfigError(f"{PREFIX}URL is empty. Give it a value, or unset it.")
     from_file = parse_settings(_read(Path(path)), str(path)) if path else {}
     from_variables = parse_settings(variables, f"the {PREFIX}* variables")
@@ -161,7 +162,7 @@ def load_settings(path: File | None, arguments: Mapping[str, Any]) -> Settings:
         if "url" in layer and (both := layer.keys() & {"host", "port", "username", "dbname"}):
             raise ConfigError(f"Set either `url` or `{min(both)}`, not both.")
         if layer.keys() & {"url", "adapter", "host", "socket"} and "url" in merged | layer:
-            # Another address replaces the one below it whole, password included.
+            # A new address replaces the whole of the earlier one, password included.
             merged = {name: value for name, value in merged.items() if name not in ADDRESS}
         merged |= layer
     # The variable is the way to keep a password out of a URL on a command line.
@@ -178,7 +179,7 @@ def load_settings(path: File | None, arguments: Mapping[str, Any]) -> Settings:
 
 def default_file() -> Path | None:
     """The config file in the current folder, if there is one."""
-    return next(filter(Path.is_file, map(Path, ("config.ini", "config.ini.php"))), None)
+    return Path("config.ini") if Path("config.ini").is_file() else None
 
 
 def parse_settings(given: Mapping[str, Any], origin: str) -> dict[str, Any]:
@@ -206,7 +207,7 @@ def _read(path: Path) -> dict[str, str]:
     parser = configparser.ConfigParser(interpolation=None, default_section="")
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
-        parser.read_file(line.strip() for line in lines)  # indenting continues no value
+        parser.read_file(line.strip() for line in lines)  # or an indent would continue a value
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:

@@ -1,10 +1,7 @@
 """The command line: parse, call the facade, print."""
 
+# ruff: noqa: F401  (importing a module adds its commands to `main`)
 from openslopeone.cli import asking, data, evaluating, exporting, operating, previewing, writing
 from openslopeone.cli.root import main
-
-for module in (data, operating, asking, writing, exporting, evaluating, previewing):
-    for command in module.COMMANDS:
-        main.add_command(command)
 
 __all__ = ["main"]

@@ -6,19 +6,14 @@ from typing import Any
 import click
 
 from openslopeone.cli.output import show_json, show_record, show_rows
-from openslopeone.cli.parameters import given, output_format, parameters, together
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.parameters import given, item_option, output_format, parameters, user_option
+from openslopeone.cli.root import engine, log, main
 from openslopeone.options import Limit, ListOptions, ScoreOptions
 from openslopeone.queries.standalone import NAMES
 from openslopeone.results import Recommendation
 
-_pair = together(
-    click.option("--user", "user_id", metavar="ID", required=True),
-    click.option("--item", "item_id", metavar="ID", required=True),
-)
 
-
-@click.command()
+@main.command()
 @click.option("--user", metavar="ID", help="List for this user, or leave out what they have.")
 @click.option("--item", metavar="ID", help="List what is related to this item.")
 @click.option("--basket", metavar="ID", multiple=True, help="An item in the cart. May be repeated.")
@@ -71,7 +66,7 @@ def _why_empty(user: str | None, again: bool, flags: dict[str, Any]) -> str:
     return "every other item is hidden or unavailable"
 
 
-@click.command()
+@main.command()
 @click.argument("items", metavar="ITEM...", nargs=-1, required=True)
 @click.option("--user", metavar="ID", help="Order for this user, and not by trend.")
 @parameters(ListOptions)
@@ -88,8 +83,9 @@ def _show_list(listed: list[Recommendation], form: str) -> None:
         show_rows(list(map(asdict, listed)), ("item_id", "score", "source", "title"), form)
 
 
-@click.command()
-@_pair
+@main.command()
+@user_option
+@item_option
 @parameters(ScoreOptions)
 @output_format
 def predict(form: str, **question: Any) -> None:
@@ -97,8 +93,9 @@ def predict(form: str, **question: Any) -> None:
     show_record(engine().predict(**question), form)
 
 
-@click.command()
-@_pair
+@main.command()
+@user_option
+@item_option
 @parameters(ScoreOptions)
 @output_format
 def explain(form: str, **question: Any) -> None:
@@ -112,11 +109,8 @@ def explain(form: str, **question: Any) -> None:
     show_rows(list(map(asdict, found.reasons)), columns, form)
 
 
-@click.command()
+@main.command()
 @click.argument("query", type=click.Choice(NAMES))
 def sql(query: str) -> None:
     """Print a list's SQL for this database, to paste into any language."""
     click.echo(engine().sql(query), nl=False)
-
-
-COMMANDS = (recommend, rank, predict, explain, sql)

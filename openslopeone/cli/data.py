@@ -6,7 +6,7 @@ import click
 
 from openslopeone.cli.output import show_record, table
 from openslopeone.cli.parameters import given, meaning, output_format, parameters
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.root import engine, log, main
 from openslopeone.importing.file_options import ImportOptions, ItemFileOptions
 from openslopeone.importing.import_report import ImportReport
 from openslopeone.text import printable
@@ -18,7 +18,7 @@ def _show_import(report: ImportReport, stored: str, form: str) -> None:
         show_record(report, form)
         return
     log.info("Read as: %s", report.read_as)
-    click.echo(table(report.first_rows, list(next(iter(report.first_rows), ()))), err=True)
+    click.echo(table(report.first_rows, list(report.first_rows[0])), err=True)
     click.echo(
         f"Stored {stored}. {report.rows:,} rows read, {report.repeats:,} repeats merged, "
         f"{report.skipped:,} bad rows skipped."
@@ -29,7 +29,7 @@ def _show_import(report: ImportReport, stored: str, form: str) -> None:
         log.warning("Warning: %s", warning)
 
 
-@click.command("import")
+@main.command("import")
 @click.argument("file")
 @meaning
 @parameters(ImportOptions)
@@ -50,7 +50,7 @@ def import_ratings(file: str, values: Any, scale: Any, form: str, **reading: Any
     _show_import(report, stored + guests, form)
 
 
-@click.command("import-items")
+@main.command()
 @click.argument("file")
 @parameters(ItemFileOptions)
 @output_format
@@ -58,6 +58,3 @@ def import_items(file: str, form: str, **reading: Any) -> None:
     """Store the titles, categories, images, stock and other fields in FILE."""
     report = engine().import_items(file, **given(reading))
     _show_import(report, f"{report.stored:,} items", form)
-
-
-COMMANDS = (import_ratings, import_items)

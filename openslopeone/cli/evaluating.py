@@ -8,7 +8,7 @@ import click
 
 from openslopeone.cli.output import show_json, show_rows
 from openslopeone.cli.parameters import given, meaning, output_format, parameters
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.root import engine, log, main
 from openslopeone.evaluation.evaluation_options import TrialOptions
 from openslopeone.importing.file_options import RatingFileOptions
 
@@ -16,7 +16,7 @@ MEASURES = ("method", "ndcg", "recall", "coverage", "popularity", "rmse", "mae",
 ONLY_IN_CSV = ("returning_ndcg", "new_ndcg", "split", "returning_users", "new_users")
 
 
-@click.command()
+@main.command()
 @click.argument("file", required=False)
 @click.option("--test", metavar="FILE", help="Test on this file instead of splitting.")
 @parameters(TrialOptions)
@@ -72,6 +72,3 @@ def _show_evaluation(result: dict[str, Any]) -> None:
 
 def _span(low: float, high: float) -> str:
     return f"{low:g}" if low == high else f"{low:g} to {high:g}"
-
-
-COMMANDS = (evaluate,)

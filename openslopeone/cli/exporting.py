@@ -5,11 +5,11 @@ from typing import Any
 import click
 
 from openslopeone.cli.parameters import given, parameters
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.root import engine, log, main
 from openslopeone.options import FilterOptions, Limit
 
 
-@click.command()
+@main.command()
 @click.argument("file", required=False)
 @click.option("--table", metavar="oso_NAME", help="Publish to this table instead of a file.")
 @click.option("--by", type=click.Choice(["user", "item"]), default="user", show_default=True)
@@ -28,6 +28,3 @@ def export(file: str | None, table: str | None, **choices: Any) -> None:
     if (file is None) == (table is None):
         raise click.UsageError("Give either FILE or --table.")
     log.info("Exported %s rows.", f"{engine().export(file, table=table, **given(choices)):,}")
-
-
-COMMANDS = (export,)

@@ -9,7 +9,7 @@ import click
 
 from openslopeone.cli.output import show_record, show_rows
 from openslopeone.cli.parameters import meaning, output_format
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.root import engine, log, main
 from openslopeone.errors import ConfigError, NotBuiltError
 from openslopeone.ids import IdType
 from openslopeone.options import Builder, Pairs
@@ -19,7 +19,7 @@ from openslopeone.text import printable
 quiet = click.option("--quiet", "-q", is_flag=True, help="Print nothing on success, for cron.")
 
 
-@click.command()
+@main.command()
 @meaning
 @click.option("--user-ids", type=click.Choice(get_args(IdType)), help="[default: as imported]")
 @click.option("--item-ids", type=click.Choice(get_args(IdType)), help="[default: as imported]")
@@ -34,7 +34,7 @@ def migrate(**settings: Any) -> None:
     click.echo(f"{printable(status.database)} is at schema {status.schema_version}.")
 
 
-@click.command()
+@main.command()
 @click.option(
     "--builder", type=click.Choice(get_args(Builder)), default="python", show_default=True
 )
@@ -91,7 +91,7 @@ def _show_mix(mix: Mix | None) -> None:
     )
 
 
-@click.command()
+@main.command()
 @quiet
 @output_format
 def refresh(quiet: bool, form: str) -> None:
@@ -111,7 +111,7 @@ def _duration(text: str) -> float:
     return float(match[1]) * {"m": 60, "h": 3600, "d": 86400}.get(match[2], 1)
 
 
-@click.command()
+@main.command()
 @click.option(
     "--max-age", type=_duration, metavar="AGE", help="Exit 1 if the last build is older, as in 26h."
 )
@@ -155,4 +155,4 @@ def serve(host: str, port: int, workers: int) -> None:
     web.serve(engine(), host, port, workers)
 
 
-COMMANDS = (migrate, build, refresh, status, serve)
+main.add_command(serve)

@@ -20,7 +20,7 @@ def show_json(value: Any) -> None:
 
 
 def show_record(value: Any, form: str) -> None:
-    """As JSON, or its plain fields as one row."""
+    """Show a result as JSON, or its single-valued fields as one row."""
     if form == "json":
         show_json(value)
         return
@@ -41,7 +41,7 @@ def show_rows(
 
 
 def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
-    """Without the columns that are empty in every row."""
+    """Lay the rows out as text, without the columns that are empty in every row."""
     from tabulate import tabulate
 
     shown = [name for name in columns if not rows or any(row[name] is not None for row in rows)]

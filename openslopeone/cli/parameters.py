@@ -13,7 +13,7 @@ from openslopeone.values import Values
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
             command = decorator(command)
@@ -25,7 +25,7 @@ def together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 def parameters(*option_sets: type) -> Callable[[F], F]:
     """A parameter for each option in the sets."""
     options = {name: option for each in option_sets for name, option in declared(each).items()}
-    return together(*(_parameter(name, option) for name, option in options.items()))
+    return _together(*(_parameter(name, option) for name, option in options.items()))
 
 
 def given(values: Mapping[str, Any], option_set: type | None = None) -> Any:
@@ -36,7 +36,7 @@ def given(values: Mapping[str, Any], option_set: type | None = None) -> Any:
 
 def check_nothing_twice(ctx: click.Context, arguments: list[str]) -> None:
     """Refuse an option that takes one value and is given twice. Click would keep the last."""
-    # Resilient, so that the real parse is the one that reports any other mistake.
+    # This parse ignores every other mistake, and leaves it for the real parse to report.
     trial = click.Context(ctx.command, ctx.parent, resilient_parsing=True)
     _, _, found = ctx.command.make_parser(trial).parse_args(list(arguments))
     for parameter, times in Counter(found).items():
@@ -64,10 +64,12 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
     return click.option(flag, name, **details)
 
 
+user_option = click.option("--user", "user_id", metavar="ID", required=True)
+item_option = click.option("--item", "item_id", metavar="ID", required=True)
 output_format = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table"
 )
-meaning = together(
+meaning = _together(
     click.option(
         "--values",
         type=click.Choice(get_args(Values)),

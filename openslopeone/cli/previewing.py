@@ -8,7 +8,7 @@ from types import ModuleType
 import click
 
 from openslopeone.cli.output import show_rows
-from openslopeone.cli.root import engine, log
+from openslopeone.cli.root import engine, log, main
 from openslopeone.errors import ConfigError
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.results import Recommendation
@@ -16,18 +16,18 @@ from openslopeone.results import Recommendation
 DEMO_LIMIT = 4
 
 
-@click.command()
+@main.command()
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="[default: any free one]")
 def preview(port: int) -> None:
     """Look at the lists in a browser, on this machine only (needs the serve extra)."""
-    _page().serve(engine(), port, _announce)
+    _preview_module().serve(engine(), port, _announce)
 
 
-@click.command()
+@main.command()
 @click.option("--preview", is_flag=True, help="Open the shop in a browser (needs the serve extra).")
 def demo(preview: bool) -> None:
     """Try it on a small generated shop. Touches no file and no database."""
-    page = _page() if preview else None
+    page = _preview_module() if preview else None
     from openslopeone.demo import shop
 
     log.info("Generating a shop. The first run takes longer, as it compiles the learner.")
@@ -39,7 +39,7 @@ def demo(preview: bool) -> None:
             _show_demo(oso)
 
 
-def _page() -> ModuleType:
+def _preview_module() -> ModuleType:
     try:
         from openslopeone import preview
     except ImportError:
@@ -90,6 +90,3 @@ def _show_demo(oso: OpenSlopeOne) -> None:
     )
     show({f"Related to {UNSOLD}, which nobody has bought yet": related(UNSOLD)})
     click.echo("\nTo look around it in a browser: openslopeone demo --preview")
-
-
-COMMANDS = (demo, preview)

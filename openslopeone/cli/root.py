@@ -16,8 +16,10 @@ log = logging.getLogger("openslopeone")
 
 
 class Commands(click.Group):
+    """Refuses an option that is given twice, and turns our errors into exit codes."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not ctx.resilient_parsing:  # as it is during tab completion
+        if not ctx.resilient_parsing:  # Click sets this during tab completion
             check_nothing_twice(ctx, args)
         return super().parse_args(ctx, args)
 

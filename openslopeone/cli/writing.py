@@ -4,19 +4,18 @@ from typing import Any
 
 import click
 
-from openslopeone.cli.parameters import together
-from openslopeone.cli.root import engine
+from openslopeone.cli.parameters import item_option, user_option
+from openslopeone.cli.root import engine, main
 from openslopeone.moments import parse_moment
 
-_item = click.option("--item", "item_id", metavar="ID", required=True)
-_pair = together(click.option("--user", "user_id", metavar="ID", required=True), _item)
 _at = click.option(
     "--at", type=parse_moment, metavar="TIME", help="ISO 8601 or epoch seconds. [default: now]"
 )
 
 
-@click.command()
-@_pair
+@main.command()
+@user_option
+@item_option
 @click.option("--rating", type=float, help="Or a play count. An event needs none.")
 @_at
 def rate(**rating: Any) -> None:
@@ -24,9 +23,9 @@ def rate(**rating: Any) -> None:
     engine().rate(**rating)
 
 
-@click.command()
+@main.command()
 @click.option("--user", "user_id", metavar="ID", help="Leave it out for a guest.")
-@_item
+@item_option
 @click.option("--kind", default="purchase", show_default=True, help="Such as view, cart or return.")
 @click.option("--quantity", type=float, default=1, show_default=True)
 @click.option("--basket", metavar="ID", help="The order that it belongs to.")
@@ -36,16 +35,17 @@ def record(**event: Any) -> None:
     engine().record(**event)
 
 
-@click.command()
-@_pair
+@main.command()
+@user_option
+@item_option
 @click.option("--undo", is_flag=True, help="Allow the item again.")
 def dismiss(undo: bool, **pair: Any) -> None:
     """Keep an item out of one user's lists."""
     (engine().undismiss if undo else engine().dismiss)(**pair)
 
 
-@click.command("set-item")
-@_item
+@main.command()
+@item_option
 @click.option("--title")
 @click.option("--category", multiple=True, help="All of its categories. May be repeated.")
 @click.option("--image", metavar="URL")
@@ -57,11 +57,8 @@ def set_item(category: tuple[str, ...], **fields: Any) -> None:
     engine().set_item(categories=category or None, **fields)
 
 
-@click.command("forget-user")
-@click.option("--user", "user_id", metavar="ID", required=True)
+@main.command()
+@user_option
 def forget_user(user_id: str) -> None:
     """Delete all that is stored of one user."""
     engine().forget_user(user_id)
-
-
-COMMANDS = (rate, record, dismiss, set_item, forget_user)

@@ -26,8 +26,6 @@ def save_chart(
     from matplotlib.figure import Figure  # pyplot would want a display, and keeps global state
 
     named = {"": evaluations} if isinstance(evaluations, Evaluation) else evaluations
-    if not named:
-        raise InputError("There is nothing to draw. Give at least one evaluation.")
     results = [result for evaluation in named.values() for result in evaluation.methods]
     ranked = list(dict.fromkeys(result.method for result in results))
     rated = list(dict.fromkeys(result.method for result in results if result.rmse is not None))

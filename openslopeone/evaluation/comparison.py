@@ -1,4 +1,4 @@
-"""Putting the peers through the same trial as our own methods."""
+"""Measuring other libraries ("peers") on the same split as our own methods."""
 
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +21,7 @@ BATCH_SCORES = 2**22
 
 
 class Entrant(NamedTuple):
-    """A peer is reported at the best nDCG of its `variants`, unless it has an `obstacle`."""
+    """A peer, reported at the best nDCG of its `variants`. `obstacle` is why it cannot run."""
 
     name: str
     obstacle: str | None
@@ -72,7 +72,7 @@ def entrants(trial: Trial) -> list[Entrant]:
 
 
 def answers(trial: Trial, fit: Callable[[], peers.Peer]) -> Answers:
-    """A user of whom the peer knows nothing gets the most liked items."""
+    """Fit a peer and ask it. A user of whom it knows nothing gets the most liked items."""
     peer, catalogue = fit(), len(trial.trained.item_ids)
     asking = trial.users.user_ids
     own_rows = positions(asking, trial.trained.user_ids.cast(asking.dtype))

@@ -24,10 +24,11 @@ def evaluate_source(
     reading: RatingFileOptions,
     options: EvaluationOptions,
 ) -> Evaluation:
-    """Evaluate on the source, or on the stored ratings if it is None. Only those connect."""
+    """Evaluate on the source, which needs no database, or with None on the stored ratings."""
     unset = [name for name in ("values", "scale") if options.get(name) is None]
     given: dict[str, Any] = {name: value for name, value in options.items() if name not in unset}
-    checked_options(given)
+    checked_options(given)  # before a large file is read
+    # The settings come from the database only if the ratings do.
     known: State | Settings = store.settings
     layout: Layout | Settings = store.settings
     if source is None:
@@ -36,10 +37,10 @@ def evaluate_source(
             layout = known.layout
             frame = stored_actions(connection, layout)
         if MEANINGS[given.get("values", layout.values)].has_kinds and layout.meaning.has_number:
-            frame = frame.with_columns(rating=pl.lit(UNIT, pl.Int64))
+            frame = frame.with_columns(rating=pl.lit(UNIT, pl.Int64))  # each becomes a purchase
     names = ("scale", "exclude_top", "max_user_ratings")
     given = {name: getattr(known, name) for name in names if getattr(known, name)} | given
-    scale, kinds = given.get("scale"), layout.kinds or ()
+    scale, kinds = checked_options(given)["scale"], layout.kinds or ()
     values: Values | None = given.get("values") or layout.values or ("ratings" if scale else None)
 
     def read(rows: Source) -> tuple[pl.DataFrame, Values]:

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
-from openslopeone.evaluation.splits import Division
+from openslopeone.evaluation.splits import Division, shuffled
 
 LIKES_PER_USER, ACTIONS_PER_USER = 10, 50  # so that heavy users do not decide the result
 MOST_ACTIONS = {"time": 6_000, "last": 50_000}  # liked actions to score
@@ -41,9 +40,7 @@ def for_each_action(
     The sample has up to `most` likes. The other ratings in it count toward the rating errors.
     """
     length, is_liked = pl.col("stop") - pl.col("start"), pl.col("rating") >= threshold
-    test = test.filter(length > 0)
-    shuffled = test[np.random.default_rng(seed).permutation(len(test))]
-    capped = shuffled.filter(
+    capped = shuffled(test.filter(length > 0), seed).filter(
         is_liked.cum_sum().over("user") <= LIKES_PER_USER,
         pl.int_range(pl.len()).over("user") < ACTIONS_PER_USER,
     )

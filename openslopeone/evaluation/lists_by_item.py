@@ -35,7 +35,9 @@ def choose_queries(trial: Trial) -> Queries:
     edges = np.searchsorted(liked, users.indptr)
     rows = np.flatnonzero(np.diff(edges) * np.diff(trial.relevant.indptr))
     rows = np.sort(chance.permutation(rows)[:MOST_QUERIES])
-    keys = [chance.random(len(liked)), *[trial.users.clock()[liked]] * trial.by_action]
+    keys = [chance.random(len(liked))]
+    if trial.by_action:
+        keys.append(trial.users.clock()[liked])
     order = np.lexsort([*keys, np.repeat(np.arange(users.shape[0]), np.diff(edges))])
     items = users.indices[liked[order[edges[rows + 1] - 1]]]
     seen = lists.pattern(trial.seen[rows]) + lists.one_each(items, users.shape[1])
@@ -43,7 +45,7 @@ def choose_queries(trial: Trial) -> Queries:
 
 
 def by_item(trial: Trial, method: str, queries: Queries) -> Answers:
-    """Lists less the items that the user has, which are never held out and so could never hit."""
+    """A list for each query. The user's own items are left out, since they could never hit."""
     items, seen, _ = queries
     k, allowed = trial.k, trial.allowed
     if method == COSINE:

@@ -1,7 +1,6 @@
 """Checking the options, and running each method on one split."""
 
 import logging
-import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -12,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from openslopeone.config import parse_scale
 from openslopeone.errors import InputError
 from openslopeone.evaluation import comparison, notes, splits
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
@@ -23,6 +23,7 @@ from openslopeone.evaluation.trial import Trial
 from openslopeone.options import complete
 from openslopeone.values import MEANINGS, UNIT
 
+FEWEST_USERS = 50
 log = logging.getLogger("openslopeone")
 
 
@@ -82,23 +83,22 @@ def evaluate(
         scored_lists=int(is_scored.sum()),
         scored_item_lists=len(queries.items) if item_lists else 0,
         strays=trial.strays,
-        warnings=notes.warnings(returning + new),
     )
-    for warning in result.warnings:
+    if result.ranked_users < FEWEST_USERS:
+        warning = f"The figures rest on only {returning + new} of the users, which is too few."
         log.warning("%s", warning)
+        result = replace(result, warnings=(warning,))
     return replace(result, notes=notes.describe(result, against_time, options["compare"]))
 
 
 def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:
-    """Every option, checked. It is quick, so it can come before a large file is read."""
+    """Every option, checked, with the defaults of those that were not given."""
     options = complete(EvaluationOptions, given)
-    match options["scale"]:
-        case None:
-            pass
-        case (int() | float() as low, int() | float() as high) if -math.inf < low < high < math.inf:
-            pass
-        case scale:
-            raise InputError(f"scale must be two finite numbers, low then high, not {scale!r}.")
+    if (scale := options["scale"]) is not None:
+        try:
+            options["scale"] = parse_scale(scale)
+        except ValueError as error:
+            raise InputError(f"scale must be {error}, not {scale!r}.") from None
     if options["compare"]:
         comparison.require_extra("surprise", "implicit")
     return options

@@ -28,7 +28,7 @@ class Answers(NamedTuple):
 
 def choose_methods(trial: Trial) -> tuple[list[str], list[Skipped]]:
     """The methods to run, and the others with the reason."""
-    named, reason = trial.options["methods"], None
+    named = trial.options["methods"]
     names: list[str] = list(named or get_args(Measured))
     if not named and trial.trained.times is None:
         names.remove("trending")  # it would only repeat popular
@@ -39,13 +39,16 @@ def choose_methods(trial: Trial) -> tuple[list[str], list[Skipped]]:
             f"it needs over {limits.MAX_AUTOMATIC_PAIRS:,} pairs, which is slow and more than a "
             "build stores by default. Name it with --method to measure it anyway"
         )
-    skipped = [Skipped(name, reason) for name in names if name in CLASSIC] if reason else []
-    if len(skipped) == len(names):
+    else:
+        return names, []
+    others = [name for name in names if name not in CLASSIC]
+    if not others:
         raise InputError(f"The {names[0]} method cannot be measured: {reason}.")
-    return [name for name in names if not (reason and name in CLASSIC)], skipped
+    return others, [Skipped(name, reason) for name in names if name in CLASSIC]
 
 
 def by_user(trial: Trial, name: str) -> Answers:
+    """One of our methods' list for each question and, for ratings, its predictions."""
     trained, users, seen = trial.trained, trial.users, trial.seen
     k, allowed, most = trial.k, trial.allowed, trial.options["max_user_ratings"]
     if name in ("popular", "trending"):

@@ -1,9 +1,7 @@
-"""The sentences that say what an evaluation's figures are, and how far to trust them."""
+"""The sentences that say what an evaluation's figures are."""
 
 from openslopeone.evaluation.held_out import LIKES_PER_USER
 from openslopeone.evaluation.report import Evaluation
-
-FEWEST_USERS = 50
 
 _TOGETHER = "Each user gets one list, which is scored against all their held-out likes."
 _PROTOCOLS = {
@@ -37,9 +35,3 @@ def describe(result: Evaluation, against_time: str | None, has_peers: bool) -> t
         and "Surprise's methods see only the training ratings, and not what a user did since.",
     ]
     return tuple(sentence for sentence in sentences if isinstance(sentence, str))
-
-
-def warnings(users: int) -> tuple[str, ...]:
-    if users >= FEWEST_USERS:
-        return ()
-    return (f"The figures rest on only {users} of the users, which is too few to go by.",)

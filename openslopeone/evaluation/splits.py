@@ -16,7 +16,7 @@ COLUMNS = [*PAIR, "rating", "time"]
 
 
 class Division(NamedTuple):
-    """`train` has a row for each user and item. `repeats` counts held-out rows that add nothing.
+    """`train` has a row for each user and item. `repeats` counts held-out rows that were dropped.
 
     In a split by time or of last actions, `past` has every action. The history of a `test` row is
     then the rows of `past` from its `start` up to its `stop`.
@@ -38,7 +38,7 @@ def actions(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
 
 
 def merged(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
-    """One row for each user and item. Only events repeat: the strongest counts, at the latest."""
+    """One row for each user and item. Only events repeat: take the strongest and latest."""
     return frame.group_by(PAIR).max() if meaning.has_kinds else frame
 
 
@@ -50,7 +50,7 @@ def normalise_plays(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def against_time(frame: pl.DataFrame, test_size: float) -> str | None:
-    """Why these ratings should not be split by time unless the caller insists, if anything."""
+    """The reason not to split these ratings by time by default, or None."""
     times = frame["time"]
     if reason := _no_order(times):
         return reason
@@ -70,7 +70,7 @@ def hold_out(
 ) -> Division:
     """Hold out a "random" share, the latest share by "time", or each user's "last" action."""
     if split == "random":
-        pairs = _shuffled(merged(frame, meaning).sort(PAIR), seed)
+        pairs = shuffled(merged(frame, meaning).sort(PAIR), seed)
         pairs = pairs.with_columns(time=pl.lit(None, pl.Int64))
         kept = len(pairs) - round(len(pairs) * test_size)
         return Division(pairs[:kept], pairs[kept:])
@@ -97,7 +97,7 @@ def hold_out(
 
 
 def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Division:
-    """The caller's own split, less the test pairs that training has, unless as a weaker event."""
+    """The caller's own split. A test pair that training has is dropped, unless it is stronger."""
     train, test = merged(train, meaning), merged(test, meaning)
     # One file may have read its ids as integers and the other as text.
     keys = [pl.col(name).cast(pl.String) for name in PAIR]
@@ -121,7 +121,7 @@ def _cut(times: pl.Series, test_size: float) -> int:
     return int(timed[starts[np.abs(len(timed) - starts - test_size * len(times)).argmin()]])
 
 
-def _shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:
+def shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:
     return frame[np.random.default_rng(seed).permutation(len(frame))]
 
 
@@ -137,6 +137,6 @@ def _in_order(frame: pl.DataFrame, meaning: Meaning, seed: int) -> pl.DataFrame:
         # Each pair's strengths are lifted above the last pair's, so one running maximum serves all.
         lifted = pl.struct(PAIR).rle_id().cast(pl.Int64) * (UNIT + 1) + pl.col("rating")
         is_new = lifted > lifted.cum_max().shift(fill_value=0)
-    rows = _shuffled(frame.sort(*PAIR, "time").with_columns(is_new=is_new), seed)
+    rows = shuffled(frame.sort(*PAIR, "time").with_columns(is_new=is_new), seed)
     rows = rows.sort("user", "time", maintain_order=True).with_columns(at=pl.int_range(pl.len()))
     return rows.with_columns(start=pl.col("at").min().over("user"))

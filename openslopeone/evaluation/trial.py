@@ -107,10 +107,9 @@ class Trial:
     @cached_property
     def seen(self) -> csr_array:
         """The entries of `users` that a list leaves out. An item that was only viewed may stay."""
-        users = self.users
-        return (
-            users.where(users.by_user.data == UNIT) if self.meaning.has_kinds else users
-        ).by_user
+        if self.meaning.has_kinds:
+            return self.users.where(self.users.by_user.data == UNIT).by_user
+        return self.users.by_user
 
     @cached_property
     def relevant(self) -> csr_array:

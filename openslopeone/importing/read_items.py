@@ -113,8 +113,8 @@ def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.sort(pl.col("since").cast(pl.Float64, strict=False), maintain_order=True)
     if "published" in has:  # a draft is not on sale
         stock = pl.col("available") if "available" in has else pl.lit(None, pl.String)
-        shown = pl.when(~_flag("published")).then(pl.lit("no"))
-        rows = rows.with_columns(available=pl.coalesce(shown, stock, "published"))
+        draft = pl.when(~_flag("published")).then(pl.lit("no"))
+        rows = rows.with_columns(available=pl.coalesce(draft, stock, "published"))
     if "product" in has:  # a product's first row describes all its variants, which may lack SKUs
         rows = rows if "item" in has else rows.with_columns(item=pl.lit(None, pl.String))
         shared = [pl.col(role) for role in _FIELDS if role in rows.columns]

@@ -89,13 +89,13 @@ class Pages:
         }
 
     def try_it(self, state: State, query: QueryParams) -> Context:
-        picks = {
-            name: self.store.call(lookups.cards, list(dict.fromkeys(query.getlist(name))))
-            for name in ("like", "dislike", "cart")
-            if len(query.getlist(name)) <= MOST_PICKS
-        }
-        if len(picks) < 3:
+        asked = {name: query.getlist(name) for name in ("like", "dislike", "cart")}
+        if any(len(given) > MOST_PICKS for given in asked.values()):
             raise InputError(f"Pick at most {MOST_PICKS} items of each kind.")
+        picks = {
+            name: self.store.call(lookups.cards, list(dict.fromkeys(given)))
+            for name, given in asked.items()
+        }
         ids = {name: [card.id for card in cards] for name, cards in picks.items()}
         ratings: Any = ids["like"]
         options = {"exclude": ids["dislike"]} if ids["dislike"] else {}

@@ -30,6 +30,7 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+PROBLEMS = {InputError: ("input", 400), SchemaError: ("setup", 200)}
 REFUSAL = "Open the whole address that the preview printed when it started, with its ?token=."
 
 
@@ -54,8 +55,7 @@ def create_app(oso: OpenSlopeOne, token: str, name: str | None = None) -> Starle
             state = pages.state()
             values = getattr(pages, page)(state, query) | {"layout": state.layout}
         except OpenSlopeOneError as error:
-            kind = {InputError: "input", SchemaError: "setup"}.get(type(error), "outage")
-            status = {"input": 400, "setup": 200, "outage": 503}[kind]
+            kind, status = PROBLEMS.get(type(error), ("outage", 503))
             page, values = "problem", {"kind": kind, "cause": str(error)}
         html = TEMPLATES.get_template(f"{page}.html").render(
             values,

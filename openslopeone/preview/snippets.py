@@ -1,4 +1,4 @@
-"""The question behind a list, and the same question in Python, SQL and HTTP."""
+"""The call that gives a list, written out in Python, SQL and HTTP."""
 
 import json
 import shlex
@@ -77,7 +77,8 @@ class ListCall:
             body = shlex.quote(json.dumps(self.arguments | self.options))
             words += [SERVER + route, "-H 'Content-Type: application/json'", f"-d {body}"]
         else:
-            words += ["--path-as-is"] * (self.subject in (".", ".."))
+            if self.subject in (".", ".."):
+                words.append("--path-as-is")
             path = route.format(quote(str(self.subject), safe=""))
             words.append(shlex.quote(f"{SERVER}{path}?limit={self.options['limit']}"))
         return " ".join(words)

@@ -31,7 +31,8 @@ UNDECIDED = StoredIds()
 
 def id_checks(role: str, kind: IdType | None, *, required: bool = True) -> list[Check]:
     cell, the_id = pl.col(role), f"the {role} id {{{role}}}"
-    checks = [(is_blank(cell), f"the {role} id is missing")] * required + [
+    checks = [(is_blank(cell), f"the {role} id is missing")] if required else []
+    checks += [
         (cell.str.len_chars() > MAX_ID_LENGTH, f"{the_id} is over {MAX_ID_LENGTH} characters"),
         (cell.str.contains("\0", literal=True), f"{the_id} holds a NUL character"),
         (cell.str.contains(r'^"[^"]*$'), f"{the_id} opens a quote that is never closed"),
@@ -50,7 +51,7 @@ def is_blank(cell: pl.Expr) -> pl.Expr:
 
 
 def as_whole(cell: pl.Expr) -> pl.Expr:
-    """A spreadsheet or pandas writes 17850 as 17850.0, and R writes 100000 as 1e+05."""
+    """Turn 17850.0, as pandas writes it, into 17850, and 1e+05, as R writes it, into 100000."""
     number = pl.when(cell.str.contains(_EXPONENT)).then(cell).cast(pl.Float64, strict=False)
     whole = pl.when(number % 1 == 0, number < _FIRST_ROUNDED).then(number).cast(pl.Int64)
     return pl.coalesce(whole.cast(pl.String), cell.str.replace(WHOLE_WITH_POINT, "${1}"))
@@ -58,8 +59,8 @@ def as_whole(cell: pl.Expr) -> pl.Expr:
 
 def compact(ids: pl.Series) -> pl.Series:
     """Return integers, which take less memory than text, if they would read back the same."""
-    fits = pl.select(_is_integer(pl.lit(ids)).all()).item()
-    return ids.cast(pl.Int64) if fits else ids
+    numbers = ids.cast(pl.Int64, strict=False)
+    return numbers if numbers.cast(pl.String).equals(ids) else ids
 
 
 def typed_ids(table: Table, ids: pl.Series, stored: StoredIds) -> pl.Series:
@@ -80,8 +81,8 @@ def typed_ids(table: Table, ids: pl.Series, stored: StoredIds) -> pl.Series:
             )
         if meant.str.contains(r"^-?\d+$").any() and (spellings := stored.spellings()):
             meant = written.replace_strict(spellings, default=meant.replace(spellings))
-        others = meant.filter(~pl.select(_is_integer(pl.lit(meant))).to_series())
         if stored.type is None:
+            others = meant.filter(~pl.select(_is_integer(pl.lit(meant))).to_series())
             table.notes.append(f"{role} ids are text, such as {shown(others.min())}")
     if meant.equals(written):
         return ids
@@ -89,5 +90,5 @@ def typed_ids(table: Table, ids: pl.Series, stored: StoredIds) -> pl.Series:
 
 
 def _is_integer(cell: pl.Expr) -> pl.Expr:
-    """007 and +7 would not come back as they were typed."""
+    """Whether an id would come back from an integer column as it was typed. 007 would not."""
     return cell.cast(pl.Int64, strict=False).cast(pl.String).eq_missing(cell)

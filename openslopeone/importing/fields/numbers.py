@@ -41,7 +41,7 @@ class NumberReader:
         return block.join(cells, on="value", how="left", maintain_order="left")
 
     def _settled(self) -> pl.Expr:
-        """Only counts run into thousands; a rating of 3,125 is never read as 3125."""
+        """Whether a cell such as 3,125 has one reading. Only a count can be in the thousands."""
         if self._counts:
             return pl.lit(len(self._marks) == 1)
         return pl.col("value").str.contains("," if self._marks == {","} else ".", literal=True)
@@ -50,7 +50,8 @@ class NumberReader:
 def number_checks(noun: str, rules: Iterable[Rule], *, required: bool) -> list[Check]:
     """Checks on a block that a NumberReader has read."""
     units, is_given, the_number = pl.col("units"), pl.col("value") != "", f"the {noun} {{value}}"
-    checks = [(~is_given.fill_null(False), f"the {noun} is missing or not a number")] * required
+    missing = ~is_given.fill_null(False), f"the {noun} is missing or not a number"
+    checks = [missing] if required else []
     checks.append((is_given & units.is_null(), f"{the_number} is not a finite number"))
     for low, high, fault in rules:
         outside = ~units.is_between(round(low * UNIT), round(high * UNIT))

@@ -59,8 +59,9 @@ def read_sheet(archive: ZipFile, file: IO[bytes], name: str) -> tuple[str, str]:
         cells = pl.DataFrame(sheet)
     except fastexcel.FastExcelError as error:
         raise InputError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
-    count = len(book.sheet_names)
-    form = f"Excel sheet {shown(title)}" + f" (the only one read, of {count})" * (count > 1)
+    form = f"Excel sheet {shown(title)}"
+    if len(book.sheet_names) > 1:
+        form += f" (the only one read, of {len(book.sheet_names)})"
     cells = cells.select(pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " "))
     return form, cells.write_csv(include_header=False) if cells.width else ""
 

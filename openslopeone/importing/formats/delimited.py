@@ -117,7 +117,7 @@ def _cells(top: pl.DataFrame, index: int) -> list[str]:
 
 
 def _title_rows(top: pl.DataFrame, wanted: Wanted, header: bool | None) -> int:
-    """Count the rows above the table: all before a known header, else remarks and lone cells."""
+    """Count the rows above the table: those before a known header, or else remarks and titles."""
     rows = [_cells(top, index) for index in range(min(top.height, _MAX_TITLE_ROWS))]
     for index, cells in enumerate(rows):
         numbers = sum(bool(re.fullmatch(r"[-.,\d]+", cell)) for cell in cells)
@@ -135,6 +135,7 @@ def _title_rows(top: pl.DataFrame, wanted: Wanted, header: bool | None) -> int:
 
 
 def _has_header(top: pl.DataFrame, wanted: Wanted, name: str) -> bool:
+    """Whether the first row has known names, or is unlike the rows below. Raises if unclear."""
     cells = _cells(top, 0)
     below = [top[str(index)][1:].drop_nulls() for index in range(len(cells))]
     known = wanted.recognised(cells)
