@@ -94,8 +94,8 @@ def _regular(text: str, delimiter: str, separator: str) -> tuple[str, str]:
         text = _HELD.join(parts[::2])
     if separator == " " or any(space in text for space in padding):
         tidy = pl.Series([text]).str.replace_all(r"(?m)^[ \xa0]+|[ \xa0]+$", "")
-        around = f"[{padding}]*([{edge}])[{padding}]*"
-        tidy = tidy.str.replace_all(around, "$1").str.strip_chars_start(padding)
+        padded_edge = f"[{padding}]+([{edge}])[{padding}]*|([{edge}])[{padding}]+"
+        tidy = tidy.str.replace_all(padded_edge, "$1$2").str.strip_chars_start(padding)
         text = (tidy.str.replace_all(" +", " ") if separator == " " else tidy).item()
     regular = text
     if '"' in text:
