@@ -11,12 +11,13 @@ from scipy.sparse import csr_array
 
 from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.history.baskets import guest_histories, purchase_baskets, read_events
+from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
 from openslopeone.model.learn.buying_again import learn_repeats
 from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges
 from openslopeone.model.learn.likeness import item_features
-from openslopeone.model.ratings import Array, Ratings, positions
-from openslopeone.model.shop_weights import Repeats
+from openslopeone.model.ratings import Ratings, positions
+from openslopeone.model.weights import Repeats
 from openslopeone.schema.layout import Layout
 
 

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from openslopeone.building.evidence_at_hand import Evidence
 from openslopeone.building.pair_tables import both_ways
-from openslopeone.building.rows import item_rows, pair_rows, repeat_columns, trend_rows
+from openslopeone.building.rows import item_rows, pair_rows, trend_rows
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.charges import hold_back_charges
@@ -22,9 +22,8 @@ from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
 from openslopeone.model.ratings import positions
-from openslopeone.model.shop_weights import Repeats, Together
 from openslopeone.model.spread import Spread
-from openslopeone.model.weights import ListModel, RatingWeights, Trends
+from openslopeone.model.weights import ListModel, RatingWeights, Repeats, Together, Trends
 from openslopeone.results import Mix
 from openslopeone.schema import tables
 from openslopeone.values import Scale, Values
@@ -84,7 +83,7 @@ class Learned:
             "id": 1,
             "learned_at": time.time(),
             **lists.scoring._asdict(),
-            **repeat_columns(self.repeats),
+            **self.repeats.scoring._asdict(),
         }
         scoring["mix"] = json.dumps(asdict(self.mix) if self.mix else None)
         pairs = partial(pair_rows, portion=portion)

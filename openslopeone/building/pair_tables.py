@@ -10,8 +10,9 @@ import sqlalchemy as sa
 from scipy.sparse import csr_array
 
 from openslopeone.database.bulk import inserts, overwriting
+from openslopeone.model.arrays import Array
 from openslopeone.model.pairs import pair_sums
-from openslopeone.model.ratings import Array, Ratings, positions
+from openslopeone.model.ratings import Ratings, positions
 from openslopeone.schema import tables
 from openslopeone.schema.learned_pairs import read_pairs
 from openslopeone.schema.shadow import Shadows

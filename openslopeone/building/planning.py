@@ -4,9 +4,10 @@ import numpy as np
 
 from openslopeone import limits
 from openslopeone.errors import BuildError, ConfigError
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.options import Pairs
 from openslopeone.schema.state import State
 

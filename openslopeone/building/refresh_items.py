@@ -7,19 +7,19 @@ import sqlalchemy as sa
 
 from openslopeone.building.evidence_at_hand import Evidence
 from openslopeone.building.pair_tables import rows_of_items
-from openslopeone.building.rows import pair_rows, repeat_columns, trend_rows
+from openslopeone.building.rows import pair_rows, trend_rows
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.database.dialects import dialect_of
 from openslopeone.database.fetch import read_frame
-from openslopeone.model.constants import DECIMALS
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.trends import item_trends
-from openslopeone.model.ratings import Array, positions
-from openslopeone.model.shop_weights import Together
-from openslopeone.model.weights import Neighbors, Trends
+from openslopeone.model.ratings import positions
+from openslopeone.model.weights import Neighbors, Together, Trends
 from openslopeone.schema import tables
-from openslopeone.schema.state import read_scoring
+from openslopeone.schema.state import read_constants
 
 
 def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
@@ -30,7 +30,7 @@ def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
-    counted = item_trends(evidence.histories, read_scoring(connection))
+    counted = item_trends(evidence.histories, read_constants(connection, Scoring))
     # An item that is still unsold keeps what it borrowed from its kin.
     kept = (known[name].fill_null(0).to_numpy() * ~learned for name in Trends._fields)
     shares = evidence.shares
@@ -58,7 +58,7 @@ def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
         bulk.delete(connection, trends, stored.join(rows, rows.columns, "anti").select("item_id"))
         bulk.store(connection, trends, rows.join(stored, rows.columns, "anti"))
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
-        connection.execute(tables.scoring.update().values(repeat_columns(repeats)))
+        connection.execute(tables.scoring.update().values(repeats.scoring._asdict()))
         for table, columns in new_pairs.items():
             for frame in pair_rows(table, item_ids, columns, bulk.ROWS_AT_ONCE):
                 bulk.store(

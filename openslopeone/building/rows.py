@@ -8,12 +8,11 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.learn.popularity import popularity
-from openslopeone.model.ratings import Array, Ratings
-from openslopeone.model.shop_weights import Repeats
-from openslopeone.model.weights import Trends
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.weights import Repeats, Trends
 from openslopeone.options import Pairs
-from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
 from openslopeone.values import UNIT, Scale, Values
@@ -35,11 +34,6 @@ def trend_rows(
     again = {"again_factor": repeats.factor, "again_interval": repeats.interval}
     frame = pl.DataFrame({"item_id": item_ids, **trends._asdict(), **again, "learned": learned})
     return frame.with_columns(place=pl.col("trend").rank("ordinal", descending=True).cast(pl.Int64))
-
-
-def repeat_columns(repeats: Repeats) -> dict[str, float]:
-    """The constants for buying again, as the table of constants names them."""
-    return dict(zip(tables.REPEAT_CONSTANTS, repeats.scoring, strict=True))
 
 
 def item_rows(ratings: Ratings, values: Values, baseline: Array) -> pl.DataFrame:

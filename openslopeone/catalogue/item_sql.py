@@ -13,18 +13,21 @@ from openslopeone.schema.linked import matches_sql, quote
 # How a products table may separate an item's categories in one cell. Each becomes a bare bar.
 SEPARATORS = (",", "| ", " |")
 LONGEST_CELL = 16_000
+WITHHELD = "hidden = 1", "available = 0"  # conditions on a row of our own table
 
 
 def visible_sql(layout: Layout, item: str) -> list[str]:
     """The conditions under which the item may be listed: not hidden, for sale and in stock."""
-    conditions = [
-        f"{item} NOT IN (SELECT item_id FROM {tables.items} WHERE {withheld})"
-        for withheld in ("hidden = 1", "available = 0")
-    ]
-    if products := layout.products:
-        in_stock = f" AND product.{quote(products.available)} > 0" if products.available else ""
-        conditions.append(f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL")
-    return conditions
+    ours = [f"{item} NOT IN (SELECT item_id FROM {tables.items} WHERE {each})" for each in WITHHELD]
+    return ours + for_sale_sql(layout, item)
+
+
+def for_sale_sql(layout: Layout, item: str) -> list[str]:
+    """The condition that the products table has the item in stock, or none without that table."""
+    if not (products := layout.products):
+        return []
+    in_stock = f" AND product.{quote(products.available)} > 0" if products.available else ""
+    return [f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL"]
 
 
 def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str:
@@ -46,10 +49,12 @@ def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str
     return f"({_product(layout, '1', item)} AND ({' OR '.join(tests)}) LIMIT 1) IS NOT NULL"
 
 
-def detail_sql(layout: Layout, detail: str, item: str) -> str:
-    """The item's "title" or "image", or NULL."""
+def detail_sql(layout: Layout, detail: str, item: str, joined: str | None = None) -> str:
+    """The item's "title" or "image", or NULL. `joined` names our table, if the query has it."""
     if theirs := getattr(layout.products, detail, None):
         return f"({_product(layout, f'product.{quote(theirs)}', item)} LIMIT 1)"
+    if joined:
+        return f"{joined}.{detail}"
     return f"(SELECT {detail} FROM {tables.items} described WHERE described.item_id = {item})"
 
 

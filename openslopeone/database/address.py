@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from openslopeone.config import Settings
 from openslopeone.database.dialects.mysql import STRICT_MODE
-from openslopeone.database.handshake import ServerConnection
+from openslopeone.database.server_connection import ServerConnection
 from openslopeone.database.tls import URL_OPTIONS, Tls
 from openslopeone.errors import ConfigError
 

@@ -70,7 +70,7 @@ def packed_sql(layout: Layout, rows: str, limit: int | str, *, timed: bool = Fal
     """
     dialect = layout.dialect
     fields = ["item_id" if layout.item_ids == "integer" else "HEX(item_id)", "rating"]
-    packed = dialect.pack_sql(fields + [dialect.time_text_sql("rated_at")] * timed)
+    packed = dialect.pack_sql(fields + [dialect.number_text_sql("rated_at")] * timed)
     return (
         "SELECT user_id, COUNT(*) AS times, "
         f"CASE WHEN COUNT(*) <= {limit} THEN {packed} END AS ratings\n"

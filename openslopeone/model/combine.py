@@ -4,7 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from openslopeone.model.ratings import Array, Ratings, narrowest, positions
+from openslopeone.model.arrays import Array
+from openslopeone.model.ratings import Ratings, narrowest, positions
 
 
 def on_items(ratings: Ratings, item_ids: pl.Series) -> Ratings:

@@ -8,6 +8,7 @@ ITEM_DAMPING = 5  # ratings' worth of "no bias" that an item's bias starts from
 USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
 WEIGHT_DAMPING = 0.02  # added to the weights under a predicted rating
 MAX_SEEDS = 2000  # only this many of a user's latest ratings are read
+DAY = 86400.0
 
 
 class Scoring(NamedTuple):
@@ -30,3 +31,21 @@ class Scoring(NamedTuple):
     count_prior: float = 0.0  # the last three weigh an item's counts in its prior
     fast_prior: float = 0.0
     slow_prior: float = 0.0
+
+
+class RepeatScoring(NamedTuple):
+    """How a user's purchases become buy-again scores. docs/shop-formulas.md has the formula.
+
+    Times are in seconds. The defaults serve until there are enough purchases to learn from.
+    """
+
+    data_end: float = 0.0  # the recent end of the data, from which ages are counted
+    gap: float = 30 * DAY  # the usual time between two purchases of an item by one user
+    untimed_age: float = 365 * DAY  # the age of a purchase that has no time
+    count_power: float = 0.5
+    recency_power: float = 0.5
+    wait: float = 0.3  # how much an item that was only just bought is held back
+
+    @property
+    def powers(self) -> tuple[float, float, float]:
+        return self.count_power, self.recency_power, self.wait

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 
 
 class PairSums(NamedTuple):

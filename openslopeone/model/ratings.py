@@ -2,16 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.values import UNIT
-
-Array = NDArray[Any]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
-from openslopeone.model.ratings import Array
 
 
 def largest_per_row(matrix: csr_array, limit: int | Array) -> csr_array:

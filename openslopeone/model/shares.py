@@ -3,23 +3,19 @@
 Web workers import this, so it may need no library but NumPy.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from functools import lru_cache
 
 import numpy as np
 
-from openslopeone.model.constants import Scoring
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import MAX_SEEDS, Scoring
 from openslopeone.values import UNIT
-
-if TYPE_CHECKING:
-    from openslopeone.model.ratings import Array
 
 
 def shares(values: Array, scoring: Scoring) -> Array:
     """Where each rating stands, from 0 at the bottom of the scale to 1 at the top."""
     low, high = scoring.low, scoring.high
-    share: Array = ((values / UNIT).clip(low, high) - low) / (high - low)
+    share: Array = (np.minimum(np.maximum(values / UNIT, low), high) - low) / (high - low)
     return share
 
 
@@ -30,7 +26,8 @@ def dislikes(values: Array, scoring: Scoring) -> Array:
 
 def levels(values: Array, scoring: Scoring) -> tuple[Array, Array]:
     """What each rating counts for, and whether it is a dislike."""
-    share, disliked = shares(values, scoring), dislikes(values, scoring)
+    share = shares(values, scoring)
+    disliked = share < scoring.dislike_share
     against = scoring.dislike_slope * (share - scoring.dislike_share)
     return np.where(disliked, against, scoring.level_base + scoring.level_slope * share), disliked
 
@@ -40,10 +37,14 @@ def strengths(later: Array, tied: Array, scoring: Scoring) -> Array:
 
     Ratings at one instant have no order, so each gets the mean over the positions that they cover.
     """
-
-    def cumulative(count: Array) -> Array:
-        fading = [-(decay**count) for decay in (scoring.last_decay, scoring.recent_decay)]
-        return np.column_stack([*fading, (count + 1.0) ** scoring.lasting_power])
-
-    mean: Array = (cumulative(later + tied) - cumulative(later)) / tied[:, None]
+    sums = _cumulative_strengths(scoring)
+    mean: Array = (sums.take(later + tied, axis=0) - sums.take(later, axis=0)) / tied[:, None]
     return mean
+
+
+@lru_cache(maxsize=8)
+def _cumulative_strengths(scoring: Scoring) -> Array:
+    """Row n less row 0 is the sum of each strength over the first n positions."""
+    count = np.arange(MAX_SEEDS + 2)
+    fading = [-(decay**count) for decay in (scoring.last_decay, scoring.recent_decay)]
+    return np.column_stack([*fading, (count + 1.0) ** scoring.lasting_power])

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol, TypeVar
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.pairs import blocks
-from openslopeone.model.ratings import Array
 
 R = TypeVar("R")
 

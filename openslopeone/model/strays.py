@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from openslopeone.limits import FEWEST_FOR_STRAYS, MAX_RATING, MOST_STRAYS, NARROWEST_SCALE
-from openslopeone.model.ratings import Array
+from openslopeone.model.arrays import Array
 from openslopeone.values import Scale
 
 RARE = 0.005  # the share of the ratings at either end that says nothing of the scale

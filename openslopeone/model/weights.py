@@ -1,13 +1,9 @@
 """What the default method learns, in the shape in which it is stored."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from typing import TYPE_CHECKING, NamedTuple
-
-from openslopeone.model.constants import Scoring
-
-if TYPE_CHECKING:  # a process that only serves must not load NumPy for these names
-    from openslopeone.model.ratings import Array
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import RepeatScoring, Scoring
 
 
 class Neighbors(NamedTuple):
@@ -65,3 +61,19 @@ class RatingWeights(NamedTuple):
     first: Array
     second: Array
     weight: Array
+
+
+class Together(NamedTuple):
+    """Rows in key order: having `first` in the cart adds `weight` to the score of `second`."""
+
+    first: Array
+    second: Array
+    weight: Array
+
+
+class Repeats(NamedTuple):
+    """For each item: a `factor` in its buy-again score, and its usual `interval` in seconds."""
+
+    factor: Array
+    interval: Array
+    scoring: RepeatScoring

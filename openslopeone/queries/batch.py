@@ -17,6 +17,7 @@ from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.ids import Id
 from openslopeone.limits import MAX_COUNT
 from openslopeone.model.combine import on_items
+from openslopeone.model.constants import Scoring
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.lists import item_lists, neighbor_lists, pattern
 from openslopeone.model.score.shortlists import Batch
@@ -26,7 +27,7 @@ from openslopeone.queries.shape import CANDIDATE, shaped
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.learned_pairs import read_pairs
-from openslopeone.schema.state import State, read_scoring
+from openslopeone.schema.state import State, read_constants
 from openslopeone.values import UNIT
 
 SUBJECTS = {"user": "user_id", "item": "for_item_id"}
@@ -47,7 +48,7 @@ class StoredModel:
             before = connection.scalar(built_at)
             items = _read_items(connection, state, request)
             pairs = read_pairs(connection, tables.neighbors, items["item_id"], every_item=True)
-            scoring = read_scoring(connection)
+            scoring = read_constants(connection, Scoring)
             if connection.scalar(built_at) == before:
                 break  # no swap came between the tables
         # An item that a refresh has dropped is not listed, but it can still be someone's seed.

@@ -42,21 +42,21 @@ def unpushed_sql(shape: Shape, item: str) -> str:
     )
 
 
-def again_sql(layout: Layout, user: str) -> str:
-    """Without events, a user's purchases are the items that they played, or did not dislike."""
+def purchases_sql(layout: Layout, user: str) -> str:
+    """A row of item_id, times and bought_at for each of the user's purchases.
+
+    Without events, those are the items that they played, or did not dislike.
+    """
     if layout.meaning.has_kinds:
         rows = log_rows(layout)
-        purchases = fill(
-            "parts/purchases", events=events_sql(layout, rows.is_known_user + rows.of_user(user))
-        )
-    else:
-        times = "rating * 1e0" if layout.meaning.is_count else "1"
-        purchases = (
-            f"SELECT item_id, {times} AS times, rated_at AS bought_at\n"
-            f"FROM ({ratings_sql(layout, user, stored=True)}) rated\n"
-            f"JOIN {tables.scoring} m ON m.id = 1 WHERE {SHARE} >= dislike_share"
-        )
-    return fill("parts/again", purchases=purchases)
+        events = events_sql(layout, rows.is_known_user + rows.of_user(user))
+        return fill("parts/purchases", events=events)
+    times = "rating * 1e0" if layout.meaning.is_count else "1"
+    return (
+        f"SELECT item_id, {times} AS times, rated_at AS bought_at\n"
+        f"FROM ({ratings_sql(layout, user, stored=True)}) rated\n"
+        f"JOIN {tables.scoring} m ON m.id = 1 WHERE {SHARE} >= dislike_share"
+    )
 
 
 def supported_sql(shape: Shape) -> str:

@@ -30,13 +30,14 @@ class Shape:
     filters: tuple[str, ...] = ()
     guard: str | None = None
 
+    def conditions(self) -> list[str]:
+        """What the options ask of a candidate."""
+        hits = f"SELECT item_id FROM {tables.item_stats} WHERE times_rank <= {self.exclude_top}"
+        return [*self.filters, *[f"{CANDIDATE} NOT IN ({hits})"] * bool(self.exclude_top)]
+
     def allowed(self, layout: Layout) -> list[str]:
         """The conditions under which a candidate may be listed, for whoever it is."""
-        conditions = list(self.filters)
-        if self.exclude_top:
-            hits = f"SELECT item_id FROM {tables.item_stats} WHERE times_rank <= {self.exclude_top}"
-            conditions.append(f"{CANDIDATE} NOT IN ({hits})")
-        return conditions + visible_sql(layout, CANDIDATE)
+        return self.conditions() + visible_sql(layout, CANDIDATE)
 
 
 def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:

@@ -37,6 +37,10 @@ class Subject:
     cart: str | None = None
     ranked: str | None = None
 
+    @property
+    def has_viewer(self) -> bool:
+        return bool(self.user or self.visitor)
+
 
 class Candidates(NamedTuple):
     """A SELECT of item_id, tier, score and source, of which the first `limit` rows are read."""
@@ -82,7 +86,8 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
     join, where = layout.dialect.ordered_join_sql, scores.supported_sql(shape)
     if subject.seeds == "purchases":
-        yield Candidates("bought", scores.again_sql(layout, str(subject.user)), shape.limit)
+        purchases = scores.purchases_sql(layout, str(subject.user))
+        yield Candidates("bought", fill("parts/again", purchases=purchases), shape.limit)
         return
     evidence, prior = "", "0"
     if subject.seeds == "history":
@@ -142,11 +147,7 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
     if subject.ranked:
         yield f"{CANDIDATE} IN (SELECT item_id FROM oso_ranked)"
         return
-    if (
-        (subject.user or subject.visitor)
-        and not shape.include_rated
-        and subject.seeds != "purchases"
-    ):
+    if subject.has_viewer and not shape.include_rated and subject.seeds != "purchases":
         owned = " WHERE rating = 1" if layout.meaning.has_kinds else ""
         yield f"{CANDIDATE} NOT IN (SELECT item_id FROM oso_history{owned})"
     if subject.user:

@@ -29,7 +29,7 @@ def read_pairs(
     is_text = item_ids.dtype == pl.String
     fields = [f"HEX({second})" if is_text else second]
     fields += [f"ROUND({name} * 1e{DECIMALS})" for name in numbers]  # whole, and so exact
-    pack = dialect_of(connection).pack_sql(fields, ordered=False)
+    pack = dialect_of(connection).pack_sql(fields)
     key = table.c[first]
     select = sa.select(key, sa.func.count(), sa.cast(sa.literal_column(pack), sa.String))
     starts = range(0, len(item_ids) + 1, KEYS_AT_ONCE)

@@ -1,7 +1,7 @@
 """What a database says of itself: its schema version, its settings and its model."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -9,12 +9,13 @@ from openslopeone.config import Settings
 from openslopeone.database.dialects import dialect_of
 from openslopeone.database.driver import names_missing_table_or_column
 from openslopeone.errors import ConfigError, InputError, NotBuiltError, SchemaError
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import RepeatScoring, Scoring
 from openslopeone.options import Method, Pairs
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
 from openslopeone.values import Scale, Values
 
+Constants = TypeVar("Constants", Scoring, RepeatScoring)
 SCHEMA_VERSION = "0002"
 RECORDED = ("pairs", "bipolar", "exclude_top", "max_user_ratings")
 NOT_MIGRATED = "This database is not set up for openslopeone. Run `openslopeone migrate`."
@@ -125,9 +126,9 @@ def read_state(connection: sa.Connection, settings: Settings, *, with_model: boo
     )
 
 
-def read_scoring(connection: sa.Connection) -> Scoring:
-    """The constants of the learned model, which must exist."""
-    return Scoring(*connection.execute(sa.select(*tables.scoring.c[Scoring._fields])).one())
+def read_constants(connection: sa.Connection, kind: type[Constants]) -> Constants:
+    """One set of the constants of the learned model, which must exist."""
+    return kind(*connection.execute(sa.select(*tables.scoring.c[kind._fields])).one())
 
 
 def read_layout(connection: sa.Connection) -> Layout | None:

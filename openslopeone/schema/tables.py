@@ -15,7 +15,7 @@ from openslopeone.limits import (
     MAX_KIND_LENGTH,
     MAX_TITLE_LENGTH,
 )
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import RepeatScoring, Scoring
 
 PREFIX = "oso_"
 metadata = sa.MetaData()
@@ -244,15 +244,13 @@ trends = _table(
     sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
 )
 
-REPEAT_CONSTANTS = ("data_end", "gap", "untimed_age", "count_power", "recency_power", "wait")
-
 # One row: the constants that turn a history into scores, and as JSON, the mix that the build chose.
 scoring = _table(
     "scoring",
     "learned",
     _key("id", sa.Integer),
     _required("learned_at", sa.Double),
-    *(_required(name, sa.Double) for name in (*Scoring._fields, *REPEAT_CONSTANTS)),
+    *(_required(name, sa.Double) for name in (*Scoring._fields, *RepeatScoring._fields)),
     sa.Column("mix", sa.Text),
 )
 

@@ -7,276 +7,189 @@ statement applies the filters and fetches the titles. So only the model is ever 
 import json
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import islice
-from typing import Any, NamedTuple
+from itertools import chain, islice
 
 import numpy as np
 import sqlalchemy as sa
-from numpy.typing import NDArray
 
-from openslopeone.catalogue.item_sql import detail_sql
-from openslopeone.database.driver import run
+from openslopeone.catalogue.item_sql import WITHHELD, detail_sql, for_sale_sql
 from openslopeone.ids import Id
-from openslopeone.model.constants import MAX_SEEDS, SCORE_DECIMALS
-from openslopeone.model.shares import levels, strengths
+from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.queries.questions import Question, as_json
+from openslopeone.queries.scores import purchases_sql
 from openslopeone.queries.shape import CANDIDATE, Shape
-from openslopeone.queries.statements import Subject, dismissed_sql, history_sql
+from openslopeone.queries.statements import Subject, history_sql
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.serving.kept_rows import BOOST, FILLER, PRIOR, TREND, KeptRows, joined
-from openslopeone.serving.snapshot import (
-    Snapshot,
-    Unkept,
-    key_of,
-    key_sql,
-    packed_select,
-    stamped_sql,
-    unpacked,
-)
-from openslopeone.values import UNIT
+from openslopeone.schema.packs import key_of, key_sql
+from openslopeone.serving import kept_scores
+from openslopeone.serving.kept_rows import FILLER, KeptRows
+from openslopeone.serving.kept_scores import History, Scores
+from openslopeone.serving.snapshot import Pack, Read, Snapshot, Unkept
 
-MOST_CANDIDATES = 1000  # checked against the filters in one statement
-MOST_SEEDS = 300  # of a cart; a history has its own limit
-
-
-class Viewer(NamedTuple):
-    """A user's history, by column, and their dismissals. Items are keys of a pack."""
-
-    items: list[str]
-    ratings: list[str]
-    times: list[str]
-    dismissed: list[str]
-
-
-class Sums(NamedTuple):
-    """For each numbered item, its evidence, and the items that a dislike counts against."""
-
-    evidence: NDArray[Any]
-    pushed: set[int]
+MOST_GIVEN = 1000  # ids in a cart, or to rank
+Candidate = tuple[Id, float, str]  # with its score and its source
 
 
 class KeptLists:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.layout, self.kept = snapshot, snapshot.state.layout, KeptRows(snapshot)
 
-    def answer(self, connection: sa.Connection, question: Question) -> list[Recommendation] | None:
-        """The statement's rows, or None if only the statement can give them."""
+    def answer(self, connection: sa.Connection, question: Question) -> list[Recommendation]:
+        """The rows that the question's statement would give, or Unkept if only that can."""
         subject, shape, parameters, _ = question
-        if shape.method != "neighbors" or shape.min_support or subject.seeds == "purchases":
-            return None
-        try:
-            viewer = self._viewer(connection, question)
-            sums = self._sums(connection, question, viewer)
-            if subject.ranked:
-                return self._allowed(
-                    connection, question, self._ranked(connection, question, viewer, sums)
-                )
-            depth, listed = parameters["limit"], []
-            candidates = self._candidates(
-                connection, question, self._left_out(question, viewer), sums
-            )
-            for size in (depth + depth // 4, 3 * depth, MOST_CANDIDATES):  # a few may be sold out
-                some = list(islice(candidates, size))
-                listed += self._allowed(connection, question, some)
-                if len(listed) >= depth or len(some) < size:
-                    return listed[:depth]
-        except Unkept:
-            pass
-        return None
-
-    def _viewer(self, connection: sa.Connection, question: Question) -> Viewer:
-        if not (question.subject.user or question.subject.visitor):
-            return Viewer([], [], [], [])
-        sql = _viewer_sql(self.layout, question.subject)
-        history, dismissals = self.snapshot.fetch(connection, sql, question.parameters)
-        rated, dismissed = unpacked(history, 3), unpacked(dismissals, 1)
-        if len(rated[0]) > MAX_SEEDS:
+        if shape.method != "neighbors" or shape.min_support:
             raise Unkept
-        return Viewer(*rated, *dismissed)
+        history, dismissed = self._viewer(connection, question)
+        own = [key_of(parameters["item_id"])] if subject.item else _keys(question, "cart")
+        scores = self._scores(connection, subject, history, own)
+        if subject.ranked:
+            ranked = self._ranked(connection, question, scores, set(dismissed))
+            return self._shown(connection, question, ranked)
 
-    def _left_out(self, question: Question, viewer: Viewer) -> set[str]:
-        keys = viewer.dismissed + _own_items(question)
-        if not question.shape.include_rated:
-            everything = not self.layout.meaning.has_kinds
-            keys += (
-                viewer.items
-                if everything
-                else [i for i, r in zip(viewer.items, viewer.ratings, strict=True) if float(r) == 1]
-            )
-        return set(keys)
+        left_out = dismissed + own
+        if not shape.include_rated and subject.seeds != "purchases":
+            left_out += self._owned(history)
+        depth, listed = parameters["limit"], []
+        size = depth + max(5, depth // 4)  # a few may be sold out
+        candidates = self._scored(subject, scores, left_out, size)
+        if parameters["fill"] and subject.seeds != "purchases":
+            candidates = chain(candidates, self._filler(connection, scores, left_out))
+        for count in (size, 4 * size, 40 * size):
+            some = list(islice(candidates, count))
+            listed += self._shown(connection, question, some)
+            if len(listed) >= depth or len(some) < count:
+                return listed[:depth]
+        raise Unkept
 
-    def _sums(self, connection: sa.Connection, question: Question, viewer: Viewer) -> Sums:
-        if question.subject.seeds == "history" and viewer.items:
-            return self._history_sums(connection, viewer)
-        seeds = _own_items(question)
-        if len(seeds) > MOST_SEEDS:
+    def _viewer(self, connection: sa.Connection, question: Question) -> tuple[History, list[str]]:
+        """The history, or for buying again the purchases; and the dismissed items."""
+        subject, _, parameters, _ = question
+        if not subject.has_viewer:
+            return History([], [], []), []
+        rows, *dismissed = self.snapshot.fetch(
+            connection, _viewer(self.layout, subject), parameters
+        )
+        if len(rows[0]) > MAX_SEEDS:
             raise Unkept
-        if not seeds:
-            return Sums(np.empty(0), set())
-        # Either table has the weight that an item or a cart goes by as its last column.
-        in_baskets = question.subject.cart and self.snapshot.has_baskets
-        rows = self.kept.rows(
-            connection, tables.together if in_baskets else tables.neighbors, seeds
-        )
-        numbers, weights = joined(rows)
-        return Sums(np.bincount(numbers, weights[:, -1]), set())
+        return History(*rows), dismissed[0][0] if dismissed else []
 
-    def _history_sums(self, connection: sa.Connection, viewer: Viewer) -> Sums:
-        scoring = self.snapshot.scoring
-        level, disliked = levels(np.rint(np.array(viewer.ratings, float) * UNIT), scoring)
-        # How long ago each was, with no time as longest. Dislikes take no position.
-        ages = np.array(
-            [-float(time or "-inf") for time in viewer.times]
-            if scoring.ordered
-            else [0] * len(level)
-        )
-        likes = np.sort(ages[~disliked])
-        later = likes.searchsorted(ages)
-        seeds = np.flatnonzero(later < scoring.seed_window)
-        later, tied = later[seeds], likes.searchsorted(ages[seeds], "right") - later[seeds]
-        strength = strengths(later, np.maximum(tied, 1), scoring)
-
-        rows = self.kept.rows(
-            connection, tables.neighbors, [viewer.items[at] for at in seeds.tolist()]
-        )
-        numbers, weights = joined(rows)
-        counts = [len(each.numbers) for each in rows]
-        pull = np.einsum("ij,ij->i", strength.repeat(counts, axis=0), weights[:, :3])
-        pushed: set[int] = set()
-        if disliked[seeds].any():
-            against = disliked[seeds].repeat(counts)
-            pull[against & (pull < 0)] = 0
-            pushed = set(numbers[against & (pull > 0)].tolist())
-        return Sums(np.bincount(numbers, pull * level[seeds].repeat(counts)), pushed)
+    def _owned(self, history: History) -> list[str]:
+        if not self.layout.meaning.has_kinds:
+            return history.items
+        return [item for item, value, _ in zip(*history, strict=True) if float(value) == 1]
 
     def _scores(
-        self, question: Question, sums: Sums
-    ) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-        """The items of the first tier, and their scores."""
-        numbers = np.flatnonzero(sums.evidence > 0.5 / 10**SCORE_DECIMALS)
-        details = self.kept.details[numbers]
-        prior = details[:, PRIOR] if question.subject.seeds == "history" else 0
-        scores = (details[:, BOOST] * (sums.evidence[numbers] + prior)).round(SCORE_DECIMALS)
-        is_listed = details[:, TREND] >= 0
-        return numbers[is_listed], scores[is_listed]
+        self, connection: sa.Connection, subject: Subject, history: History, own: list[str]
+    ) -> Scores:
+        if own:
+            in_baskets = subject.cart and self.snapshot.has_baskets
+            table = tables.together if in_baskets else tables.neighbors
+            return kept_scores.score_items(connection, self.kept, table, own)
+        if history.items and subject.seeds == "history":
+            return kept_scores.score_history(connection, self.kept, history)
+        if history.items and subject.seeds == "purchases":
+            return kept_scores.score_purchases(connection, self.kept, history)
+        return Scores()
 
-    def _candidates(
-        self, connection: sa.Connection, question: Question, left_out: set[str], sums: Sums
-    ) -> Iterator[tuple[Id, float, str]]:
-        """Each item with its score and source, in the list's order."""
-        kept, (numbers, scores) = self.kept, self._scores(question, sums)
-        used = set(map(kept.numbers.get, left_out))
-        order = np.argsort(-scores)
-        size = len(used) // 8 + 2 * question.parameters["limit"] + 1
-        while len(order):
-            # A run ends where the score changes, so that ties within it can go by id.
-            cut = np.count_nonzero(scores[order] >= scores[order[min(size, len(order)) - 1]])
-            tied = zip(numbers[order[:cut]].tolist(), (-scores[order[:cut]]).tolist(), strict=True)
-            for score, item in sorted((s, kept.ids[n]) for n, s in tied if n not in used):
-                yield item, -score + 0.0, "neighbors"
-            order, size = order[cut:], 4 * size
-        if question.parameters["fill"]:
-            filler = kept.filler(connection)
-            used = {*map(kept.numbers.get, left_out), *numbers.tolist()}
-            yield from (
-                self._as_filler(n) for n in filler if n not in used and n not in sums.pushed
-            )
-            if len(filler) == FILLER:
-                raise Unkept
-            yield from (self._as_filler(n) for n in filler if n not in used and n in sums.pushed)
+    def _scored(
+        self, subject: Subject, scores: Scores, left_out: list[str], size: int
+    ) -> Iterator[Candidate]:
+        """Best first, and ties by id. Only about `size` are sorted until more are asked for."""
+        ids, used = self.kept.ids, set(map(self.kept.numbers.get, left_out))
+        source = "again" if subject.seeds == "purchases" else "neighbors"
+        numbers, values, _ = scores
+        size += len(used) // 3
+        while len(values):
+            place = max(0, len(values) - size)
+            best = values >= np.partition(values, place)[place]
+            pairs = zip(numbers[best].tolist(), values[best].tolist(), strict=True)
+            for negated, item in sorted([(-v, ids[n]) for n, v in pairs if n not in used]):
+                yield item, -negated, source
+            numbers, values, size = numbers[~best], values[~best], 4 * size
+
+    def _filler(
+        self, connection: sa.Connection, scores: Scores, left_out: list[str]
+    ) -> Iterator[Candidate]:
+        filler, pushed = self.kept.filler(connection), set(scores.pushed.tolist())
+        used = {*map(self.kept.numbers.get, left_out), *scores.numbers.tolist()}
+        yield from (self._as_filler(n) for n in filler if n not in used and n not in pushed)
+        if len(filler) == FILLER:
+            raise Unkept
+        yield from (self._as_filler(n) for n in filler if n not in used and n in pushed)
+
+    def _as_filler(self, number: int) -> Candidate:
+        return self.kept.ids[number], self.kept.filler_score(number), "popular"
 
     def _ranked(
-        self, connection: sa.Connection, question: Question, viewer: Viewer, sums: Sums
-    ) -> list[tuple[Id, float, str]]:
-        keys = list({key_of(item) for item in json.loads(question.parameters["ranked"])})
-        if len(keys) > MOST_CANDIDATES:
-            raise Unkept
-        numbers = self.kept.numbered(connection, keys)
-        scored, scores = self._scores(question, sums)
-        asked = np.isin(scored, numbers)
-        score_of, dismissed = (
-            dict(zip(scored[asked].tolist(), scores[asked].tolist(), strict=True)),
-            set(viewer.dismissed),
-        )
-        ordered = []
-        for key, number in zip(keys, numbers, strict=True):
-            if number in score_of:
-                entry, tier = (self.kept.ids[number], score_of[number], "neighbors"), 1
+        self, connection: sa.Connection, question: Question, scores: Scores, dismissed: set[str]
+    ) -> list[Candidate]:
+        keys = _keys(question, "ranked")
+        numbers, pushed = self.kept.numbered(connection, keys), set(scores.pushed.tolist())
+        places, ordered = scores.numbers.searchsorted(numbers).tolist(), []
+        for key, number, at in zip(keys, numbers, places, strict=True):
+            if at < len(scores.numbers) and scores.numbers.item(at) == number:
+                entry, tier = (self.kept.ids[number], scores.values.item(at), "neighbors"), 1
             else:
-                entry, tier = self._as_filler(number), 2 + (number in sums.pushed)
+                entry, tier = self._as_filler(number), 2 + (number in pushed)
             if tier == 1 or question.parameters["fill"]:
                 ordered.append(((key in dismissed, tier, -entry[1]), entry))
         return [entry for _, entry in sorted(ordered)]
 
-    def _as_filler(self, number: int) -> tuple[Id, float, str]:
-        trend, _, boost = self.kept.details[number].tolist()
-        return (
-            self.kept.ids[number],
-            round(boost * trend, SCORE_DECIMALS) if trend >= 0 else 0.0,
-            "popular",
-        )
-
-    def _allowed(
-        self, connection: sa.Connection, question: Question, candidates: list[tuple[Id, float, str]]
+    def _shown(
+        self, connection: sa.Connection, question: Question, candidates: list[Candidate]
     ) -> list[Recommendation]:
         """Those of the candidates that pass the filters now, with their titles."""
-        items = as_json([item for item, _, _ in candidates])
         subject, shape, parameters, _ = question
         # The viewer's statement has checked the stamp, and only this filter reads the model again.
-        stamped = bool(shape.exclude_top) or not (subject.user or subject.visitor)
-        sql, parameters = _titles_sql(self.layout, shape, stamped), parameters | {"items": items}
-        if stamped:
-            (packed,) = self.snapshot.fetch(connection, sql, parameters)
-        else:
-            packed = run(connection, sql, **parameters).scalar_one()
-        titles = dict(zip(*unpacked(packed, 2), strict=True))
+        stamped = bool(shape.exclude_top) or not subject.has_viewer
+        if not (shape.exclude_top or shape.filters or self.snapshot.has_catalogue):
+            if stamped:
+                self.snapshot.fetch(connection, Read(()), {})
+            return [Recommendation(*each) for each in candidates]
+        parameters = parameters | {"items": as_json([item for item, _, _ in candidates])}
+        [columns] = self.snapshot.fetch(
+            connection, _titles(self.layout, shape, stamped), parameters
+        )
+        titles = dict(zip(*columns, strict=True))
         return [
-            Recommendation(
-                item, score, source, bytes.fromhex(title)[1:].decode() if title else None
-            )
-            for item, score, source in candidates
-            if (title := titles.get(key_of(item))) is not None
+            Recommendation(*each, bytes.fromhex(title)[1:].decode() if title else None)
+            for each in candidates
+            if (title := titles.get(key_of(each[0]))) is not None
         ]
 
 
-def _own_items(question: Question) -> list[str]:
-    """The item whose page it is, or those in the cart."""
-    subject, _, parameters, _ = question
-    items = (
-        json.loads(parameters["cart"])
-        if subject.cart
-        else [parameters["item_id"]]
-        if subject.item
-        else []
-    )
-    return list(set(map(key_of, items)))
+def _keys(question: Question, parameter: str) -> list[str]:
+    """The distinct items in a parameter that is a JSON array, if the question has it."""
+    keys = list(set(map(key_of, json.loads(question.parameters.get(parameter, "[]")))))
+    if len(keys) > MOST_GIVEN:
+        raise Unkept
+    return keys
 
 
 @lru_cache(maxsize=100)
-def _viewer_sql(layout: Layout, subject: Subject) -> str:
-    item, time = key_sql(layout, "item_id"), layout.dialect.time_text_sql("rated_at")
-    history = packed_select(layout, [item, "rating", time], "oso_history")
-    dismissed = (
-        packed_select(layout, [item], f"({dismissed_sql(subject)}) dismissed")
-        if subject.user
-        else "SELECT '9'"
-    )
-    return stamped_sql(layout, (history, dismissed), history_sql(layout, subject))
+def _viewer(layout: Layout, subject: Subject) -> Read:
+    item, as_text = key_sql(layout.item_ids, "item_id"), layout.dialect.number_text_sql
+    rows = Pack((item, "rating", as_text("rated_at")), "oso_history")
+    if subject.seeds == "purchases":
+        bought = f"({purchases_sql(layout, str(subject.user))}) bought"
+        rows = Pack((item, "times", as_text("bought_at")), bought)
+    dismissed = Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")
+    return Read((rows, dismissed) if subject.user else (rows,), history_sql(layout, subject))
 
 
 @lru_cache(maxsize=1000)
-def _titles_sql(layout: Layout, shape: Shape, stamped: bool) -> str:
-    # A letter in front tells an empty title from none.
-    title = layout.dialect.concat_sql(
-        "'t'", f"CAST({detail_sql(layout, 'title', CANDIDATE)} AS CHAR)"
+def _titles(layout: Layout, shape: Shape, stamped: bool) -> Read:
+    """For so few items, one join is quicker than the subqueries of a whole list's statement."""
+    dialect = layout.dialect
+    title = f"CAST({detail_sql(layout, 'title', CANDIDATE, joined='ours')} AS CHAR)"
+    marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
+    items = dialect.json_rows_sql(":items", {"item_id": dialect.id_type_sql(layout.item_ids)})
+    allowed = [f"({' OR '.join(WITHHELD)}) IS NOT TRUE", *for_sale_sql(layout, CANDIDATE)]
+    source = (
+        f"({items}) candidate LEFT JOIN {tables.items} ours ON ours.item_id = {CANDIDATE} "
+        f"WHERE {' AND '.join([*shape.conditions(), *allowed])}"
     )
-    items = layout.dialect.json_rows_sql(
-        ":items", {"item_id": layout.dialect.id_type_sql(layout.item_ids)}
-    )
-    source = f"({items}) candidate WHERE {' AND '.join(shape.allowed(layout))}"
-    fields = [key_sql(layout, CANDIDATE), f"COALESCE(HEX({title}), '')"]
-    if stamped:
-        return stamped_sql(layout, (packed_select(layout, fields, source),))
-    return packed_select(layout, fields, source, layout.dialect.long_packs_sql)
+    fields = key_sql(layout.item_ids, CANDIDATE), f"COALESCE(HEX({marked}), '')"
+    return Read((Pack(fields, source),), stamped=stamped)

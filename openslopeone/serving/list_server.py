@@ -13,7 +13,7 @@ from openslopeone.queries.questions import Question
 from openslopeone.queries.statements import list_sql
 from openslopeone.results import Recommendation
 from openslopeone.schema.store import Store
-from openslopeone.serving.snapshot import Outdated, Snapshot
+from openslopeone.serving.snapshot import Outdated, Snapshot, Unkept
 
 if TYPE_CHECKING:
     from openslopeone.serving.kept_lists import KeptLists
@@ -39,17 +39,16 @@ class ListServer:
     ) -> list[Recommendation]:
         if kept := self._kept:
             try:
-                # An error may be due to a state that has changed, so SQL's way decides on it.
-                with suppress(OpenSlopeOneError):
-                    question = pose(kept.snapshot.state, *arguments)
-                    if (listed := kept.answer(connection, question)) is not None:
-                        return listed[question.wanted]
-            except (Outdated, sa.exc.DBAPIError) as error:
+                question = pose(kept.snapshot.state, *arguments)
+                return kept.answer(connection, question)[question.wanted]
+            except (Unkept, OpenSlopeOneError):
+                pass  # an error may be due to a state that has changed, so SQL's way decides on it
+            except Outdated:
                 self._kept = None
-                if isinstance(error, sa.exc.DBAPIError) and not names_missing_table_or_column(
-                    error
-                ):
+            except sa.exc.DBAPIError as error:
+                if not names_missing_table_or_column(error):
                     raise
+                self._kept = None
         state = self.store.state(connection)
         subject, shape, parameters, wanted = pose(state, *arguments)
         rows = run(connection, list_sql(state.layout, subject, shape), **parameters).all()

@@ -1,19 +1,19 @@
 """Reads that are known to belong to one build, one refresh and one set of settings and boosts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
 from openslopeone.database.driver import run
-from openslopeone.ids import Id
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import RepeatScoring, Scoring
 from openslopeone.queries.scores import with_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.state import State, read_scoring
+from openslopeone.schema.packs import columns_of
+from openslopeone.schema.state import State, read_constants
 from openslopeone.schema.store import Store
 from openslopeone.schema.templates import fill
 
@@ -26,78 +26,84 @@ class Unkept(Exception):
     """The kept rows cannot answer this question, and SQL must."""
 
 
+class Pack(NamedTuple):
+    """SQL for the fields of each row, and for all that follows FROM."""
+
+    fields: tuple[str, ...]
+    source: str
+
+
+class Read(NamedTuple):
+    """One statement that gives some packs. If it is `stamped`, it gives the stamp too."""
+
+    packs: tuple[Pack, ...]
+    history: str | None = None  # the SELECT that the packs know as oso_history
+    stamped: bool = True
+
+
 @dataclass(frozen=True)
 class Snapshot:
-    """`stamp` is a text that changes whenever anything that a process keeps does."""
+    """`stamp` is a text that changes whenever any of the other fields or a kept row would."""
 
     stamp: str
     state: State
     scoring: Scoring
+    repeat_scoring: RepeatScoring
     has_baskets: bool
+    has_catalogue: bool
 
     @classmethod
     def read(cls, connection: sa.Connection, store: Store) -> Self:
-        layout = store.state(connection).layout
-        stamp = run(connection, stamped_sql(layout, ())).scalar()
+        stamp, _ = _fetch(connection, store.state(connection).layout, Read(()), {})
         state = store.state(connection)
         if not (state.serving_model and state.serving_model.has_neighbors):
             raise Outdated
-        has_baskets = tables.has_rows(connection, tables.together)
-        snapshot = cls(str(stamp), state, read_scoring(connection), has_baskets)
-        snapshot.fetch(connection, stamped_sql(layout, ()), {})
+        snapshot = cls(
+            stamp,
+            state,
+            read_constants(connection, Scoring),
+            read_constants(connection, RepeatScoring),
+            tables.has_rows(connection, tables.together),
+            bool(state.layout.products) or tables.has_rows(connection, tables.items),
+        )
+        snapshot.fetch(connection, Read(()), {})
         return snapshot
 
     def fetch(
-        self, connection: sa.Connection, sql: str, parameters: dict[str, Any]
-    ) -> Sequence[Any]:
-        """The values of a `stamped_sql` statement, or Outdated if they belong to another stamp."""
-        row = run(connection, sql, **parameters).first()
-        if row is None or row[0] != self.stamp:
+        self, connection: sa.Connection, read: Read, parameters: Mapping[str, Any]
+    ) -> list[list[list[str]]]:
+        """The columns of each pack, or Outdated if they belong to another stamp."""
+        stamp, texts = _fetch(connection, self.state.layout, read, parameters)
+        if read.stamped and stamp != self.stamp:
             raise Outdated
-        return row[1:]
+        return [columns_of(text, len(p.fields)) for text, p in zip(texts, read.packs, strict=True)]
+
+
+def _fetch(
+    connection: sa.Connection, layout: Layout, read: Read, parameters: Mapping[str, Any]
+) -> tuple[str, list[str]]:
+    found = run(connection, _read_sql(layout, read), **parameters).scalar()
+    if found is None:
+        raise Outdated
+    stamp, longest, *texts = (found.decode() if isinstance(found, bytes) else found).split(";")
+    if max(map(len, texts), default=0) >= int(longest):  # the server may have cut it short
+        raise Unkept
+    return stamp, texts
 
 
 @lru_cache(maxsize=1000)
-def stamped_sql(layout: Layout, selects: tuple[str, ...], history: str | None = None) -> str:
-    """One row: the stamp, then the one value of each of the `selects`."""
+def _read_sql(layout: Layout, read: Read) -> str:
+    """All in one value, since each column of a result costs the driver time."""
     dialect = layout.dialect
-    numbers = ("m.built_at", "m.refreshed_at", "s.exclude_top", "s.scale_low", "s.scale_high")
-    parts = [
-        *map(dialect.time_text_sql, (*numbers, fill("parts/boosts_stamp"))),
-        "s.layout_digests",
-        "v.version_num",
-    ]
-    stamp = dialect.concat_sql(*(piece for part in parts for piece in (part, "' '")))
-    values = [stamp, *(f"({select})" for select in selects)]
-    columns = ", ".join(f"{value} AS value{place}" for place, value in enumerate(values))
-    query = fill("parts/stamped", hint=dialect.long_packs_sql, columns=columns)
-    return with_sql(query, oso_history=history)
-
-
-def packed_select(layout: Layout, fields: Sequence[str], source: str, hint: str = "") -> str:
-    """A SELECT of one text that holds the fields of every row. `unpacked` splits it again."""
-    dialect = layout.dialect
-    packed = dialect.concat_sql("','", dialect.pack_sql(fields, ordered=False))
-    text = dialect.concat_sql(dialect.pack_limit_sql, f"COALESCE({packed}, '')")
-    return f"SELECT {hint}{text} AS pack FROM {source}"
-
-
-def unpacked(packed: str | bytes, width: int) -> list[list[str]]:
-    """The columns of a `packed_select`, whose fields are ASCII."""
-    longest, *fields = (packed.decode() if isinstance(packed, bytes) else packed).split(",")
-    if len(packed) >= int(longest):  # the server may have cut it short
-        raise Unkept
-    return [fields[column::width] for column in range(width)]
-
-
-def key_sql(layout: Layout, item: str) -> str:
-    """An item's id as a field of a pack. Text is in hexadecimal, so that it holds no comma."""
-    return item if layout.item_ids == "integer" else f"HEX({item})"
-
-
-def key_of(item: Id) -> str:
-    return str(item) if isinstance(item, int) else item.encode().hex().upper()
-
-
-def id_of(layout: Layout, key: str) -> Id:
-    return int(key) if layout.item_ids == "integer" else bytes.fromhex(key).decode()
+    packs = (f"(SELECT {dialect.pack_sql(fields)} FROM {source})" for fields, source in read.packs)
+    numbers = "m.built_at", "m.refreshed_at", "s.exclude_top", "s.scale_low", "s.scale_high"
+    stamp = [dialect.number_text_sql(n) for n in (*numbers, fill("parts/catalogue_stamp"))]
+    stamp = [*stamp, "s.layout_digests", "v.version_num"] * read.stamped
+    pieces = [piece for part in stamp for piece in (part, "' '")]
+    pieces += ["';'", dialect.pack_limit_sql]
+    pieces += [piece for pack in packs for piece in ("';'", f"COALESCE({pack}, '')")]
+    query = f"SELECT {dialect.long_packs_sql}{dialect.concat_sql(*pieces)} AS packs"
+    if read.stamped:
+        query += f" FROM {tables.settings} s, {tables.model} m, {tables.version} v"
+        query += " WHERE s.id = 1 AND m.id = 1"
+    return with_sql(query, oso_history=read.history)

@@ -113,7 +113,7 @@ def test_only_short_calls_have_a_timeout(server_db):
     assert timeouts == {10}
 
     def look(cursor):
-        cursor.connection.ping(False)
+        cursor.connection.query("DO 0")
         assert cursor.connection._sock.gettimeout() is None
 
     with before(oso, READS_RATINGS, look):

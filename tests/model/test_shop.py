@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import DAY, RepeatScoring, Scoring
 from openslopeone.model.learn import buying_again, together
 from openslopeone.model.learn.buying_again import learn_repeats, recent_end
 from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges, hold_back_charges
@@ -16,7 +16,6 @@ from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.together import learn_together
 from openslopeone.model.learn.trends import measure_activity
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.shop_weights import DAY, RepeatScoring
 from openslopeone.values import UNIT
 
 ITEMS, STAPLE, PASTA, SAUCE, POSTAGE = 60, 0, 40, 41, 59
@@ -151,7 +150,7 @@ def test_empty_baskets_lone_items_and_stock_lists_give_no_rows(table):
 
 def again_scores(purchases, model):
     scoring, ages = model.scoring, defaultdict(list)
-    now = max([scoring.now, *(time for _, time in purchases if time is not None)])
+    now = max([scoring.data_end, *(time for _, time in purchases if time is not None)])
     for item, time in purchases:
         ages[item].append(scoring.untimed_age if time is None else now - time)
     return {
@@ -177,7 +176,9 @@ def test_an_item_that_is_due_comes_before_one_that_was_just_bought():
     model = learn_repeats(*restocking(), 7)
     np.testing.assert_allclose(model.interval[:6] / DAY, 4 + 4 * np.arange(6), rtol=0.1)
     assert (model.factor[6], model.interval[6]) == (1, model.scoring.gap)
-    due, just = (again_scores([(3, model.scoring.now - age * DAY)], model)[3] for age in (16, 0))
+    due, just = (
+        again_scores([(3, model.scoring.data_end - age * DAY)], model)[3] for age in (16, 0)
+    )
     assert due > 2 * just
 
 
@@ -186,7 +187,7 @@ def test_the_latest_item_comes_first_where_users_repeat_in_bursts():
     users, items = np.repeat(np.arange(300), 100), np.tile(np.repeat(np.arange(20), 5), 300)
     days = np.repeat(rng.random(6000) * 100, 5) + rng.exponential(3, 30000)
     model = learn_repeats(users, items, START + days * DAY, 20)
-    now = model.scoring.now
+    now = model.scoring.data_end
     scores = again_scores([(0, now - DAY), *[(1, now - age * DAY) for age in (40, 41, 42)]], model)
     assert scores[0] > scores[1]
 

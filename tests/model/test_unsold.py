@@ -13,8 +13,7 @@ from openslopeone.model.learn.unsold import (
     find_kin,
     merge_rows,
 )
-from openslopeone.model.shop_weights import Together
-from openslopeone.model.weights import Neighbors, Trends
+from openslopeone.model.weights import Neighbors, Together, Trends
 
 SIZE = 80
 SOLD = np.arange(SIZE) % 4 > 0

@@ -43,6 +43,7 @@ def every_list(oso, users, items, **options):
         yield oso.get_trending_items(user_id=user, **options)
         yield oso.get_recommended_items_by_ratings({items[1]: 1, item: 4}, **options)
         yield oso.rank(user, items, **options)
+        yield oso.get_items_to_buy_again(user, **options)
 
 
 def statements_of(oso, work):
@@ -76,6 +77,7 @@ def test_kept_rows_give_the_lists_of_the_sql(db, busy, data):
 
 def test_a_rating_a_dismissal_and_a_sold_out_item_show_at_once(db, busy):
     oso = db.built(journeys(1))
+    oso.set_item(1, title="First")
     kept = busy(db.open())
 
     def listed():
@@ -103,6 +105,7 @@ def test_a_rating_a_dismissal_and_a_sold_out_item_show_at_once(db, busy):
 def test_a_build_between_any_two_statements_mixes_no_models(db, busy):
     oso, rows = db.built(journeys(1, users=40)), [journeys(seed, users=40) for seed in (1, 2)]
     oso.rate(900, 10, 5, at=START)
+    oso.set_item(11, title="Tea")
     for turn, point in enumerate(
         ["WITH oso_history", "(?s).*oso_neighbors", "(?s).*prior", "(?s).*title"]
     ):
@@ -144,7 +147,7 @@ def test_threads_share_a_bounded_number_of_rows(sqlite_db, busy, monkeypatch):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(ask, range(3))) == [expected] * 3
-    assert 0 < sum(len(rows.numbers) for rows in kept._lists._kept.kept._rows.values()) <= 200
+    assert 0 < sum(rows.shape[1] for rows in kept._lists._kept.kept._rows.values()) <= 200
 
 
 def test_a_pack_that_the_server_cuts_short_is_never_used(server_db, busy):
@@ -155,3 +158,13 @@ def test_a_pack_that_the_server_cuts_short_is_never_used(server_db, busy):
     assert as_rows(kept.get_recommended_items_by_user(900)) == as_rows(
         oso.get_recommended_items_by_user(900)
     )
+
+
+def test_without_a_catalogue_a_list_is_one_statement_until_an_item_is_described(db, busy):
+    oso = db.built(journeys(1))
+    kept = busy(db.open())
+    first, second, *_ = ids(kept.get_recommended_items_by_user(1))
+    listed, sent = statements_of(kept, lambda: kept.get_recommended_items_by_user(1))
+    assert (as_rows(listed), len(sent)) == (as_rows(oso.get_recommended_items_by_user(1)), 1)
+    db.sql(f"INSERT INTO oso_items (item_id, hidden) VALUES ({first}, 1)")
+    assert [ids(kept.get_recommended_items_by_user(1, 1)) for _ in range(2)] == [[second]] * 2

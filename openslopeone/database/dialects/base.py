@@ -211,8 +211,8 @@ class Dialect(ABC):
         """The epoch seconds of the column if it holds a date, or else the SQL `number`."""
 
     @abstractmethod
-    def time_text_sql(self, column: str) -> str:
-        """Epoch seconds as text that loses no digit, or empty text for NULL."""
+    def number_text_sql(self, column: str) -> str:
+        """A number as text that loses no digit, or empty text for NULL."""
 
     @abstractmethod
     def fail_sql(self, condition: str, message: str) -> str:
@@ -226,11 +226,8 @@ class Dialect(ABC):
         """The texts joined."""
 
     @abstractmethod
-    def pack_sql(self, fields: Sequence[str], *, ordered: bool = True) -> str:
-        """An aggregate: the fields of every row in a group, all joined by commas.
-
-        If `ordered`, the same rows always give the same text.
-        """
+    def pack_sql(self, fields: Sequence[str]) -> str:
+        """An aggregate: the fields of every row in a group, all joined by commas."""
 
     @abstractmethod
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:

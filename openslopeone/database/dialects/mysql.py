@@ -202,7 +202,7 @@ class MySQL(Dialect):
             return f"NULLIF(UNIX_TIMESTAMP({column}), 0) * 1e0"
         return f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {column}) / 1e6"
 
-    def time_text_sql(self, column: str) -> str:
+    def number_text_sql(self, column: str) -> str:
         return f"COALESCE(CAST({column} AS CHAR), '')"
 
     def fail_sql(self, condition: str, message: str) -> str:
@@ -212,10 +212,8 @@ class MySQL(Dialect):
     def concat_sql(self, *parts: str) -> str:
         return f"CONCAT({', '.join(parts)})"
 
-    def pack_sql(self, fields: Sequence[str], *, ordered: bool = True) -> str:
-        return "GROUP_CONCAT({})".format(
-            ", ',', ".join(fields) + f" ORDER BY {fields[0]}" * ordered
-        )
+    def pack_sql(self, fields: Sequence[str]) -> str:
+        return "GROUP_CONCAT({})".format(", ',', ".join(fields))
 
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:
         paths = ", ".join(

@@ -138,7 +138,7 @@ class SQLite(Dialect):
         date = f"ROUND((julianday({column}) - 2440587.5) * 86400, 3)"
         return f"CASE WHEN typeof({column}) = 'text' THEN {date} ELSE {number} END"
 
-    def time_text_sql(self, column: str) -> str:
+    def number_text_sql(self, column: str) -> str:
         return f"CASE WHEN {column} IS NULL THEN '' ELSE printf('%!.17g', {column}) END"
 
     def fail_sql(self, condition: str, message: str) -> str:
@@ -148,7 +148,7 @@ class SQLite(Dialect):
     def concat_sql(self, *parts: str) -> str:
         return " || ".join(parts)
 
-    def pack_sql(self, fields: Sequence[str], *, ordered: bool = True) -> str:
+    def pack_sql(self, fields: Sequence[str]) -> str:
         return "GROUP_CONCAT({})".format(" || ',' || ".join(fields))
 
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:

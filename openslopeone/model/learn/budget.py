@@ -4,9 +4,10 @@ from bisect import bisect_right
 
 import numpy as np
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.steps import chunks
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import best_first, worse
 
 ROWS, FEWEST_ROWS = 120, 12  # for each item

@@ -3,18 +3,16 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 
-from openslopeone.model.constants import DECIMALS
+from openslopeone.model.again import ages, repeat_terms
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import DECIMALS, RepeatScoring
 from openslopeone.model.learn.charges import CHARGE_SHARE
-from openslopeone.model.ratings import Array
-from openslopeone.model.shop_weights import Repeats, RepeatScoring
+from openslopeone.model.weights import Repeats
 
 INTERVAL_DAMPING, RATE_DAMPING = 5, 10  # purchases' worth of "like any other item"
-HORIZONS = (
-    0.02,
-    0.15,
-)  # the fast and slow counts fade by a factor of e over these shares of the span
+# The fast and slow counts fade by a factor of e over these shares of the span.
+HORIZONS = 0.02, 0.15
 # The powers of an item's lifetime, fast and slow counts and of its repeat rate, before tuning.
 ITEM_POWERS = 0.0, 0.2, 0.0, 0.4
 LARGEST_POWER = 3.0
@@ -72,10 +70,6 @@ def recent_end(times: Array) -> float:
     return float(times[times <= late + (late - middle) / 2].max())
 
 
-def _ages(times: Array, now: float | Array, scoring: RepeatScoring) -> Array:
-    return np.where(np.isinf(times), scoring.untimed_age, (now - times).clip(min=0))
-
-
 def _describe(bought: Purchases, catalogue: int) -> tuple[Array, Array, RepeatScoring]:
     """The logarithms of the terms of each item's factor, its interval, and the time constants."""
     items, times, repeated = bought.items, bought.times, bought.repeated()
@@ -86,17 +80,17 @@ def _describe(bought: Purchases, catalogue: int) -> tuple[Array, Array, RepeatSc
 
     follows = np.flatnonzero(repeated & np.roll(timed, 1))
     gaps = (times[follows] - times[follows - 1]).clip(min=1)
-    scoring = RepeatScoring(now=recent_end(times))
-    span = scoring.now - float(np.quantile(times[timed], 0.01)) if timed.any() else 0
+    scoring = RepeatScoring(data_end=recent_end(times))
+    span = scoring.data_end - float(np.quantile(times[timed], 0.01)) if timed.any() else 0
     if len(gaps):
         gap = float(np.median(gaps))
         scoring = scoring._replace(
-            gap=gap, untimed_age=scoring.now - float(times[timed].min()) + gap
+            gap=gap, untimed_age=scoring.data_end - float(times[timed].min()) + gap
         )
     longer = per_item(follows, np.log(gaps / scoring.gap)) / (per_item(follows) + INTERVAL_DAMPING)
 
-    counts, ages = per_item(slice(None)), _ages(times[timed], scoring.now, scoring)
-    faded = [per_item(timed, np.exp(-ages / max(span * share, 1))) for share in HORIZONS]
+    counts, age = per_item(slice(None)), ages(times[timed], scoring)
+    faded = [per_item(timed, np.exp(-age / max(span * share, 1))) for share in HORIZONS]
     usual_rate = (repeated.sum() + 1) / (len(items) + 1)
     rate = (per_item(repeated) / usual_rate + RATE_DAMPING) / (counts + RATE_DAMPING)
     logs = np.column_stack([*np.log1p([counts, *faded]), np.log(rate)])
@@ -119,12 +113,11 @@ def _contests(bought: Purchases, catalogue: int) -> tuple[Array, Array, Array]:
     # The purchase that follows the last earlier one of a pair is that pair's first late one.
     won = np.roll(bought.repeated() & (bought.times == next_order[owners]), -1)[~late]
 
-    starts = np.flatnonzero(~earlier.repeated())
-    ends = np.r_[starts[1:], len(won)] - 1
-    items, ages = earlier.items[ends], _ages(earlier.times, scoring.now, scoring)
-    recency = np.add.reduceat(scoring.gap / (scoring.gap + ages), starts)
-    fresh = np.exp(-2 * ages[ends] / interval[items])
-    terms = np.column_stack([np.log(ends - starts + 1), np.log(recency), -fresh, logs[items]])
+    is_first = ~earlier.repeated()
+    ends = np.r_[np.flatnonzero(is_first)[1:], len(won)] - 1
+    items, ones = earlier.items[ends], np.ones(len(won))
+    own = repeat_terms(is_first.cumsum() - 1, ones, earlier.times, interval[items], scoring)
+    terms = np.column_stack([own, logs[items]])
     return owners[~late][ends], terms, won[ends]
 
 
@@ -134,7 +127,7 @@ def _fit(bought: Purchases, catalogue: int) -> Array:
     The loss grows with the users and the pull toward the defaults does not, so a few users move
     the powers only a little.
     """
-    default = np.array([*RepeatScoring()[-3:], *ITEM_POWERS])
+    default = np.array([*RepeatScoring().powers, *ITEM_POWERS])
     if not len(bought.times):
         return default
     users, terms, won = _contests(bought, catalogue)
@@ -151,6 +144,8 @@ def _fit(bought: Purchases, catalogue: int) -> Array:
         totals = np.bincount(users, odds)[users]
         value = target @ (np.log(totals) - scores) + PENALTY * shift @ shift / 2
         return value, (odds / totals - target) @ terms + PENALTY * shift
+
+    from scipy.optimize import minimize  # slow to load, and of no use without purchases
 
     bounds = [(-LARGEST_POWER, LARGEST_POWER)] * len(default)
     powers: Array = minimize(loss, default, jac=True, bounds=bounds, tol=1e-12).x

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Neighbors
 
 CHARGE_SHARE = 0.05  # of its weights, that a charge keeps

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.inner_products import share
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.terms import arrays
 from openslopeone.model.selection import (
     empty_slots,

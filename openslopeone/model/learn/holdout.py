@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.learn.trends import least_liked
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 
 HELD_OUT_SHARE = 0.1
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users

@@ -9,10 +9,11 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.steps import Steps, chunks
 from openslopeone.model.pairs import most_pairs
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import best_first, empty_slots, rows_from_runs
 from openslopeone.model.spread import Spread, even_runs, locally
 

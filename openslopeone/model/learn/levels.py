@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.steps import Steps, chunks
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.shares import dislikes
 from openslopeone.values import MEANINGS, Values
 

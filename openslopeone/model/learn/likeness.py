@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.inner_products import share
-from openslopeone.model.ratings import Array, positions
+from openslopeone.model.ratings import positions
 from openslopeone.model.score.terms import arrays
 from openslopeone.model.selection import best_first, rows_from_slots
 

@@ -7,11 +7,11 @@ lasting weights. One more row weighs the lifetime, fast and slow counts in the p
 import numpy as np
 from scipy.sparse import vstack
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.parts import Parts
 from openslopeone.model.pairs import blocks
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.terms import arrays
 from openslopeone.model.selection import best_first
 from openslopeone.model.shares import strengths

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.budget import latest_ratings, row_limits, within_budget
 from openslopeone.model.learn.circle import circle
@@ -12,7 +13,7 @@ from openslopeone.model.learn.levels import approval
 from openslopeone.model.learn.sequences import SHRINKAGE, Sequences
 from openslopeone.model.learn.taste import learn_taste
 from openslopeone.model.learn.trends import Activity, measure_activity, sampled_times
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import largest_per_row
 from openslopeone.model.spread import Spread
 

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.arrays import Array
+from openslopeone.model.ratings import Ratings
 from openslopeone.values import MEANINGS, Values
 
 

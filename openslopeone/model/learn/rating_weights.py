@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, ITEM_DAMPING, USER_DAMPING
 from openslopeone.model.learn.budget import ROWS, row_limits, within_budget
 from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.steps import Steps, chunks
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.spread import Spread, locally
 from openslopeone.model.weights import RatingWeights
 

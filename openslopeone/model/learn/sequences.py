@@ -3,10 +3,11 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.steps import chunks
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import empty_slots, fill_slots, rows_from_runs
 from openslopeone.model.shares import dislikes
 from openslopeone.model.spread import Spread, even_runs

@@ -7,7 +7,8 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.arrays import Array
+from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT
 
 STEPS = 2**20  # from the lowest rating to the highest

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.steps import Steps
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import largest_per_row
 from openslopeone.model.shares import dislikes, shares
 from openslopeone.model.spread import Spread

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges
 from openslopeone.model.learn.holdout import scramble, user_keys
@@ -10,9 +11,9 @@ from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.trends import measure_activity
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import largest_per_row
-from openslopeone.model.shop_weights import Together
+from openslopeone.model.weights import Together
 
 ROWS = 100  # for each item, and as many candidates in its regression
 SHRINKAGE, PENALTY = 10, 30

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.learn.levels import approval
 from openslopeone.model.learn.popularity import lowest_like
 from openslopeone.model.learn.steps import chunks
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Trends
 from openslopeone.values import UNIT
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import log_softmax
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import SCORE_DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.holdout import HeldOut
 from openslopeone.model.learn.mix import default_mix, fold, stiffness
 from openslopeone.model.learn.parts import Parts
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.evidence import Scorer
 from openslopeone.model.score.lists import popular_lists
 from openslopeone.model.score.seeds import Seeds, history_seeds

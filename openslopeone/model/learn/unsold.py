@@ -8,14 +8,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.likeness import nearest_items
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.terms import arrays
 from openslopeone.model.selection import best_first, largest_per_row
-from openslopeone.model.shop_weights import Together
-from openslopeone.model.weights import Neighbors, Trends
+from openslopeone.model.weights import Neighbors, Together, Trends
 
 Rows = TypeVar("Rows", Neighbors, Together)
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads, kernel
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.seeds import Seeds
 from openslopeone.model.score.shortlists import SCORE_SCALE, Batch, Fill, complete, offer
 from openslopeone.model.score.terms import arrays, starts

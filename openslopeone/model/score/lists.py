@@ -11,7 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.limits import DEFAULT_MAX_USER_RATINGS
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.arrays import Array
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.evidence import Scorer
 from openslopeone.model.score.seeds import history_seeds, single_seeds
 from openslopeone.model.score.shortlists import Batch, Fill, Index, Shortlists

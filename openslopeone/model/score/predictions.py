@@ -3,9 +3,10 @@
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import USER_DAMPING, WEIGHT_DAMPING
 from openslopeone.model.kernel import kernel
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.terms import Terms, arrays, classic_terms, starts
 from openslopeone.model.weights import RatingWeights
 from openslopeone.options import Method

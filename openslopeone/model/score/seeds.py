@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import MAX_SEEDS, Scoring
 from openslopeone.model.kernel import kernel
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import best_first, worse
 from openslopeone.model.shares import dislikes, levels, strengths
 

@@ -6,9 +6,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.constants import SCORE_DECIMALS
 from openslopeone.model.kernel import THREADS, in_threads, kernel
-from openslopeone.model.ratings import Array
 from openslopeone.model.score.terms import Terms, arrays, starts
 from openslopeone.values import UNIT
 

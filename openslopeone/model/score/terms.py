@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.options import Method
 
 BLOCK_PAIRS = 2**18
