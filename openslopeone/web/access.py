@@ -4,12 +4,11 @@ import secrets
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 
 from openslopeone.facade import OpenSlopeOne
 
 KEY_SETTING = "Set `api_key` under [serve], or OPENSLOPEONE_API_KEY."
-bearer = HTTPBearer(auto_error=False, description="The API key, if the server has one.")
 
 
 async def engine(request: Request) -> OpenSlopeOne:
@@ -18,21 +17,29 @@ async def engine(request: Request) -> OpenSlopeOne:
 
 
 Engine = Annotated[OpenSlopeOne, Depends(engine)]
-Credentials = Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 
 
-async def may_read(oso: Engine, given: Credentials) -> None:
-    key = oso.settings.api_key
-    # As the bytes that were sent: compare_digest raises on text that is not ASCII.
-    sent = given.credentials.encode("latin-1") if given else b""
-    if key and not secrets.compare_digest(sent, key.encode()):
-        cause = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
-        raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+class KeyCheck(HTTPBearer):
+    """Refuses a request without the server's key. With `always`, a server with none refuses too."""
+
+    def __init__(self, *, always: bool) -> None:
+        about = "The API key, if the server has one."
+        super().__init__(scheme_name="HTTPBearer", description=about, auto_error=False)
+        self.always = always
+
+    async def __call__(self, request: Request) -> None:
+        if key := request.app.state.oso.settings.api_key:
+            given = await super().__call__(request)
+            # As the bytes that were sent: compare_digest raises on text that is not ASCII.
+            sent = given.credentials.encode("latin-1") if given else b""
+            if not secrets.compare_digest(sent, key.encode()):
+                cause = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
+                raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
+        elif self.always:
+            cause = "This route is off until the server has an API key."
+            raise HTTPException(403, f"{cause} {KEY_SETTING}")
 
 
-async def has_key(oso: Engine, given: Credentials) -> None:
-    """For writes, and for answers that name a user's own items. Loopback is no exception."""
-    if not oso.settings.api_key:
-        cause = "This route is off until the server has an API key."
-        raise HTTPException(403, f"{cause} {KEY_SETTING}")
-    await may_read(oso, given)
+MAY_READ = Depends(KeyCheck(always=False))
+# For writes, and for answers that name a user's own items. Loopback is no exception.
+HAS_KEY = Depends(KeyCheck(always=True))

@@ -6,15 +6,17 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote, unquote_to_bytes
+from urllib.parse import parse_qsl, unquote
 
-from fastapi import HTTPException, Path, Query, Request
+from fastapi import Depends, HTTPException, Path, Request
+from fastapi.exceptions import RequestValidationError
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
     Field,
     FiniteFloat,
+    ValidationError,
     create_model,
     field_validator,
 )
@@ -129,30 +131,51 @@ class ItemChanges(Closed, strict=True):
     boost: FiniteFloat | None = None
 
 
-async def no_query(request: Request) -> None:
-    """Refuse any query, or DELETE /users/1?item_id=2 would forget the whole user."""
+async def only_a_body(request: Request) -> None:
+    """Refuse any query, or DELETE /users/1?item_id=2 would forget the whole user.
+
+    Also refuse a name that the body gives twice. FastAPI would keep the last in silence.
+    """
     if request.query_params:
         name = next(iter(request.query_params))
         raise HTTPException(422, f"query.{name}: This route takes no query parameters")
-
-
-async def utf8_query(request: Request) -> None:
-    """Refuse bytes that are not UTF-8. Starlette would replace them, and so name another item."""
-    try:
-        unquote_to_bytes(request.scope["query_string"]).decode()
-    except UnicodeDecodeError:
-        raise HTTPException(422, "query: Must be percent-encoded UTF-8") from None
-
-
-async def nothing_twice(request: Request) -> None:
-    """Refuse a single value that is given twice. FastAPI would keep the last in silence."""
-    names = (name for name, _ in request.query_params.multi_items())
-    _check_once("query", (name for name in names if name not in REPEATABLE))
     objects: list[list[tuple[str, Any]]] = []
     with suppress(ValueError, RecursionError):  # FastAPI itself refuses malformed JSON
         json.loads(await request.body(), object_pairs_hook=objects.append)
     for pairs in objects:
         _check_once("body", (name for name, _ in pairs))
+
+
+class QueryReader:
+    """A dependency that gives the options in a query, and in `openapi` their description.
+
+    FastAPI's own way takes as long as a list does, keeps the last of a repeated value, and
+    replaces bytes that are not UTF-8, which would name another item.
+    """
+
+    def __init__(self, model: type[BaseModel]) -> None:
+        self.model = model
+        described = [
+            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            for name, schema in model.model_json_schema()["properties"].items()
+        ]
+        self.openapi = {"parameters": described}
+
+    async def __call__(self, request: Request) -> dict[str, Any]:
+        try:
+            text = request.scope["query_string"].decode()
+            pairs = parse_qsl(text, keep_blank_values=True, errors="strict")
+        except UnicodeDecodeError:
+            raise HTTPException(422, "query: Must be percent-encoded UTF-8") from None
+        _check_once("query", (name for name, _ in pairs if name not in REPEATABLE))
+        given: dict[str, Any] = dict(pairs)
+        for name in REPEATABLE & given.keys():
+            given[name] = [value for other, value in pairs if other == name]
+        try:
+            return self.model.model_validate(given).model_dump(exclude_unset=True)
+        except ValidationError as error:
+            found = [{**each, "loc": ("query", *each["loc"])} for each in error.errors()]
+            raise RequestValidationError(found) from None
 
 
 def _check_once(place: str, names: Iterable[str]) -> None:
@@ -172,6 +195,7 @@ def route_undecoded(app: ASGIApp) -> ASGIApp:
     return undecoded
 
 
-ListParameters = Annotated[ListQuery, Query()]  # type: ignore[valid-type]
-ViewerParameters = Annotated[ViewerQuery, Query()]
-ScoreParameters = Annotated[ScoreQuery, Query()]  # type: ignore[valid-type]
+LIST, VIEWED, SCORE = map(QueryReader, (ListQuery, ViewerQuery, ScoreQuery))
+ListParameters = Annotated[dict[str, Any], Depends(LIST)]
+ViewerParameters = Annotated[dict[str, Any], Depends(VIEWED)]
+ScoreParameters = Annotated[dict[str, Any], Depends(SCORE)]

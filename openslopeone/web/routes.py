@@ -1,20 +1,21 @@
 """One route for each call of the facade. They are not async, because the database blocks."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.responses import JSONResponse
+from pydantic_core import to_json
 
 from openslopeone.ids import Id
 from openslopeone.results import Explanation, Prediction, Recommendation
 from openslopeone.web import inputs
-from openslopeone.web.access import Engine, has_key, may_read
+from openslopeone.web.access import HAS_KEY, MAY_READ, Engine
 from openslopeone.web.failures import check_ready
 from openslopeone.web.inputs import ListParameters, PathId, ScoreParameters, ViewerParameters
 
-NOTHING_TWICE, NO_QUERY = Depends(inputs.nothing_twice), Depends(inputs.no_query)
-reads = APIRouter(dependencies=[Depends(may_read), Depends(inputs.utf8_query), NOTHING_TWICE])
-writes = APIRouter(dependencies=[Depends(has_key), NO_QUERY, NOTHING_TWICE])
+BODY = Depends(inputs.only_a_body)
+reads = APIRouter(dependencies=[MAY_READ])
+writes = APIRouter(dependencies=[HAS_KEY, BODY])
 public = APIRouter()
 
 
@@ -34,72 +35,78 @@ class UserLists:
     users: list[UserList]
 
 
+def _list_route(query: inputs.QueryReader) -> dict[str, Any]:
+    return {"response_model": Recommendations, "openapi_extra": query.openapi}
+
+
 def _listed(items: list[Recommendation]) -> Response:
     """Ready to send. FastAPI would check each item again, in a second trip to a thread."""
-    return JSONResponse({"items": list(map(vars, items))})
+    return Response(to_json({"items": items}), media_type="application/json")
 
 
-@reads.get("/users/{user_id}/recommendations", response_model=Recommendations)
+@reads.get("/users/{user_id}/recommendations", **_list_route(inputs.LIST))
 def recommend_by_user(oso: Engine, user_id: PathId, query: ListParameters) -> Response:
     """What the user is likely to want next, then trending items if those run out."""
-    return _listed(oso.get_recommended_items_by_user(user_id, **dict(query)))
+    return _listed(oso.get_recommended_items_by_user(user_id, **query))
 
 
-@reads.post("/users/recommendations", dependencies=[NO_QUERY])
+@reads.post("/users/recommendations", dependencies=[BODY])
 def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
     """The lists of several users, in the order given."""
     return UserLists([UserList(*each) for each in oso.get_recommended_items_by_users(**dict(body))])
 
 
-@reads.get("/items/{item_id}/recommendations", response_model=Recommendations)
+@reads.get("/items/{item_id}/recommendations", **_list_route(inputs.VIEWED))
 def recommend_by_item(oso: Engine, item_id: PathId, query: ViewerParameters) -> Response:
     """The items that are related to this one."""
-    return _listed(oso.get_recommended_items_by_id(item_id, **dict(query)))
+    return _listed(oso.get_recommended_items_by_id(item_id, **query))
 
 
-@reads.post("/recommendations", dependencies=[NO_QUERY], response_model=Recommendations)
+@reads.post("/recommendations", dependencies=[BODY], response_model=Recommendations)
 def recommend_by_ratings(oso: Engine, visitor: inputs.Visitor) -> Response:
     """For a visitor with no stored history. Nothing is stored."""
     return _listed(oso.get_recommended_items_by_ratings(**dict(visitor)))
 
 
-@reads.post("/basket/recommendations", dependencies=[NO_QUERY], response_model=Recommendations)
+@reads.post("/basket/recommendations", dependencies=[BODY], response_model=Recommendations)
 def recommend_by_basket(oso: Engine, cart: inputs.Items) -> Response:
     """What is bought together with the items in a cart."""
     return _listed(oso.get_recommended_items_by_basket(**dict(cart)))
 
 
-@reads.get(
-    "/users/{user_id}/again", dependencies=[Depends(has_key)], response_model=Recommendations
-)
+@reads.get("/users/{user_id}/again", dependencies=[HAS_KEY], **_list_route(inputs.LIST))
 def buy_again(oso: Engine, user_id: PathId, query: ListParameters) -> Response:
     """What the user has bought and may want again. Always needs the API key."""
-    return _listed(oso.get_items_to_buy_again(user_id, **dict(query)))
+    return _listed(oso.get_items_to_buy_again(user_id, **query))
 
 
-@reads.get("/trending", response_model=Recommendations)
+@reads.get("/trending", **_list_route(inputs.VIEWED))
 def trending(oso: Engine, query: ViewerParameters) -> Response:
     """What is rising."""
-    return _listed(oso.get_trending_items(**dict(query)))
+    return _listed(oso.get_trending_items(**query))
 
 
-@reads.post("/rank", dependencies=[NO_QUERY], response_model=Recommendations)
+@reads.post("/rank", dependencies=[BODY], response_model=Recommendations)
 def rank(oso: Engine, body: inputs.Items) -> Response:
     """The given items in the best order: all of them, unless there is a `limit`."""
     given = {"user_id": None} | body.model_dump(exclude_unset=True)
     return _listed(oso.rank(**given))
 
 
-@reads.get("/users/{user_id}/predictions/{item_id}")
+@reads.get("/users/{user_id}/predictions/{item_id}", openapi_extra=inputs.SCORE.openapi)
 def predict(oso: Engine, user_id: PathId, item_id: PathId, query: ScoreParameters) -> Prediction:
     """The rating that the user would give, clipped to the scale."""
-    return oso.predict(user_id, item_id, **dict(query))
+    return oso.predict(user_id, item_id, **query)
 
 
-@reads.get("/users/{user_id}/explanations/{item_id}", dependencies=[Depends(has_key)])
+@reads.get(
+    "/users/{user_id}/explanations/{item_id}",
+    dependencies=[HAS_KEY],
+    openapi_extra=inputs.SCORE.openapi,
+)
 def explain(oso: Engine, user_id: PathId, item_id: PathId, query: ScoreParameters) -> Explanation:
     """The user's items behind this item's score in their list. Always needs the API key."""
-    return oso.explain(user_id, item_id, **dict(query))
+    return oso.explain(user_id, item_id, **query)
 
 
 @writes.put("/users/{user_id}/ratings/{item_id}", status_code=204)
