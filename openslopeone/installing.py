@@ -14,7 +14,7 @@ from openslopeone.history.source import link_ratings
 from openslopeone.procedures import all_procedures
 from openslopeone.queries.standalone import layout_digests
 from openslopeone.schema import routines, tables
-from openslopeone.schema.install import store_layout, upgrade
+from openslopeone.schema.install import store_layout
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.runs import locked
 from openslopeone.schema.state import (
@@ -33,6 +33,8 @@ from openslopeone.values import EVENTS
 
 def migrate(store: Store) -> None:
     """Create or upgrade everything. What the settings leave out stays as recorded."""
+    from openslopeone.schema.upgrade import upgrade  # a build need not load Alembic
+
     settings = store.settings
     with locked(store.database, settings.lock_timeout) as connection:
         upgrade(connection, settings.lock_timeout)
@@ -52,18 +54,18 @@ def is_blank(connection: sa.Connection) -> bool:
 def prepare_for_build(connection: sa.Connection, settings: Settings) -> State:
     """The state for a build or a refresh, after another look at the ratings table."""
     state = read_state(connection, settings)
-    layout = state.layout
-    if state.model is None and differences(layout, settings):
-        apply_settings(connection, settings)  # there is no model yet that this could spoil
-    else:
+    found = layout = state.layout
+    may_change = state.model is None and differences(layout, settings)  # no model could be spoiled
+    if not may_change:
         check_agrees(layout, settings)
         found = link_products(connection, link_ratings(connection, layout, Settings()), Settings())
         if (found.user_ids, found.item_ids) != (layout.user_ids, layout.item_ids):
             raise ConfigError("The ratings table's id types changed. Run `openslopeone migrate`.")
-        if found != layout:  # for example, its key no longer rules out repeats
-            apply_settings(connection, settings)
-    state = read_state(connection, settings)
-    record_for_sql(connection, state.layout)  # a restored dump may have left the procedures behind
+    if may_change or found != layout:  # for example, its key no longer rules out repeats
+        apply_settings(connection, settings)
+        state = read_state(connection, settings)
+    else:
+        record_for_sql(connection, layout)  # a restored dump may have left the procedures behind
     stamp_waiting_rows(connection, state.layout)
     return state
 

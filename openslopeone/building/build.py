@@ -15,13 +15,15 @@ from openslopeone.building.builders.interface import PairBuilder, PairPlan
 from openslopeone.building.evidence_at_hand import Evidence
 from openslopeone.building.guards import check_not_vanished
 from openslopeone.building.learning import Learned
-from openslopeone.building.reading import count_unused, read_matrix, survey_values, unknown_kinds
+from openslopeone.building.reading import count_unused, read_matrix, unknown_kinds
 from openslopeone.building.rows import model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.database.bulk import send
 from openslopeone.installing import prepare_for_build
+from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
 from openslopeone.model.ratings import Ratings
+from openslopeone.model.spread import Means
 from openslopeone.options import Builder, Pairs, Switch
 from openslopeone.results import BuildReport
 from openslopeone.schema import tables
@@ -57,9 +59,8 @@ class Build:
     def run(self) -> BuildReport:
         workspace, connection = self.workspace, self.workspace.connection
         state, settings = workspace.state, workspace.store.settings
-        with self._phase("read"):
-            survey = survey_values(workspace)
-            ratings, heavy = read_matrix(workspace, self.builder, survey.accepted)
+        with self._phase("read"), starting_compiler():
+            ratings, heavy, survey = read_matrix(workspace, self.builder)
             evidence = Evidence.read(connection, state.layout, ratings, state.max_user_ratings)
             sizes = Sizes(int(ratings.by_user.nnz), *ratings.by_user.shape)
             only_guests = evidence.has_guests and not Sizes.peak(state.model).ratings
@@ -74,7 +75,10 @@ class Build:
             portion = planning.block_rows(working, settings.connections)
             pairs, counts = planning.choose_pairs(state, ratings, portion)
             with self.builder.spreading() as spread:
-                learned = Learned.of(evidence, state.layout.values, survey.scale, working, spread)
+                means = Means(
+                    working, spread, planning.has_room(evidence.histories, settings.memory)
+                )
+                learned = Learned.of(evidence, state.layout.values, survey.scale, means)
             only = None
             if counts is None:
                 only = learned.strongest()

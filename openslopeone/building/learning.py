@@ -22,7 +22,7 @@ from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
 from openslopeone.model.ratings import positions
-from openslopeone.model.spread import Spread
+from openslopeone.model.spread import Means
 from openslopeone.model.weights import ListModel, RatingWeights, Repeats, Together, Trends
 from openslopeone.results import Mix
 from openslopeone.schema import tables
@@ -42,16 +42,16 @@ class Learned:
     mix: Mix | None
 
     @classmethod
-    def of(
-        cls, evidence: Evidence, values: Values, scale: Scale | None, memory: int, spread: Spread
-    ) -> Self:
+    def of(cls, evidence: Evidence, values: Values, scale: Scale | None, means: Means) -> Self:
         features, sold, shares = evidence.features, evidence.sold, evidence.shares
         likeness = nearest_items(features, wanted=sold, among=sold)
-        lists, tuning = learn(
-            evidence.histories, values, scale, memory=memory, likeness=likeness, spread=spread
+        learned, weights = means.both(
+            lambda: learn(evidence.histories, values, scale, likeness=likeness, means=means),
+            lambda: learn_rating_weights(evidence.ratings, means.spread),
         )
+        lists, tuning = learned
         neighbors = hold_back_charges(lists.neighbors, evidence.charges)
-        together = learn_together(evidence.baskets, memory=memory)
+        together = learn_together(evidence.baskets, memory=means.memory)
         trends = Trends(*((column * shares).round(DECIMALS) for column in lists.trends))
 
         kin = unsold.find_kin(features, sold, trends.trend)
@@ -60,7 +60,6 @@ class Learned:
             trends=unsold.borrow_trends(kin, trends),
         )
         together = unsold.merge_rows(together, unsold.borrow_together(kin, together))
-        weights = learn_rating_weights(evidence.ratings, spread)
         mix = Mix(*tuning) if tuning else None
         return cls(evidence, values, lists, together, evidence.repeats(), weights, mix)
 

@@ -1,8 +1,7 @@
 """The rows of the pair tables, a block of items at a time, for builds and for refresh."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -11,36 +10,36 @@ from scipy.sparse import csr_array
 
 from openslopeone.database.bulk import inserts, overwriting
 from openslopeone.model.arrays import Array
-from openslopeone.model.pairs import pair_sums
+from openslopeone.model.chosen_pairs import ChosenSums
+from openslopeone.model.pairs import PairSums, pair_sums
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.learned_pairs import read_pairs
 from openslopeone.schema.shadow import Shadows
 
 
-@dataclass(frozen=True)
 class PairTables:
-    """`sides` holds the liked (1) and disliked (-1) ratings, if bi-polar sums are wanted."""
+    """All pairs, or `only` some. The first `withdrawn` users count negatively."""
 
-    ratings: Ratings
-    sides: dict[int, Ratings]
-    only: csr_array | None
-
-    @classmethod
-    def of(cls, ratings: Ratings, bipolar: bool, only: csr_array | None) -> Self:
-        sides = {-1: ratings.side(liked=False), 1: ratings.side(liked=True)} if bipolar else {}
-        for part in (ratings, *sides.values()):
+    def __init__(
+        self, ratings: Ratings, bipolar: bool, only: csr_array | None, withdrawn: int = 0
+    ) -> None:
+        def summer(part: Ratings) -> Callable[[range], PairSums]:
+            if only is not None:
+                return ChosenSums(part, only, withdrawn).block
             _ = part.by_item  # made once here, before threads race to make it
-        return cls(ratings, sides, only)
+            return partial(pair_sums, part, withdrawn=withdrawn)
 
-    def rows(self, block: range, withdrawn: int = 0) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
-        """Each table with its rows in key order. The first `withdrawn` users count negatively."""
-        yield tables.slope_one, self._frame(self.ratings, block, withdrawn)
-        if self.sides:
-            halves = (
-                self._frame(part, block, withdrawn).with_columns(side=side)
-                for side, part in self.sides.items()
-            )
+        self._ids, self._sums = ratings.item_ids, summer(ratings)
+        # The disliked (-1) and the liked (1) ratings.
+        self._sides = {side: summer(ratings.side(side > 0)) for side in (-1, 1) if bipolar}
+
+    def rows(self, block: range) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
+        """Each table with its rows in key order."""
+        yield tables.slope_one, self._frame(self._sums(block))
+        if self._sides:
+            halves = (self._frame(s(block)).with_columns(side=n) for n, s in self._sides.items())
             yield tables.bipolar, pl.concat(halves).sort(tables.bipolar.primary_key.columns.keys())
 
     def statements(
@@ -54,26 +53,28 @@ class PairTables:
             made += inserts(dialect, shadows.name(table), frame, tail)
         return len(frames[tables.slope_one]), made
 
-    def _frame(self, ratings: Ratings, block: range, withdrawn: int) -> pl.DataFrame:
-        sums, ids = pair_sums(ratings, block, only=self.only, withdrawn=withdrawn), ratings.item_ids
+    def _frame(self, sums: PairSums) -> pl.DataFrame:
         return pl.DataFrame(
             {
-                "item_id1": ids.gather(sums.first),
-                "item_id2": ids.gather(sums.second),
+                "item_id1": self._ids.gather(sums.first),
+                "item_id2": self._ids.gather(sums.second),
                 "times": sums.times,
                 "rating": sums.total,
             }
         )
 
 
-def stored_pairs(connection: sa.Connection, table: sa.Table, item_ids: pl.Series) -> csr_array:
+def stored_pairs(
+    connection: sa.Connection, layout: Layout, table: sa.Table, item_ids: pl.Series
+) -> csr_array:
     """The pairs among these items that a table of neighbours holds, in both directions."""
-    first, second = rows_of_items(connection, table, item_ids, item_ids, weights=False)
+    first, second = rows_of_items(connection, layout, table, item_ids, item_ids, weights=False)
     return both_ways(first, second, len(item_ids))
 
 
 def rows_of_items(
     connection: sa.Connection,
+    layout: Layout,
     table: sa.Table,
     first: pl.Series,
     item_ids: pl.Series,
@@ -84,7 +85,7 @@ def rows_of_items(
 
     Items are given by their positions in `item_ids`.
     """
-    rows = read_pairs(connection, table, first, weights=weights)
+    rows = read_pairs(connection, layout, table, first, weights=weights)
     pairs = [positions(ids, item_ids) for ids in rows.get_columns()[:2]]
     return [
         column[pairs[1] >= 0]

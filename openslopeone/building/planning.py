@@ -1,5 +1,7 @@
 """What a build decides before it writes: whether to go on, which pairs, and in what portions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from openslopeone import limits
@@ -16,6 +18,7 @@ PROCESS_BYTES = 400 * MB  # Python, the libraries and the compiler
 RATING_BYTES = 40
 NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about half of which are kept
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
+MOST_RATINGS_SIDE_BY_SIDE = 3_000_000  # with more, each step keeps the cores busy alone
 
 
 def working_bytes(memory: int | None, held: int) -> int:
@@ -32,12 +35,19 @@ def working_bytes(memory: int | None, held: int) -> int:
 
 
 def held_bytes(ratings: Ratings, bipolar: bool) -> int:
-    neighbors = int(np.minimum(most_pairs(ratings), 150).sum())
+    lengths = np.diff(ratings.by_user.indptr).astype(np.int64)
+    others = int(lengths @ (lengths - 1)) // max(1, int(lengths.sum()))  # beside a typical rating
+    neighbors = int(np.minimum(ratings.raters * others, min(150, len(ratings.item_ids))).sum())
     return int(ratings.by_user.nnz) * (RATING_BYTES + 16 * bipolar) + neighbors * NEIGHBOR_BYTES
 
 
+def has_room(ratings: Ratings, memory: int | None) -> bool:
+    """Whether the steps of learning may run side by side, which takes more memory."""
+    return memory is None and ratings.by_user.nnz <= MOST_RATINGS_SIDE_BY_SIDE
+
+
 def block_rows(working: int, connections: int) -> int:
-    return max(1000, min(100_000, working // (ROW_BYTES * (THREADS + connections + 3))))
+    return max(1000, min(40_000, working // (ROW_BYTES * (THREADS + connections + 3))))
 
 
 def check_pairs(state: State) -> None:
@@ -53,6 +63,7 @@ def choose_pairs(state: State, ratings: Ratings, rows: int) -> tuple[Pairs, Arra
     if state.pairs == "strongest":
         return "strongest", None
     counts = np.zeros(len(ratings.item_ids), np.int64)
+    ratings = replace(ratings)  # so that its matrix by item is not held during the learning
 
     def count(block: range) -> int:
         first = pair_sums(ratings, block).first

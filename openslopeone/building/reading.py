@@ -1,6 +1,7 @@
 """The first phase of a build: the ratings as a matrix, and an account of what was left out."""
 
 import logging
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -12,12 +13,12 @@ from openslopeone.building.builders.interface import PairBuilder
 from openslopeone.building.workspace import Workspace
 from openslopeone.database.driver import run
 from openslopeone.history.event_log import log_rows
-from openslopeone.history.pack import count_ratings, fetch_packed, unpack
-from openslopeone.history.source_rows import SourceRows, select_sql
+from openslopeone.history.pack import count_ratings, unpack
+from openslopeone.history.source_rows import SourceRows
 from openslopeone.kinds import strengths
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.strays import EVERYTHING, Histogram, accepted_range, scale_in_use
-from openslopeone.values import Scale
+from openslopeone.values import UNIT, Scale
 
 MOST_NAMED = 10  # stray values or unknown kinds in a report
 log = logging.getLogger("openslopeone")
@@ -33,15 +34,43 @@ class Survey:
     stray_values: tuple[float, ...] = ()
 
 
-def survey_values(workspace: Workspace) -> Survey:
+def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, list[int], Survey]:
+    """The ratings, and how many each user has who was left out for having too many.
+
+    Stray values are rare, so the ratings are read a second time only if there are any.
+    """
     state = workspace.state
-    if not state.layout.meaning.is_opinion:
-        return Survey()
-    rows = SourceRows(state.layout, state.layout.source)
-    given = select_sql({"rating": rows.value}, rows.table, rows.usable())
-    sql = f"SELECT rating, COUNT(*) FROM ({given}) given GROUP BY rating ORDER BY rating"
-    histogram = Histogram(*np.array(run(workspace.connection, sql).all(), float).reshape(-1, 2).T)
-    accepted = accepted_range(histogram, state.scale)
+    ratings, heavy = _read(workspace, builder, EVERYTHING)
+    survey = _survey(ratings, state.scale) if state.layout.meaning.is_opinion else Survey()
+    if survey.strays:
+        del ratings
+        ratings, heavy = _read(workspace, builder, survey.accepted)
+    if heavy:
+        limit = state.max_user_ratings
+        log.warning("Left out %d users with more than %d ratings each.", len(heavy), limit)
+    return ratings, heavy, survey
+
+
+def _read(workspace: Workspace, builder: PairBuilder, accepted: Scale) -> tuple[Ratings, list[int]]:
+    heavy: list[int] = []
+
+    def counted(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        count = 0
+        for frame in frames:
+            heavy.extend(frame.filter(pl.col("ratings").is_null())["times"])
+            count += count_ratings(frame)
+            # This raises early if they will not fit.
+            planning.working_bytes(workspace.store.settings.memory, count * planning.RATING_BYTES)
+            yield frame
+
+    with closing(builder.copy_ratings(workspace, accepted)) as frames:
+        return unpack(workspace.state.layout, counted(frames)), heavy
+
+
+def _survey(ratings: Ratings, declared: Scale | None) -> Survey:
+    units, counts = np.unique(ratings.by_user.data, return_counts=True)
+    histogram = Histogram(units / UNIT, counts)
+    accepted = accepted_range(histogram, declared)
     kept = histogram.within(accepted)
     strays = int(histogram.counts.sum() - kept.counts.sum())
     furthest = sorted(np.setdiff1d(histogram.values, kept.values).tolist(), key=abs, reverse=True)
@@ -52,28 +81,7 @@ def survey_values(workspace: Workspace) -> Survey:
             strays,
             ", ".join(f"{value:.15g}" for value in named),
         )
-    return Survey(accepted, scale_in_use(kept, state.scale), strays, named)
-
-
-def read_matrix(
-    workspace: Workspace, builder: PairBuilder, accepted: Scale
-) -> tuple[Ratings, list[int]]:
-    """The ratings, and how many each user has who was left out for having too many."""
-    state = workspace.state
-    limit, memory = state.max_user_ratings, workspace.store.settings.memory
-    statement = builder.select_ratings(workspace, accepted)
-    frames, heavy, count, held = [], [], 0, 0
-    for frame in fetch_packed(workspace.connection, state.layout, statement):
-        frames.append(frame)
-        heavy += frame.filter(pl.col("times") > limit)["times"].to_list()
-        count += count_ratings(frame)
-        held += int(frame.estimated_size())
-        planning.working_bytes(memory, held + count * 20)  # raises early if it will not fit
-    if heavy:
-        log.warning("Left out %d users with more than %d ratings each.", len(heavy), limit)
-    released = (frames.pop(0) for _ in range(len(frames)))  # each is freed once unpacked
-    with closing(builder.keep_copy(workspace, released)) as packed:
-        return unpack(state.layout, packed, timed=True), heavy
+    return Survey(accepted, scale_in_use(kept, declared), strays, named)
 
 
 def count_unused(workspace: Workspace, used: int) -> tuple[int, int]:

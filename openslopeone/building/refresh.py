@@ -3,6 +3,7 @@
 import time
 from math import inf
 
+import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
@@ -18,11 +19,11 @@ from openslopeone.database.connection import transaction
 from openslopeone.history.pack import (
     count_ratings,
     fetch_packed,
+    fetch_ratings,
     unpack,
-    without_times,
 )
-from openslopeone.history.select import accepted_sql, packed_sql
 from openslopeone.installing import prepare_for_build
+from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks, most_pairs
 from openslopeone.results import RefreshReport
 from openslopeone.schema import tables
@@ -39,17 +40,18 @@ def refresh(store: Store) -> RefreshReport:
     with store.exclusive("refresh") as connection:
         state = prepare_for_build(connection, store.settings)
         started, layout, model = time.perf_counter(), state.layout, state.require_model()
-        sql = packed_sql(layout, accepted_sql(layout, model.accepted), model.user_limit, timed=True)
-        fresh = list(fetch_packed(connection, layout, sa.text(sql)))
+        with starting_compiler():
+            fresh = list(fetch_ratings(connection, layout, model.accepted, model.user_limit))
         old, new = _differences(connection, layout, fresh)
-        ratings = unpack(layout, fresh, timed=True)
+        ratings = unpack(layout, fresh)
         sizes = Sizes(int(ratings.by_user.nnz), *ratings.by_user.shape)
         if sizes.ratings < min(model.ratings, Sizes.peak(model).ratings - limits.ORDINARY_LOSS):
             check_not_vanished(model, sizes)
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
-        rows = replace_users(connection, layout, model, old, new, most)
+        rows = _replace_users(connection, layout, model, old, new, most)
         if model.has_neighbors:
-            refresh_items(connection, Evidence.read(connection, layout, ratings, model.user_limit))
+            evidence = Evidence.read(connection, layout, ratings, model.user_limit)
+            refresh_items(connection, layout, evidence)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
 
@@ -59,18 +61,22 @@ def _differences(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The packed ratings of the users who have changed: as they were summed, and as they are."""
     built = pl.concat(fetch_packed(connection, layout, tables.built_ratings.select()))
-    now = pl.concat(map(without_times, fresh))
-    whole_row = pl.format("{} {} {}", "user_id", "times", pl.col("ratings").fill_null(""))
-    return built.join(now, on=whole_row, how="anti"), now.join(built, on=whole_row, how="anti")
+    now = pl.concat(fresh).drop("clock")
+    # The server may pack the same ratings in another order. Sorting is slow, so it comes second.
+    in_order = pl.col("ratings").str.extract_all("[^,]+,[^,]+").list.sort().list.join(",")
+    for text in (pl.col("ratings"), in_order):
+        row = pl.format("{} {} {}", "user_id", "times", text.fill_null(""))
+        built, now = built.join(now, on=row, how="anti"), now.join(built, on=row, how="anti")
+    return built, now
 
 
-def replace_users(
+def _replace_users(
     connection: sa.Connection,
     layout: Layout,
     model: Model,
     old: pl.DataFrame,
     new: pl.DataFrame,
-    most_rows: float = inf,
+    most_rows: float,
 ) -> int:
     """Take `old` packed ratings out of the sums, put `new` ones in, and count the rows changed.
 
@@ -79,19 +85,16 @@ def replace_users(
     ratings, withdrawn = unpack(layout, [old, new]), len(old.drop_nulls())
     only = None
     if not model.has_all_pairs:
-        only = stored_pairs(connection, tables.neighbors, ratings.item_ids)
-    pairs = PairTables.of(ratings, model.has_bipolar, only)
+        only = stored_pairs(connection, layout, tables.neighbors, ratings.item_ids)
+    pairs = PairTables(ratings, model.has_bipolar, only, withdrawn)
     seen = ratings.by_user.data / UNIT
-    bounds, rows = most_pairs(ratings), 0
+    bounds, rows = most_pairs(ratings) if only is None else np.diff(only.indptr), 0
     todo = blocks(bounds, BLOCK_ROWS) if model.has_all_pairs or model.pair_rows else []
-    if (
-        bounds.sum() > most_rows
-        and sum(len(next(pairs.rows(b, withdrawn))[1]) for b in todo) > most_rows
-    ):
+    if bounds.sum() > most_rows and sum(len(next(pairs.rows(b))[1]) for b in todo) > most_rows:
         raise outgrown()
     with transaction(connection):
         for block in todo:
-            for table, changes in pairs.rows(block, withdrawn):
+            for table, changes in pairs.rows(block):
                 bulk.store(
                     connection, table, changes, layout.dialect.on_conflict_sql(table, ADDING)
                 )

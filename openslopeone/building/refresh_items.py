@@ -10,7 +10,6 @@ from openslopeone.building.pair_tables import rows_of_items
 from openslopeone.building.rows import pair_rows, trend_rows
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
-from openslopeone.database.dialects import dialect_of
 from openslopeone.database.fetch import read_frame
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
@@ -19,10 +18,11 @@ from openslopeone.model.learn.trends import item_trends
 from openslopeone.model.ratings import positions
 from openslopeone.model.weights import Neighbors, Together, Trends
 from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import read_constants
 
 
-def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
+def refresh_items(connection: sa.Connection, layout: Layout, evidence: Evidence) -> None:
     """Rewrite the trends that have changed, and give new items rows, in one transaction."""
     item_ids, trends = evidence.item_ids, tables.trends
     schema = {column.name: column.type.python_type for column in list(trends.columns)[1:]}
@@ -46,7 +46,7 @@ def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
         fresh = unsold.borrow_trends(kin, fresh)
         sources = item_ids.gather(kin.sources)
         neighbors, together = (
-            rows_of_items(connection, table, sources, item_ids)
+            rows_of_items(connection, layout, table, sources, item_ids)
             for table in (tables.neighbors, tables.together)
         )
         new_pairs[tables.neighbors] = unsold.borrow_neighbors(kin, Neighbors(*neighbors))
@@ -65,7 +65,7 @@ def refresh_items(connection: sa.Connection, evidence: Evidence) -> None:
                     connection,
                     table,
                     frame,
-                    bulk.overwriting(dialect_of(connection), table, ["item_id1"]),
+                    bulk.overwriting(layout.dialect, table, ["item_id1"]),
                 )
 
 

@@ -10,6 +10,7 @@ from openslopeone.database.connection import transaction
 from openslopeone.ids import Id
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.packs import columns_of, id_of
 from openslopeone.schema.state import Model
 from openslopeone.values import UNIT
 
@@ -43,13 +44,9 @@ def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user:
 
 
 def _unpacked(layout: Layout, packed: str | bytes) -> Units:
-    """From "item,rating,item,rating", in which a text id is written in hexadecimal."""
-    fields = (packed.decode() if isinstance(packed, bytes) else packed).split(",")
-    ids = fields[::2]
-    items = (
-        map(int, ids) if layout.item_ids == "integer" else (bytes.fromhex(i).decode() for i in ids)
-    )
-    return dict(zip(items, (round(float(rating) * UNIT) for rating in fields[1::2]), strict=True))
+    keys, ratings = columns_of(packed.decode() if isinstance(packed, bytes) else packed, 2)
+    units = (round(float(rating) * UNIT) for rating in ratings)
+    return {id_of(layout.item_ids, key): n for key, n in zip(keys, units, strict=True)}
 
 
 def _subtract(

@@ -1,5 +1,7 @@
 """What every command shares: the database options, logging, and the one error handler."""
 
+import atexit
+import gc
 import logging
 from typing import Any
 
@@ -55,6 +57,9 @@ def main(ctx: click.Context, db: str | None, config: str | None) -> None:
 
     Exit codes: 0 success, 1 failure, 2 usage, 75 another build is running.
     """
+    # Searching the libraries for garbage as they load, and at exit, would take most of a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     handler = ToStderr()
     log.addHandler(handler)
     log.setLevel(logging.INFO)

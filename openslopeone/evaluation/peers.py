@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.ratings import Array, Ratings
 from openslopeone.model.score.lists import pattern
-from openslopeone.model.score.terms import arrays
+from openslopeone.model.selection import arrays
 from openslopeone.values import UNIT
 
 

@@ -3,6 +3,7 @@
 from openslopeone.history.event_log import summary_sql
 from openslopeone.history.source_rows import SourceRows, select_sql
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.packs import key_sql
 from openslopeone.values import SHARE_SQL, Scale
 
 
@@ -53,26 +54,22 @@ def as_shares_sql(layout: Layout, rows: str) -> str:
     )
 
 
-def accepted_sql(layout: Layout, accepted: Scale | tuple[str, str]) -> str:
-    """The ratings that a model is built from: those within the `accepted` range."""
-    if not layout.meaning.is_opinion:
-        return ratings_sql(layout)
-    return "SELECT * FROM ({}) given WHERE rating BETWEEN {} AND {}".format(
-        ratings_sql(layout), *accepted
-    )
+def within_sql(rows: str, accepted: Scale) -> str:
+    """Those of the rows whose rating is in the range."""
+    return "SELECT * FROM ({}) given WHERE rating BETWEEN {} AND {}".format(rows, *accepted)
 
 
 def packed_sql(layout: Layout, rows: str, limit: int | str, *, timed: bool = False) -> str:
-    """The SELECT `rows` with one row for each user: user_id, times and ratings.
+    """The SELECT `rows` with one row for each user: user_id, times, ratings and perhaps clock.
 
-    `ratings` reads "item,rating,item,rating", or if `timed`, "item,rating,time,item,rating,time".
-    It is NULL for a user with more than `limit`.
+    `ratings` reads "item,rating,item,rating" in any order, and `clock` has the time of each.
+    Both are NULL for a user with more than `limit`.
     """
-    dialect = layout.dialect
-    fields = ["item_id" if layout.item_ids == "integer" else "HEX(item_id)", "rating"]
-    packed = dialect.pack_sql(fields + [dialect.number_text_sql("rated_at")] * timed)
-    return (
-        "SELECT user_id, COUNT(*) AS times, "
-        f"CASE WHEN COUNT(*) <= {limit} THEN {packed} END AS ratings\n"
-        f"FROM ({rows}) rated GROUP BY user_id"
+    packs = {"ratings": [key_sql(layout.item_ids, "item_id"), "rating"]}
+    if timed:
+        packs["clock"] = [layout.dialect.number_text_sql("rated_at")]
+    columns = ", ".join(
+        f"CASE WHEN COUNT(*) <= {limit} THEN {layout.dialect.pack_sql(fields)} END AS {name}"
+        for name, fields in packs.items()
     )
+    return f"SELECT user_id, COUNT(*) AS times, {columns}\nFROM ({rows}) rated GROUP BY user_id"

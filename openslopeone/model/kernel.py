@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -44,6 +44,19 @@ def kernel(function: F) -> F:
     with suppress(RuntimeError):  # a service account may have no writable folder for the cache
         compiled._cache = SharedCache(function)
     return cast(F, compiled)
+
+
+@contextmanager
+def starting_compiler() -> Iterator[None]:
+    """The first kernel takes a while to load, so load one while the block waits for a server."""
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(_nothing)
+        yield
+
+
+@kernel
+def _nothing() -> None:
+    pass
 
 
 def in_threads(work: Callable[[T], R], tasks: Iterable[T], threads: int = THREADS) -> Iterator[R]:

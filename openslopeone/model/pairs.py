@@ -4,7 +4,6 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
@@ -34,30 +33,21 @@ def blocks(sizes: Array, rows: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
-def pair_sums(
-    ratings: Ratings, block: range, *, only: csr_array | None = None, withdrawn: int = 0
-) -> PairSums:
-    """The rows whose first item is in `block`; with `only`, those that it has an entry for.
+def pair_sums(ratings: Ratings, block: range, withdrawn: int = 0) -> PairSums:
+    """The rows whose first item is in `block`.
 
     The first `withdrawn` users count negatively. That gives the change from their ratings to
     the others', without the rows that it leaves as they were.
     """
     users, items = ratings.by_user, ratings.by_item
     starts = items.indptr[block.start : block.stop + 1]
-    if only is None:
-        wanted_starts, wanted = np.empty(0, np.int64), np.empty(0, np.int32)
-        room = _bounds(starts, items.indices, np.diff(users.indptr), items.shape[0]).sum()
-    else:
-        edges = only.indptr[block.start : block.stop + 1].astype(np.int64)
-        wanted = only.indices[edges[0] : edges[-1]].astype(np.int32)
-        wanted_starts, room = edges - edges[0], len(wanted)
+    room = _bounds(starts, items.indices, np.diff(users.indptr), items.shape[0]).sum()
     out = PairSums(*(np.empty(room, kind) for kind in (np.int32, np.int32, np.int32, np.int64)))
     # Unsigned positions spare the compiled loop its check for negative indices.
     columns = users.indices.view(f"u{users.indices.itemsize}")
     count = _sum(
         (users.indptr, columns, users.data),
         (starts, items.indices, items.data),
-        (wanted_starts, wanted),
         block.start,
         items.shape[0],
         withdrawn,
@@ -82,7 +72,6 @@ def _bounds(starts: Array, raters: Array, lengths: Array, catalogue: int) -> Arr
 def _sum(
     by_user: tuple[Array, Array, Array],
     by_item: tuple[Array, Array, Array],
-    only: tuple[Array, Array],
     offset: int,
     catalogue: int,
     withdrawn: int,
@@ -90,7 +79,6 @@ def _sum(
 ) -> int:
     user_starts, columns, values = by_user
     starts, raters, own_values = by_item
-    wanted_starts, wanted = only
     first, second, times, total = out
     sums = np.zeros(2 * catalogue, np.int64)  # count and sum side by side, in one cache line
     everything = np.arange(catalogue).astype(np.int32)
@@ -121,14 +109,10 @@ def _sum(
                         found += 1
             reached = np.sort(touched[:found])
 
-        chosen = reached
-        if len(wanted_starts):
-            chosen = wanted[wanted_starts[row] : wanted_starts[row + 1]]
-        for item in chosen:
+        for item in reached:
             if item != offset + row and (sums[2 * item] or sums[2 * item + 1]):
                 first[count], second[count] = offset + row, item
                 times[count], total[count] = sums[2 * item], sums[2 * item + 1]
                 count += 1
-        for item in reached:
             sums[2 * item] = sums[2 * item + 1] = 0
     return count

@@ -20,6 +20,11 @@ def largest_per_row(matrix: csr_array, limit: int | Array) -> csr_array:
     return matrix
 
 
+def arrays(matrix: csr_array) -> tuple[Array, Array, Array]:
+    """A sparse matrix as kernels take it."""
+    return matrix.indptr, matrix.indices, matrix.data
+
+
 def empty_slots(limits: Array) -> tuple[Array, Array, Array]:
     """Where each row starts, and zeroed columns and values, for rows of at most `limits`."""
     starts = np.concatenate(([0], np.cumsum(limits)))

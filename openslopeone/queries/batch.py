@@ -47,7 +47,7 @@ class StoredModel:
         while True:
             before = connection.scalar(built_at)
             items = _read_items(connection, state, request)
-            pairs = read_pairs(connection, tables.neighbors, items["item_id"], every_item=True)
+            pairs = read_pairs(connection, state.layout, tables.neighbors)
             scoring = read_constants(connection, Scoring)
             if connection.scalar(built_at) == before:
                 break  # no swap came between the tables
@@ -106,7 +106,7 @@ def every_list(
     packed, dismissed = _read_users(connection, layout, users)
     yield frame(packed["user_id"], nothing)
     for part in packed.iter_slices(USERS_AT_ONCE):
-        ratings = unpack(layout, [part], timed=True)
+        ratings = unpack(layout, [part])
         ratings = on_items(ratings, pl.concat([ids, ratings.item_ids]).unique(maintain_order=True))
         seen = _left_out(layout, ratings, dismissed, request)
         options = {"allowed": allowed, "boost": boost, "seen": seen}
@@ -136,7 +136,7 @@ def _read_users(
     if chosen:
         listed, parameters["users"] = layout.dialect.id_list("users", chosen)
         rows = f"SELECT * FROM ({rows}) chosen WHERE user_id IN {listed}"
-    packed = packed_frame(layout, [(user, 0, "") for user in chosen])
+    packed = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
     if chosen or users is None:
         # Fetched whole, because a cursor left waiting for the scoring would be dropped.
         statement = sa.text(packed_sql(layout, rows, MAX_COUNT, timed=True))

@@ -4,6 +4,7 @@ import secrets
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
+from fastapi.requests import HTTPConnection
 from fastapi.security import HTTPBearer
 
 from openslopeone.facade import OpenSlopeOne
@@ -27,7 +28,7 @@ class KeyCheck(HTTPBearer):
         super().__init__(scheme_name="HTTPBearer", description=about, auto_error=False)
         self.always = always
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: HTTPConnection) -> None:
         if key := request.app.state.oso.settings.api_key:
             given = await super().__call__(request)
             # As the bytes that were sent: compare_digest raises on text that is not ASCII.

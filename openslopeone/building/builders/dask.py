@@ -74,8 +74,9 @@ class ClusterSpread:
     def __call__(
         self, task: Callable[..., R], shared: tuple[Any, ...], runs: list[range]
     ) -> Iterator[R]:
-        self._sent = {id(one): self._sent.get(id(one)) or (one, self._send(one)) for one in shared}
-        return _results(self._client, task, tuple(self._sent[id(one)][1] for one in shared), runs)
+        sent = {id(one): self._sent.get(id(one)) or (one, self._send(one)) for one in shared}
+        self._sent = sent
+        return _results(self._client, task, tuple(sent[id(one)][1] for one in shared), runs)
 
     def _send(self, value: object) -> "distributed.Future[Any]":
         # Scattered data dies with its workers, but the scheduler can run a task again.
@@ -109,8 +110,10 @@ def load(job: Job) -> PairTables:
         packed = fetch_packed(connection, layout, shadows.table(tables.built_ratings).select())
         ratings, only = unpack(layout, packed), None
         if job.strongest:
-            only = stored_pairs(connection, shadows.table(tables.neighbors), ratings.item_ids)
-    return PairTables.of(ratings, job.bipolar, only)
+            only = stored_pairs(
+                connection, layout, shadows.table(tables.neighbors), ratings.item_ids
+            )
+    return PairTables(ratings, job.bipolar, only)
 
 
 def write_block(job: Job, pairs: PairTables, block: range) -> int:

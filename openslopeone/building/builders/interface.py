@@ -1,6 +1,6 @@
 """What a build needs from a builder."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
 
@@ -33,13 +33,11 @@ class PairBuilder(Protocol):
     def check(self, connection: sa.Connection, layout: Layout) -> None:
         """Raise a BuildError if this builder cannot work on this database."""
 
-    def select_ratings(self, workspace: Workspace, accepted: Scale) -> sa.Executable:
-        """The statement that gives the ratings within the `accepted` range, packed with times."""
+    def copy_ratings(self, workspace: Workspace, accepted: Scale) -> Generator[pl.DataFrame]:
+        """Give the ratings in this range, packed with times, and make them the copy for `refresh`.
 
-    def keep_copy(
-        self, workspace: Workspace, packed: Iterable[pl.DataFrame]
-    ) -> Generator[pl.DataFrame]:
-        """Pass the packed ratings on, and see that the copy for `refresh` holds them."""
+        A second call replaces the copy that the first made.
+        """
 
     def spreading(self) -> AbstractContextManager[Spread]:
         """The way to run the learning's passes over the ratings."""

@@ -1,7 +1,7 @@
 """The default builder: threads of this process sum the pairs."""
 
-from collections.abc import Generator, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Generator
+from contextlib import AbstractContextManager, closing, nullcontext
 from functools import partial
 
 import polars as pl
@@ -10,8 +10,7 @@ import sqlalchemy as sa
 from openslopeone.building.builders.interface import PairPlan
 from openslopeone.building.pair_tables import PairTables
 from openslopeone.building.workspace import Workspace
-from openslopeone.history.pack import without_times
-from openslopeone.history.select import accepted_sql, packed_sql
+from openslopeone.history.pack import fetch_ratings
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.spread import Spread, locally
 from openslopeone.options import Builder
@@ -27,23 +26,21 @@ class LocalBuilder:
     def check(self, connection: sa.Connection, layout: Layout) -> None:
         """It works on every database."""
 
-    def select_ratings(self, workspace: Workspace, accepted: Scale) -> sa.Executable:
-        layout, limit = workspace.state.layout, workspace.state.max_user_ratings
-        return sa.text(packed_sql(layout, accepted_sql(layout, accepted), limit, timed=True))
-
-    def keep_copy(
-        self, workspace: Workspace, packed: Iterable[pl.DataFrame]
-    ) -> Generator[pl.DataFrame]:
-        with workspace.writers() as write:
-            for frame in packed:
-                write(workspace.inserts(tables.built_ratings, without_times(frame)))
+    def copy_ratings(self, workspace: Workspace, accepted: Scale) -> Generator[pl.DataFrame]:
+        connection, layout = workspace.connection, workspace.state.layout
+        connection.execute(workspace.shadows.table(tables.built_ratings).delete())
+        frames = fetch_ratings(connection, layout, accepted, workspace.state.max_user_ratings)
+        with closing(frames), workspace.writers() as write:
+            # Without writers of its own, the connection must finish reading first.
+            for frame in frames if layout.dialect.has_parallel_writers else list(frames):
+                write(workspace.inserts(tables.built_ratings, frame.drop("clock")))
                 yield frame
 
     def spreading(self) -> AbstractContextManager[Spread]:
         return nullcontext(locally)
 
     def write_pairs(self, workspace: Workspace, plan: PairPlan) -> Generator[int]:
-        pairs = PairTables.of(plan.ratings, workspace.state.bipolar, plan.only)
+        pairs = PairTables(plan.ratings, workspace.state.bipolar, plan.only)
         with workspace.writers() as write:
             for rows, statements in in_threads(
                 partial(pairs.statements, workspace.shadows), plan.blocks

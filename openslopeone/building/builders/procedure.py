@@ -1,6 +1,6 @@
 """The builder that has the server copy the ratings and sum the pairs, in stored procedures."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator
 from contextlib import AbstractContextManager, nullcontext
 
 import polars as pl
@@ -12,6 +12,7 @@ from openslopeone.building.workspace import Workspace
 from openslopeone.database.bulk import ROWS_AT_ONCE, send
 from openslopeone.database.driver import run
 from openslopeone.errors import BuildError
+from openslopeone.history.pack import fetch_packed
 from openslopeone.history.select import packed_sql
 from openslopeone.limits import MAX_COUNT
 from openslopeone.model.spread import Spread, locally
@@ -37,26 +38,17 @@ class ProcedureBuilder:
                 "an account with CREATE ROUTINE and ALTER ROUTINE, or use the python builder."
             )
 
-    def select_ratings(self, workspace: Workspace, accepted: Scale) -> sa.Executable:
-        arguments = {
-            "limit": workspace.state.max_user_ratings,
-            "low": accepted[0],
-            "high": accepted[1],
-        }
-        run(workspace.connection, "CALL oso_copy_ratings()")
-        run(workspace.connection, "CALL oso_pack_ratings(:limit, :low, :high)", **arguments)
-        layout, name = workspace.state.layout, workspace.shadows.name
-        light = packed_sql(
-            layout, f"SELECT * FROM {name(tables.copied_ratings)}", MAX_COUNT, timed=True
-        )
-        return sa.text(
-            f"{light} UNION ALL SELECT * FROM {name(tables.built_ratings)} WHERE ratings IS NULL"
-        )
-
-    def keep_copy(
-        self, workspace: Workspace, packed: Iterable[pl.DataFrame]
-    ) -> Generator[pl.DataFrame]:
-        yield from packed  # the procedure has made the copy
+    def copy_ratings(self, workspace: Workspace, accepted: Scale) -> Generator[pl.DataFrame]:
+        connection, state, name = workspace.connection, workspace.state, workspace.shadows.name
+        copy, packed = name(tables.copied_ratings), name(tables.built_ratings)
+        run(connection, f"DROP TABLE IF EXISTS {copy}, {name(tables.wanted_pairs)}")
+        run(connection, f"DELETE FROM {packed}")
+        run(connection, "CALL oso_copy_ratings()")
+        arguments = {"limit": state.max_user_ratings, "low": accepted[0], "high": accepted[1]}
+        run(connection, "CALL oso_pack_ratings(:limit, :low, :high)", **arguments)
+        light = packed_sql(state.layout, f"SELECT * FROM {copy}", MAX_COUNT, timed=True)
+        heavy = f"SELECT user_id, times, NULL, NULL FROM {packed} WHERE ratings IS NULL"
+        return fetch_packed(connection, state.layout, sa.text(f"{light} UNION ALL {heavy}"))
 
     def spreading(self) -> AbstractContextManager[Spread]:
         return nullcontext(locally)

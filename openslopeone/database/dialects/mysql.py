@@ -213,7 +213,7 @@ class MySQL(Dialect):
         return f"CONCAT({', '.join(parts)})"
 
     def pack_sql(self, fields: Sequence[str]) -> str:
-        return "GROUP_CONCAT({})".format(", ',', ".join(fields))
+        return "GROUP_CONCAT(CONCAT({}))".format(", ',', ".join(fields))  # quicker with CONCAT
 
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:
         paths = ", ".join(

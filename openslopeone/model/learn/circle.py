@@ -5,14 +5,14 @@ from scipy.sparse import csr_array, diags_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
-from openslopeone.model.learn.inner_products import share
-from openslopeone.model.score.terms import arrays
 from openslopeone.model.selection import (
+    arrays,
     empty_slots,
     fill_slots,
     largest_per_row,
     rows_from_slots,
 )
+from openslopeone.model.spread import share
 
 FIRST_HOPS, SECOND_HOPS = 40, 50  # the links that an item keeps, after one hop and after two
 DIRECT_SHARE = 0.5  # of a direct link, beside the paths of two hops

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.kernel import in_threads, kernel
+from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.steps import Steps, chunks
 from openslopeone.model.pairs import most_pairs
 from openslopeone.model.ratings import Ratings
@@ -65,12 +65,6 @@ class Products:
         limits = np.minimum(limits, self.most_pairs)
         shared = self.columns, self.unit, 1 / lengths, chance, limits
         return rows_from_runs(limits, self.spread(_closest_run, shared, even_runs(self.raters)))
-
-
-def share(work: Callable[[range], None], costs: Array) -> None:
-    """Run `work` in threads, on runs of rows that cost about the same."""
-    for _ in in_threads(work, even_runs(costs)):
-        pass
 
 
 def _closest_run(

@@ -6,10 +6,9 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import kernel
-from openslopeone.model.learn.inner_products import share
 from openslopeone.model.ratings import positions
-from openslopeone.model.score.terms import arrays
-from openslopeone.model.selection import best_first, rows_from_slots
+from openslopeone.model.selection import arrays, best_first, rows_from_slots
+from openslopeone.model.spread import share
 
 # Chinese and Japanese put no spaces between words, so each Han character stands as one.
 WORD = r"\p{Han}|\p{Katakana}[\p{Katakana}ー]*|[\w--\p{Han}--\p{Katakana}--_]+"

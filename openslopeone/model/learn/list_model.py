@@ -11,7 +11,7 @@ from openslopeone.model.learn.parts import learn_parts
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import Spread, locally
+from openslopeone.model.spread import Means, locally
 from openslopeone.model.weights import ListModel, Tuning
 from openslopeone.values import Values
 
@@ -26,20 +26,19 @@ def learn(
     values: Values,
     scale: tuple[float, float] | None,
     *,
-    memory: int = 512 * 2**20,
     likeness: csr_array | None = None,
-    spread: Spread = locally,
+    means: Means = Means(),  # noqa: B008 (it cannot change)
 ) -> tuple[ListModel, Tuning | None]:
     """Learn the model, and report the mix that was chosen. Data without order has no mix.
 
     `scale` is the lowest and highest rating, or None if no rating can be a dislike. Row i of
-    `likeness` holds the items that are described most like i. `memory` bounds the bytes that the
-    regressions work in. Neither it, `spread` nor the order of users changes the result.
+    `likeness` holds the items that are described most like i. The order of users does not change
+    the result.
     """
     scoring = level_scoring(Steps(ratings), values, scale)
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:
-        parts = learn_parts(ratings, scoring, memory, None, spread)
+        parts = learn_parts(ratings, scoring, None, means)
         return fold(parts, UNORDERED_MIX, scoring), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     scoring = scoring._replace(
@@ -47,8 +46,12 @@ def learn(
         seed_window=min(MAX_SEEDS, round(SEED_WINDOW / trust)),
         lasting_power=1 - trust * (1 - LASTING_POWER),
     )
-    held_out, choice = _tune(ratings, scoring, trust, memory, likeness)
-    parts = learn_parts(ratings, scoring, memory, likeness, spread)
+    here = means._replace(spread=locally)  # tuning reads only a sample
+    tuned, parts = means.both(
+        lambda: _tune(ratings, scoring, trust, likeness, here),
+        lambda: learn_parts(ratings, scoring, likeness, means),
+    )
+    held_out, choice = tuned
     mix, ndcg, trending_ndcg = choice or (default_mix(parts, trust), None, None)
     model = fold(parts, mix, scoring)
     return model, Tuning(describe(parts, mix, model), held_out, ndcg, trending_ndcg)
@@ -63,11 +66,11 @@ def _later_share(ratings: Ratings) -> float:
 
 
 def _tune(
-    ratings: Ratings, scoring: Scoring, trust: float, memory: int, likeness: csr_array | None
+    ratings: Ratings, scoring: Scoring, trust: float, likeness: csr_array | None, means: Means
 ) -> tuple[int, ChosenMix | None]:
     """How many actions were held out, and the mix that they chose."""
     held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust)
     if held is None:
         return 0, None
-    parts = learn_parts(held.earlier, scoring, memory, likeness, locally)  # a small sample
+    parts = learn_parts(held.earlier, scoring, likeness, means)
     return len(held.items), choose_mix(parts, held, scoring, trust)

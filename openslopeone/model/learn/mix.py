@@ -12,8 +12,7 @@ from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.parts import Parts
 from openslopeone.model.pairs import blocks
-from openslopeone.model.score.terms import arrays
-from openslopeone.model.selection import best_first
+from openslopeone.model.selection import arrays, best_first
 from openslopeone.model.shares import strengths
 from openslopeone.model.weights import ListModel, Neighbors
 

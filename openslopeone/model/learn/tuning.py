@@ -15,7 +15,7 @@ from openslopeone.model.score.evidence import Scorer
 from openslopeone.model.score.lists import popular_lists
 from openslopeone.model.score.seeds import Seeds, history_seeds
 from openslopeone.model.score.shortlists import Fill
-from openslopeone.model.score.terms import arrays
+from openslopeone.model.selection import arrays
 
 CANDIDATES = 100  # the mix is fitted to order the top of each list, which is all that people see
 MOST_STEPS, TOLERANCE = 30, 0.01

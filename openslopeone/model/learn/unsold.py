@@ -12,8 +12,7 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.likeness import nearest_items
-from openslopeone.model.score.terms import arrays
-from openslopeone.model.selection import best_first, largest_per_row
+from openslopeone.model.selection import arrays, best_first, largest_per_row
 from openslopeone.model.weights import Neighbors, Together, Trends
 
 Rows = TypeVar("Rows", Neighbors, Together)
@@ -79,7 +78,9 @@ def borrow_trends(kin: Kin, trends: Trends) -> Trends:
 
 
 def merge_rows(rows: Rows, more: Rows) -> Rows:
-    """Two sets of rows with no key in common, as one in key order."""
+    """Two sets of rows in key order with no key in common, as one."""
+    if not len(more.first):
+        return rows
     columns = [np.concatenate(pair) for pair in zip(rows, more, strict=True)]
     order = np.argsort(columns[0].astype(np.int64) << 32 | columns[1], kind="stable")
     return type(rows)(*(column[order] for column in columns))
@@ -87,6 +88,8 @@ def merge_rows(rows: Rows, more: Rows) -> Rows:
 
 def _borrow(kin: Kin, rows: Rows, least: tuple[float, ...]) -> Rows:
     """The last weight orders an item's own list. A kin with no rows counts as having `least`."""
+    if not kin.likeness.nnz:
+        return type(rows)(*(column[:0] for column in rows))
     size = len(kin.sold)
     lent = np.isin(rows.first, kin.sources, kind="table")
     room = GUESTS - np.bincount(rows.first[lent & ~kin.sold[rows.second]], minlength=size)

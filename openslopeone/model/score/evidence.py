@@ -7,7 +7,8 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.score.seeds import Seeds
 from openslopeone.model.score.shortlists import SCORE_SCALE, Batch, Fill, complete, offer
-from openslopeone.model.score.terms import arrays, starts
+from openslopeone.model.score.terms import starts
+from openslopeone.model.selection import arrays
 from openslopeone.model.weights import Neighbors, Trends
 
 

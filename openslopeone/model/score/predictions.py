@@ -7,7 +7,8 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.constants import USER_DAMPING, WEIGHT_DAMPING
 from openslopeone.model.kernel import kernel
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.terms import Terms, arrays, classic_terms, starts
+from openslopeone.model.score.terms import Terms, classic_terms, starts
+from openslopeone.model.selection import arrays
 from openslopeone.model.weights import RatingWeights
 from openslopeone.options import Method
 from openslopeone.values import UNIT

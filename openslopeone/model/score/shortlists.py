@@ -9,7 +9,8 @@ from scipy.sparse import csr_array
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import SCORE_DECIMALS
 from openslopeone.model.kernel import THREADS, in_threads, kernel
-from openslopeone.model.score.terms import Terms, arrays, starts
+from openslopeone.model.score.terms import Terms, starts
+from openslopeone.model.selection import arrays
 from openslopeone.values import UNIT
 
 SCORE_SCALE = 10.0**SCORE_DECIMALS

@@ -49,8 +49,3 @@ def _terms(method: Method, ratings: Ratings, block: range) -> Terms:
 def starts(keys: Array, count: int) -> Array:
     """Where each key from 0 to `count` begins once `keys` is sorted."""
     return np.concatenate([[0], np.bincount(keys, minlength=count).cumsum()])
-
-
-def arrays(matrix: csr_array) -> tuple[Array, Array, Array]:
-    """A sparse matrix as kernels take it."""
-    return matrix.indptr, matrix.indices, matrix.data
