@@ -140,7 +140,7 @@ def status(max_age: float | None, form: str) -> None:
         )
 
 
-@click.command()
+@main.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="Others need an api_key.")
 @click.option("--port", type=click.IntRange(0, 65535), default=8000, show_default=True)
 @click.option(
@@ -153,6 +153,3 @@ def serve(host: str, port: int, workers: int) -> None:
     except ImportError:
         raise ConfigError('Serving needs its extra: pip install ".[serve]"') from None
     web.serve(engine(), host, port, workers)
-
-
-main.add_command(serve)

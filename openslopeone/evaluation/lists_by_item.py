@@ -7,8 +7,8 @@ from scipy.sparse import csr_array
 
 from openslopeone.evaluation.methods import Answers
 from openslopeone.evaluation.trial import Trial
+from openslopeone.model.arrays import Array
 from openslopeone.model.pairs import blocks, most_pairs
-from openslopeone.model.ratings import Array
 from openslopeone.model.score import lists
 from openslopeone.model.score.shortlists import Batch, Index, Shortlists
 from openslopeone.model.score.terms import Terms

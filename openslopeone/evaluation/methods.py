@@ -7,9 +7,10 @@ from openslopeone.errors import InputError
 from openslopeone.evaluation.evaluation_options import Measured
 from openslopeone.evaluation.report import Skipped
 from openslopeone.evaluation.trial import Trial
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import lists
 from openslopeone.model.score.predictions import predict
 from openslopeone.model.score.shortlists import Batch, Fill

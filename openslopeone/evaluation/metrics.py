@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.evaluation.report import RatingError
-from openslopeone.model.ratings import Array
+from openslopeone.model.arrays import Array
 from openslopeone.model.score.shortlists import Batch
 
 MAX_BUCKETS = 11  # half stars from 0 to 5, or whole marks from 0 to 10, stay apart

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import linalg
 from scipy.sparse import csr_array
 
+from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import in_threads, kernel
-from openslopeone.model.ratings import Array, Ratings
+from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.lists import pattern
 from openslopeone.model.selection import arrays
 from openslopeone.values import UNIT

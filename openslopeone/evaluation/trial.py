@@ -13,10 +13,11 @@ from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.held_out import MOST_ACTIONS, for_each_action, for_each_user
 from openslopeone.evaluation.relevance import Relevance, find_relevance
 from openslopeone.evaluation.splits import Division, merged, normalise_plays
+from openslopeone.model.arrays import Array
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.popularity import Popularity, popularity
 from openslopeone.model.learn.rating_weights import learn_rating_weights
-from openslopeone.model.ratings import Array, Ratings, narrowest, positions
+from openslopeone.model.ratings import Ratings, narrowest, positions
 from openslopeone.model.score.shortlists import Fill
 from openslopeone.model.weights import ListModel, RatingWeights
 from openslopeone.values import MEANINGS, UNIT, Meaning, Scale

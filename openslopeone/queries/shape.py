@@ -11,6 +11,7 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
 
 CANDIDATE = "candidate.item_id"  # what every filter tests
+NO_FILLER = "0"
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,6 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
     depth, exclude_top = request["offset"] + request["limit"], request["exclude_top"]
     parameters: dict[str, Any] = {
         "limit": depth,
-        "fill": depth if request["fallback"] or method == "popular" else 0,
         "exclude_top": state.exclude_top if exclude_top is None else exclude_top,
         "min_support": request["min_support"],
     }
@@ -70,7 +70,7 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
             filters.append("1 = 0")
     shape = Shape(
         method=method,
-        fill=":fill",
+        fill=":limit" if request["fallback"] or method == "popular" else NO_FILLER,
         exclude_top=":exclude_top" if parameters["exclude_top"] else None,
         min_support=":min_support" if request["min_support"] > 1 else None,
         include_rated=request["include_rated"],

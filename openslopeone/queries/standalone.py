@@ -17,7 +17,7 @@ from openslopeone.history.event_log import events_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Method
-from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.queries.statements import Subject, list_sql
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -82,7 +82,7 @@ def list_procedures(layout: Layout) -> dict[str, str]:
     parameter = re.compile(rf"(?<!\\):({'|'.join(types)})\b")
     made = {}
     for name in NAMES:
-        sql = _list_sql(layout, name)
+        sql = _procedure_body(layout, name)
         used = set(parameter.findall(sql))
         checks = (
             f"IF {condition} THEN\n  SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '{text}';\nEND IF;"
@@ -139,6 +139,21 @@ def _readiness_sql(layout: Layout, name: str, *also_depends_on: str) -> str:
         "parts/readiness",
         current=" AND ".join(f"INSTR(s.layout_digests, '{digests[each]}')" for each in depends_on),
         needs="m.has_neighbors" if query.method == "neighbors" else classic,
+    )
+
+
+def _procedure_body(layout: Layout, name: str) -> str:
+    query, whole = _query(name), _list_sql(layout, name)
+    is_usually_full = name in QUERIES and query.subject.seeds in ("history", "item", "cart")
+    if query.method != "neighbors" or not is_usually_full:
+        return whole
+    columns = {"item_id": layout.dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
+    return fill(
+        "procedures/unfilled_first",
+        unfilled=list_sql(layout, query.subject, Shape(fill=NO_FILLER)),
+        scored=layout.dialect.json_rows_sql("oso_scored", columns),
+        title=detail_sql(layout, "title", "listed.item_id"),
+        query=whole,
     )
 
 

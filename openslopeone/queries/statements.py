@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.history.select import as_shares_sql, ratings_sql
 from openslopeone.queries import scores
-from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -65,15 +65,16 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
         fill("parts/best", **each._asdict(), allowed="\n  AND ".join([*allowed, *each.conditions]))
         for each in sources
     ]
+    parts += [shape.guard] if shape.guard else []
+    merged = fill("parts/merged", candidates="\nUNION ALL\n".join(parts))
+    dismissed_last = subject.ranked and subject.user
     query = fill(
         "parts/list",
-        candidates="\nUNION ALL\n".join(parts + ([shape.guard] if shape.guard else [])),
+        listed=merged if len(parts) > 1 else parts[0],
         title=detail_sql(layout, "title", "listed.item_id"),
-        first=f"listed.item_id IN ({dismissed_sql(subject)}),"
-        if subject.ranked and subject.user
-        else "",
+        first=f"listed.item_id IN ({dismissed_sql(subject)}), " if dismissed_last else "",
         limit=shape.limit,
-    ).replace("ORDER BY  ", "ORDER BY ")
+    )
     return scores.with_sql(
         query,
         oso_history=history_sql(layout, subject),
@@ -98,7 +99,9 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         evidence = fill("parts/together", join=join, where=where)
     if evidence:
         parts = {"evidence": evidence, "prior": prior, "join": join, "fill": shape.fill}
-        yield Candidates("scored", fill("parts/scored", source="neighbors", **parts), shape.limit)
+        yield Candidates("scored", fill("parts/scored", **parts), shape.limit)
+        if shape.fill == NO_FILLER:
+            return
 
     may_dislike = subject.seeds == "history" and layout.meaning.is_opinion
     unpushed = (scores.unpushed_sql(shape, CANDIDATE),) if may_dislike else ()

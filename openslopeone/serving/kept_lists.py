@@ -17,7 +17,7 @@ from openslopeone.ids import Id
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
-from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.queries.statements import Subject, history_sql
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
@@ -54,7 +54,7 @@ class KeptLists:
         depth, listed = parameters["limit"], []
         size = depth + max(5, depth // 4)  # a few may be sold out
         candidates = self._scored(subject, scores, left_out, size)
-        if parameters["fill"] and subject.seeds != "purchases":
+        if shape.fill != NO_FILLER and subject.seeds != "purchases":
             candidates = chain(candidates, self._filler(connection, scores, left_out))
         for count in (size, 4 * size, 40 * size):
             some = list(islice(candidates, count))
@@ -133,7 +133,7 @@ class KeptLists:
                 entry, tier = (self.kept.ids[number], scores.values.item(at), "neighbors"), 1
             else:
                 entry, tier = self._as_filler(number), 2 + (number in pushed)
-            if tier == 1 or question.parameters["fill"]:
+            if tier == 1 or question.shape.fill != NO_FILLER:
                 ordered.append(((key in dismissed, tier, -entry[1]), entry))
         return [entry for _, entry in sorted(ordered)]
 

@@ -1,6 +1,6 @@
 -- The one formula of the default method: boost * (evidence + prior). Scores are rounded so that
 -- the order of summing cannot break a tie, and evidence that would round to nothing is none.
-SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, '$source' AS source,
+SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
   ROUND(COALESCE(boosted.boost, 1) * CASE WHEN evidence > 5e-11 THEN evidence + $prior ELSE t.trend END, 10) AS score
 FROM (
   $evidence

@@ -1,0 +1,16 @@
+-- Most lists need no filler, and planning for it takes a third of the time. So the list is first
+-- made without, and held as JSON until it is known to be full and not cut short.
+BEGIN
+  DECLARE oso_scored LONGTEXT CHARACTER SET utf8mb4;
+  SELECT CONCAT('[', GROUP_CONCAT(JSON_ARRAY(item_id, score)), ']') FROM (
+    $unfilled
+  ) unfilled
+  INTO oso_scored;
+  IF CASE WHEN JSON_VALID(oso_scored) THEN JSON_LENGTH(oso_scored) END = :limit THEN
+    SELECT item_id, score, 'neighbors' AS source, $title AS title
+    FROM ($scored) listed
+    ORDER BY score DESC, item_id LIMIT :limit;
+  ELSE
+    $query;
+  END IF;
+END
