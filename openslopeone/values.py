@@ -15,6 +15,7 @@ from openslopeone.limits import MAX_RATING
 
 Values = Literal["ratings", "plays", "events"]
 Scale = tuple[float, float]
+EVERY_RATING = (-float(MAX_RATING), float(MAX_RATING))
 
 UNIT = 10_000  # values are summed as whole ten-thousandths, so that sums are exact
 # A play count as a share of its user's highest, in ten-thousandths, rounded half up. The database

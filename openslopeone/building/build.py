@@ -12,11 +12,10 @@ from tqdm import tqdm
 from openslopeone.building import planning
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
-from openslopeone.building.evidence_at_hand import Evidence
-from openslopeone.building.guards import check_not_vanished
 from openslopeone.building.learning import Learned
 from openslopeone.building.reading import count_unused, read_matrix, unknown_kinds
 from openslopeone.building.rows import model_row
+from openslopeone.building.training_data import TrainingData
 from openslopeone.building.workspace import Workspace
 from openslopeone.database.bulk import send
 from openslopeone.installing import prepare_for_build
@@ -61,24 +60,22 @@ class Build:
         state, settings = workspace.state, workspace.store.settings
         with self._phase("read"), starting_compiler():
             ratings, heavy, survey = read_matrix(workspace, self.builder)
-            evidence = Evidence.read(connection, state.layout, ratings, state.max_user_ratings)
-            sizes = Sizes(int(ratings.by_user.nnz), *ratings.by_user.shape)
-            only_guests = evidence.has_guests and not Sizes.peak(state.model).ratings
+            data = TrainingData.read(connection, state.layout, ratings, state.max_user_ratings)
+            sizes = Sizes(*ratings.sizes)
+            only_guests = data.has_guests and not Sizes.peak(state.model).ratings
             if not (self.force or only_guests):
-                check_not_vanished(state.model, sizes)
+                planning.check_not_vanished(state.model, sizes)
             used = int(sizes.ratings) + sum(heavy) + survey.strays
             (repeats, skipped), kinds = count_unused(workspace, used), unknown_kinds(workspace)
 
         with self._phase("learn"):
-            held = planning.held_bytes(evidence.histories, state.bipolar)
+            held = planning.held_bytes(data.histories, state.bipolar)
             working = planning.working_bytes(settings.memory, held)
             portion = planning.block_rows(working, settings.connections)
             pairs, counts = planning.choose_pairs(state, ratings, portion)
             with self.builder.spreading() as spread:
-                means = Means(
-                    working, spread, planning.has_room(evidence.histories, settings.memory)
-                )
-                learned = Learned.of(evidence, state.layout.values, survey.scale, means)
+                means = Means(working, spread, planning.has_room(data.histories, settings.memory))
+                learned = Learned.of(data, state.layout.values, survey.scale, means)
             only = None
             if counts is None:
                 only = learned.strongest()
@@ -114,7 +111,7 @@ class Build:
             strays=survey.strays,
             stray_values=survey.stray_values,
             unknown_kinds=kinds,
-            charges=tuple(evidence.item_ids.filter(evidence.charges)),
+            charges=tuple(data.item_ids.filter(data.charges)),
             mix=learned.mix,
         )
 

@@ -11,9 +11,9 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.building.evidence_at_hand import Evidence
 from openslopeone.building.pair_tables import both_ways
 from openslopeone.building.rows import item_rows, pair_rows, trend_rows
+from openslopeone.building.training_data import TrainingData
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.charges import hold_back_charges
@@ -33,7 +33,7 @@ from openslopeone.values import Scale, Values
 class Learned:
     """The rating `weights` are over the items that users rated, and the rest over every item."""
 
-    evidence: Evidence
+    data: TrainingData
     values: Values
     lists: ListModel
     together: Together
@@ -42,16 +42,16 @@ class Learned:
     mix: Mix | None
 
     @classmethod
-    def of(cls, evidence: Evidence, values: Values, scale: Scale | None, means: Means) -> Self:
-        features, sold, shares = evidence.features, evidence.sold, evidence.shares
+    def of(cls, data: TrainingData, values: Values, scale: Scale | None, means: Means) -> Self:
+        features, sold, shares = data.features, data.sold, data.shares
         likeness = nearest_items(features, wanted=sold, among=sold)
         learned, weights = means.both(
-            lambda: learn(evidence.histories, values, scale, likeness=likeness, means=means),
-            lambda: learn_rating_weights(evidence.ratings, means.spread),
+            lambda: learn(data.histories, values, scale, likeness=likeness, means=means),
+            lambda: learn_rating_weights(data.ratings, means.spread),
         )
         lists, tuning = learned
-        neighbors = hold_back_charges(lists.neighbors, evidence.charges)
-        together = learn_together(evidence.baskets, memory=means.memory)
+        neighbors = hold_back_charges(lists.neighbors, data.charges)
+        together = learn_together(data.baskets, memory=means.memory)
         trends = Trends(*((column * shares).round(DECIMALS) for column in lists.trends))
 
         kin = unsold.find_kin(features, sold, trends.trend)
@@ -61,7 +61,7 @@ class Learned:
         )
         together = unsold.merge_rows(together, unsold.borrow_together(kin, together))
         mix = Mix(*tuning) if tuning else None
-        return cls(evidence, values, lists, together, evidence.repeats(), weights, mix)
+        return cls(data, values, lists, together, data.repeats(), weights, mix)
 
     @property
     def pairs(self) -> int:
@@ -69,15 +69,15 @@ class Learned:
 
     def strongest(self) -> csr_array:
         """The pairs behind the lists, in both directions, over the items that users rated."""
-        rated_ids, neighbors = self.evidence.ratings.item_ids, self.lists.neighbors
-        places = positions(self.evidence.item_ids, rated_ids)
+        rated_ids, neighbors = self.data.ratings.item_ids, self.lists.neighbors
+        places = positions(self.data.item_ids, rated_ids)
         first, second = places[neighbors.first], places[neighbors.second]
         rated = (first >= 0) & (second >= 0)
         return both_ways(first[rated], second[rated], len(rated_ids))
 
     def rows(self, portion: int) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
         """Each table with some of its rows, `portion` at a time."""
-        evidence, lists, weights = self.evidence, self.lists, self.weights
+        data, lists, weights = self.data, self.lists, self.weights
         scoring: dict[str, object] = {
             "id": 1,
             "learned_at": time.time(),
@@ -88,14 +88,12 @@ class Learned:
         pairs = partial(pair_rows, portion=portion)
         contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
             tables.scoring: [pl.DataFrame([scoring])],
-            tables.item_stats: [item_rows(evidence.ratings, self.values, weights.baseline)],
-            tables.trends: [
-                trend_rows(evidence.item_ids, lists.trends, self.repeats, evidence.sold)
-            ],
-            tables.neighbors: pairs(tables.neighbors, evidence.item_ids, lists.neighbors),
-            tables.together: pairs(tables.together, evidence.item_ids, self.together),
+            tables.item_stats: [item_rows(data.ratings, self.values, weights.baseline)],
+            tables.trends: [trend_rows(data.item_ids, lists.trends, self.repeats, data.sold)],
+            tables.neighbors: pairs(tables.neighbors, data.item_ids, lists.neighbors),
+            tables.together: pairs(tables.together, data.item_ids, self.together),
             tables.rating_neighbors: pairs(
-                tables.rating_neighbors, evidence.ratings.item_ids, weights[1:]
+                tables.rating_neighbors, data.ratings.item_ids, weights[1:]
             ),
         }
         for table, frames in contents.items():

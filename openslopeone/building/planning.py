@@ -11,7 +11,8 @@ from openslopeone.model.kernel import THREADS, in_threads
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Pairs
-from openslopeone.schema.state import State
+from openslopeone.schema.sizes import Sizes
+from openslopeone.schema.state import Model, State
 
 MB = 2**20
 PROCESS_BYTES = 400 * MB  # Python, the libraries and the compiler
@@ -48,6 +49,21 @@ def has_room(ratings: Ratings, memory: int | None) -> bool:
 
 def block_rows(working: int, connections: int) -> int:
     return max(1000, min(40_000, working // (ROW_BYTES * (THREADS + connections + 3))))
+
+
+def check_not_vanished(model: Model | None, now: Sizes) -> None:
+    """Keep a build from publishing a model of half-loaded ratings."""
+    peak = Sizes.peak(model)
+    if not now.ratings and not peak.ratings:
+        raise BuildError(
+            "There are no ratings to build from. Run `openslopeone import FILE`, record some "
+            "events, or check that the linked table has rows."
+        )
+    if loss := now.loss_since(peak):
+        raise BuildError(
+            f"{loss}, so it was kept. "
+            "If they are meant to be gone, run `openslopeone build --force`."
+        )
 
 
 def check_pairs(state: State) -> None:

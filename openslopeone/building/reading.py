@@ -17,8 +17,8 @@ from openslopeone.history.pack import count_ratings, unpack
 from openslopeone.history.source_rows import SourceRows
 from openslopeone.kinds import strengths
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.strays import EVERYTHING, Histogram, accepted_range, scale_in_use
-from openslopeone.values import UNIT, Scale
+from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
+from openslopeone.values import EVERY_RATING, UNIT, Scale
 
 MOST_NAMED = 10  # stray values or unknown kinds in a report
 log = logging.getLogger("openslopeone")
@@ -28,7 +28,7 @@ log = logging.getLogger("openslopeone")
 class Survey:
     """The range of ratings to build from, the scale that they are on, and the values outside."""
 
-    accepted: Scale = EVERYTHING
+    accepted: Scale = EVERY_RATING
     scale: Scale | None = None
     strays: int = 0
     stray_values: tuple[float, ...] = ()
@@ -40,7 +40,7 @@ def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, li
     Stray values are rare, so the ratings are read a second time only if there are any.
     """
     state = workspace.state
-    ratings, heavy = _read(workspace, builder, EVERYTHING)
+    ratings, heavy = _read(workspace, builder, EVERY_RATING)
     survey = _survey(ratings, state.scale) if state.layout.meaning.is_opinion else Survey()
     if survey.strays:
         del ratings

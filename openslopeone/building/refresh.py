@@ -1,6 +1,7 @@
 """Updates the pair sums by exact differences for the users who changed, and then the trends."""
 
 import time
+from itertools import tee
 from math import inf
 
 import numpy as np
@@ -8,11 +9,10 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone import limits
-from openslopeone.building.evidence_at_hand import Evidence
-from openslopeone.building.guards import check_not_vanished
 from openslopeone.building.pair_tables import PairTables, stored_pairs
-from openslopeone.building.planning import outgrown
+from openslopeone.building.planning import check_not_vanished, outgrown
 from openslopeone.building.refresh_items import refresh_items
+from openslopeone.building.training_data import TrainingData
 from openslopeone.building.withdraw import ADDING
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
@@ -40,18 +40,18 @@ def refresh(store: Store) -> RefreshReport:
     with store.exclusive("refresh") as connection:
         state = prepare_for_build(connection, store.settings)
         started, layout, model = time.perf_counter(), state.layout, state.require_model()
+        fresh, again = tee(fetch_ratings(connection, layout, model.accepted, model.user_limit))
         with starting_compiler():
-            fresh = list(fetch_ratings(connection, layout, model.accepted, model.user_limit))
-        old, new = _differences(connection, layout, fresh)
-        ratings = unpack(layout, fresh)
-        sizes = Sizes(int(ratings.by_user.nnz), *ratings.by_user.shape)
+            ratings = unpack(layout, fresh)
+        old, new = _differences(connection, layout, list(again))
+        sizes = Sizes(*ratings.sizes)
         if sizes.ratings < min(model.ratings, Sizes.peak(model).ratings - limits.ORDINARY_LOSS):
             check_not_vanished(model, sizes)
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
         rows = _replace_users(connection, layout, model, old, new, most)
         if model.has_neighbors:
-            evidence = Evidence.read(connection, layout, ratings, model.user_limit)
-            refresh_items(connection, layout, evidence)
+            data = TrainingData.read(connection, layout, ratings, model.user_limit)
+            refresh_items(connection, layout, data)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
 

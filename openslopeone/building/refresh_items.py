@@ -5,9 +5,9 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
-from openslopeone.building.evidence_at_hand import Evidence
 from openslopeone.building.pair_tables import rows_of_items
 from openslopeone.building.rows import pair_rows, trend_rows
+from openslopeone.building.training_data import TrainingData
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.database.fetch import read_frame
@@ -22,27 +22,27 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import read_constants
 
 
-def refresh_items(connection: sa.Connection, layout: Layout, evidence: Evidence) -> None:
+def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData) -> None:
     """Rewrite the trends that have changed, and give new items rows, in one transaction."""
-    item_ids, trends = evidence.item_ids, tables.trends
+    item_ids, trends = data.item_ids, tables.trends
     schema = {column.name: column.type.python_type for column in list(trends.columns)[1:]}
     stored = read_frame(connection, trends.select(), {"item_id": item_ids.dtype} | schema)
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
-    counted = item_trends(evidence.histories, read_constants(connection, Scoring))
+    counted = item_trends(data.histories, read_constants(connection, Scoring))
     # An item that is still unsold keeps what it borrowed from its kin.
     kept = (known[name].fill_null(0).to_numpy() * ~learned for name in Trends._fields)
-    shares = evidence.shares
+    shares = data.shares
     fresh = Trends(
         *(
-            np.where(evidence.sold, (new * shares).round(DECIMALS), old)
+            np.where(data.sold, (new * shares).round(DECIMALS), old)
             for new, old in zip(counted, kept, strict=True)
         )
     )
     new_pairs: dict[sa.Table, Neighbors | Together] = {}
-    if (waiting := _without_rows(connection, evidence, learned)).any():
-        kin = unsold.find_kin(evidence.features, learned, fresh.trend, waiting)
+    if (waiting := _without_rows(connection, data, learned)).any():
+        kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)
         fresh = unsold.borrow_trends(kin, fresh)
         sources = item_ids.gather(kin.sources)
         neighbors, together = (
@@ -52,7 +52,7 @@ def refresh_items(connection: sa.Connection, layout: Layout, evidence: Evidence)
         new_pairs[tables.neighbors] = unsold.borrow_neighbors(kin, Neighbors(*neighbors))
         new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
 
-    repeats = evidence.repeats()
+    repeats = data.repeats()
     rows = trend_rows(item_ids, fresh, repeats, learned)
     with transaction(connection):
         bulk.delete(connection, trends, stored.join(rows, rows.columns, "anti").select("item_id"))
@@ -69,9 +69,9 @@ def refresh_items(connection: sa.Connection, layout: Layout, evidence: Evidence)
                 )
 
 
-def _without_rows(connection: sa.Connection, evidence: Evidence, learned: Array) -> Array:
+def _without_rows(connection: sa.Connection, data: TrainingData, learned: Array) -> Array:
     """For each item, whether it is described, was unsold at the build, and has no rows yet."""
-    descriptions = evidence.descriptions
+    descriptions = data.descriptions
     described: Array = (
         descriptions["title"].is_not_null() | descriptions["categories"].is_not_null()
     ).to_numpy()
@@ -82,6 +82,6 @@ def _without_rows(connection: sa.Connection, evidence: Evidence, learned: Array)
     placed = sa.select(trends.item_id).where(
         ~trends.learned, sa.exists().where(neighbors.item_id1 == trends.item_id)
     )
-    placed_ids = read_frame(connection, placed, {"item_id": evidence.item_ids.dtype})["item_id"]
-    waiting: Array = described & (positions(evidence.item_ids, placed_ids) < 0)
+    placed_ids = read_frame(connection, placed, {"item_id": data.item_ids.dtype})["item_id"]
+    waiting: Array = described & (positions(data.item_ids, placed_ids) < 0)
     return waiting

@@ -47,8 +47,8 @@ def model_row(
 ) -> pl.DataFrame:
     """A `forced` build forgets how large earlier models were."""
     peak = Sizes.peak(None if forced else state.model)
-    matrix, now = ratings.by_user, time.time()
-    values = matrix.data if matrix.nnz else np.zeros(1)
+    count, users, items = ratings.sizes
+    values, now = ratings.by_user.data if count else np.zeros(1), time.time()
     model = Model(
         built_at=now,
         refreshed_at=now,
@@ -57,16 +57,16 @@ def model_row(
         has_bipolar=bool(state.bipolar),
         has_neighbors=True,
         user_limit=state.max_user_ratings,
-        ratings=int(matrix.nnz),
-        users=matrix.shape[0],
-        items=matrix.shape[1],
+        ratings=count,
+        users=users,
+        items=items,
         pair_rows=rows,
         mean=ratings.mean,
         lowest=int(values.min()) / UNIT,
         highest=int(values.max()) / UNIT,
-        peak_ratings=max(peak.ratings, int(matrix.nnz)),
-        peak_users=max(peak.users, matrix.shape[0]),
-        peak_items=max(peak.items, matrix.shape[1]),
+        peak_ratings=max(peak.ratings, count),
+        peak_users=max(peak.users, users),
+        peak_items=max(peak.items, items),
         least_accepted=accepted[0],
         most_accepted=accepted[1],
     )

@@ -9,6 +9,8 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import quote
 
+CATEGORY = r"[^|,\s](?:[^|,]*[^|,\s])?"  # one name in a cell, between bars or commas
+
 
 def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
     """A row of item_id, title and categories for each item, in id order. Some may be unsold."""
@@ -20,30 +22,22 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
             return read_frame(connection, statement, {"item_id": id_type, "text": pl.String})
         key = layout.dialect.exact_text_sql(quote(products.id))
         table = quote(products.schema, products.table)
-        statement_sql = f"SELECT {key}, CAST({quote(theirs)} AS CHAR) FROM {table}"
-        rows = read_frame(
-            connection, sa.text(statement_sql), dict.fromkeys(("id", "text"), pl.String)
-        )
-        converted = pl.col("id").cast(id_type, strict=False)
-        fits = (converted.cast(pl.String) == pl.col("id")) & pl.col(
-            "id"
-        ).str.len_chars().is_between(1, MAX_ID_LENGTH)
+        select = sa.text(f"SELECT {key}, CAST({quote(theirs)} AS CHAR) FROM {table}")
+        rows = read_frame(connection, select, {"id": pl.String, "text": pl.String})
+        converted, length = pl.col("id").cast(id_type, strict=False), pl.col("id").str.len_chars()
+        fits = (converted.cast(pl.String) == pl.col("id")) & length.is_between(1, MAX_ID_LENGTH)
         return rows.filter(fits).select(item_id=converted, text="text")
 
+    text = pl.col("text")
     titles = read(tables.items.c.title, products.title if products else None)
     named = read(tables.categories.c.category, products.category if products else None)
     if products and products.category:
-        named = named.with_columns(
-            pl.col("text").str.extract_all(r"[^|,\s](?:[^|,]*[^|,\s])?")
-        ).explode("text")
+        named = named.with_columns(text.str.extract_all(CATEGORY)).explode("text")
     known = read(tables.items.c.title, products.id) if products else pl.concat([titles, named])
+    categories = named.drop_nulls().group_by("item_id").agg(categories=text.unique().sort())
     return (
-        known.select(pl.col("item_id").unique().sort())
-        .join(titles.group_by("item_id").agg(title=pl.col("text").min()), "item_id", "left")
-        .join(
-            named.drop_nulls().group_by("item_id").agg(categories=pl.col("text").unique().sort()),
-            "item_id",
-            "left",
-        )
+        known.select(pl.col("item_id").unique())
+        .join(titles.group_by("item_id").agg(title=text.min()), "item_id", "left")
+        .join(categories, "item_id", "left")
         .sort("item_id")
     )

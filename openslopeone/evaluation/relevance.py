@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.model.strays import EVERYTHING, Histogram, accepted_range, scale_in_use
-from openslopeone.values import UNIT, Meaning, Scale
+from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
+from openslopeone.values import EVERY_RATING, UNIT, Meaning, Scale
 
 RELEVANT_FROM = 0.75  # of the way up the scale
 RAREST_LIKES = 0.03  # with a smaller share in the top quarter, the numbers are hardly ratings
@@ -16,7 +16,7 @@ RAREST_LIKES = 0.03  # with a smaller share in the top quarter, the numbers are 
 class Relevance(NamedTuple):
     """A held-out rating of `threshold` ten-thousandths or more is one that a list should find."""
 
-    accepted: Scale = EVERYTHING
+    accepted: Scale = EVERY_RATING
     scale: Scale | None = None
     threshold: int = 0
 

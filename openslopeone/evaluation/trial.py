@@ -17,7 +17,7 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.popularity import Popularity, popularity
 from openslopeone.model.learn.rating_weights import learn_rating_weights
-from openslopeone.model.ratings import Ratings, narrowest, positions
+from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.shortlists import Fill
 from openslopeone.model.weights import ListModel, RatingWeights
 from openslopeone.values import MEANINGS, UNIT, Meaning, Scale
@@ -153,11 +153,6 @@ def _as_served(rows: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
 
 def _on_columns(rows: pl.DataFrame, users: pl.Series, known: pl.Series, more: pl.Series) -> Ratings:
     """Numbered histories over the `known` items, and then any others that they or `more` name."""
-    own = rows["item"].cast(more.dtype)
-    others = pl.concat([own, more]).unique().sort()
+    others = pl.concat([rows["item"].cast(more.dtype), more]).unique().sort()
     item_ids = pl.concat([known.cast(more.dtype), others]).unique(maintain_order=True)
-    cells, shape = (rows["user"].to_numpy(), positions(own, item_ids)), (len(users), len(item_ids))
-    matrix = csr_array((narrowest(rows["rating"].to_numpy()), cells), shape=shape)
-    if not rows["time"].count():
-        return Ratings(matrix, users, item_ids)
-    return Ratings(matrix, users, item_ids, csr_array((rows["time"].to_numpy(), cells), shape).data)
+    return Ratings.from_numbered(rows, users, item_ids)

@@ -39,7 +39,11 @@ class Event(NamedTuple):
 
 
 def record(connection: sa.Connection, state: State, given: Event) -> None:
-    """Log one event. It locks one row and no gap, so it cannot deadlock the caller's orders."""
+    """Log one event.
+
+    It locks one row and no gap, so that it does not deadlock the caller's orders. Only dropping
+    the events of a row that the site deleted locks more.
+    """
     layout, (user, item, kind, quantity, basket, at) = state.layout, given
     check_writable(layout)
     if layout.meaning.is_opinion:

@@ -4,7 +4,7 @@ from openslopeone.history.event_log import summary_sql
 from openslopeone.history.source_rows import SourceRows, select_sql
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
-from openslopeone.values import SHARE_SQL, Scale
+from openslopeone.values import EVERY_RATING, SHARE_SQL, Scale
 
 
 def ratings_sql(layout: Layout, user: str | None = None, *, stored: bool = False) -> str:
@@ -56,6 +56,8 @@ def as_shares_sql(layout: Layout, rows: str) -> str:
 
 def within_sql(rows: str, accepted: Scale) -> str:
     """Those of the rows whose rating is in the range."""
+    if accepted == EVERY_RATING:
+        return rows
     return "SELECT * FROM ({}) given WHERE rating BETWEEN {} AND {}".format(rows, *accepted)
 
 

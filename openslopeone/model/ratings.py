@@ -35,13 +35,24 @@ class Ratings:
         Times are epoch seconds or null. No pair of user and item may be repeated.
         """
         user_ids, item_ids = frame["user"].unique().sort(), frame["item"].unique().sort()
-        cells = positions(frame["user"], user_ids), positions(frame["item"], item_ids)
+        numbered = frame.with_columns(user=pl.Series(positions(frame["user"], user_ids)))
+        return cls.from_numbered(numbered, user_ids, item_ids)
+
+    @classmethod
+    def from_numbered(cls, frame: pl.DataFrame, user_ids: pl.Series, item_ids: pl.Series) -> Self:
+        """As `from_frame`, but `user` is a place in `user_ids`, and the columns are given."""
+        cells = frame["user"].to_numpy(), positions(frame["item"].cast(item_ids.dtype), item_ids)
         shape = (len(user_ids), len(item_ids))
         matrix = csr_array((narrowest(frame["rating"].to_numpy()), cells), shape=shape)
-        if "time" not in frame.columns or frame["time"].null_count() == len(frame):
+        if "time" not in frame.columns or not frame["time"].count():
             return cls(matrix, user_ids, item_ids)
         times = csr_array((frame["time"].cast(pl.Float64).to_numpy(), cells), shape=shape)
         return cls(matrix, user_ids, item_ids, times.data)
+
+    @property
+    def sizes(self) -> tuple[int, int, int]:
+        """The numbers of ratings, users and items."""
+        return int(self.by_user.nnz), len(self.user_ids), len(self.item_ids)
 
     @cached_property
     def by_item(self) -> csr_array:

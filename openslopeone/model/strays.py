@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from openslopeone.limits import FEWEST_FOR_STRAYS, MAX_RATING, MOST_STRAYS, NARROWEST_SCALE
+from openslopeone.limits import FEWEST_FOR_STRAYS, MOST_STRAYS, NARROWEST_SCALE
 from openslopeone.model.arrays import Array
-from openslopeone.values import Scale
+from openslopeone.values import EVERY_RATING, Scale
 
 RARE = 0.005  # the share of the ratings at either end that says nothing of the scale
-EVERYTHING = (-float(MAX_RATING), float(MAX_RATING))
 
 
 class Histogram(NamedTuple):
@@ -42,7 +41,7 @@ def accepted_range(histogram: Histogram, declared: Scale | None) -> Scale:
     values, counts = histogram
     total = counts.sum()
     if declared or total < FEWEST_FOR_STRAYS:
-        return declared or EVERYTHING
+        return declared or EVERY_RATING
     low, high = histogram.trimmed(MOST_STRAYS)
 
     def bound(ordered: Array, counts: Array, widths: Array, start: float) -> float:

@@ -7,7 +7,8 @@ import pytest
 import sqlalchemy as sa
 
 from openslopeone import BuildError, limits
-from openslopeone.model.strays import EVERYTHING, Histogram, accepted_range, scale_in_use
+from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
+from openslopeone.values import EVERY_RATING
 from tests.support import reference
 from tests.support.databases import B, parse
 from tests.support.faults import call_build, model
@@ -87,7 +88,7 @@ def test_the_procedure_finds_the_same_strays_as_python(server_db):
         call_build(server_db.url, "SET @oso_force = TRUE")
         accepted = accepted_range(histogram({r: given.count(r) for r in given}), None)
         assert server_db.sql("SELECT least_accepted, most_accepted FROM oso_model") == [accepted]
-        assert (accepted == EVERYTHING) == (size == 30)
+        assert (accepted == EVERY_RATING) == (size == 30)
         with_strays += oso.status().ratings < size
     assert with_strays >= 2
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.sparse import csr_array
 
 from openslopeone.model import kernel, spread
-from openslopeone.model.learn import budget, inner_products, rating_weights, steps
+from openslopeone.model.learn import budget, rating_weights, steps
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.ratings import Ratings
@@ -149,8 +149,7 @@ def test_memory_and_threads_change_nothing(monkeypatch, memory, threads, timed):
     table = stars(3, items=70)
     ratings = ratings_of(table, times_for(table) if timed else None)
     expected = learn_both(ratings)
-    for module in (inner_products, spread):
-        monkeypatch.setattr(module, "in_threads", partial(kernel.in_threads, threads=threads))
+    monkeypatch.setattr(spread, "in_threads", partial(kernel.in_threads, threads=threads))
     monkeypatch.setattr(spread, "TASKS", threads)
     monkeypatch.setattr(steps, "CHUNK", 50)
     assert_identical(learn_both(ratings, means=Means(memory, side_by_side=True)), expected)

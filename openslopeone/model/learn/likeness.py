@@ -51,10 +51,12 @@ def nearest_items(
     They are chosen `among` the items for which that is not zero. It may be a mask, or a measure
     of sales: of items that are equally alike, those that sell more are then chosen.
     """
+    asked = (wanted != 0) & (np.diff(features.indptr) > 0)
+    if not asked.any():
+        return None
     ranked = np.argsort(-among.astype(np.float64), kind="stable")[: np.count_nonzero(among)]
     candidates = features[ranked]
     holders = candidates.T.tocsr()
-    asked = (wanted != 0) & (np.diff(features.indptr) > 0)
     starts = np.concatenate(([0], np.cumsum(limit * asked)))
     out = starts, np.zeros(starts[-1], np.int32), np.zeros(starts[-1], np.float32)
     matrices = arrays(features), arrays(candidates), arrays(holders)

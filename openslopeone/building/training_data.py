@@ -22,7 +22,7 @@ from openslopeone.schema.layout import Layout
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrainingData:
     """`ratings` are the users' own. The rest has a column or a row for every item, even unsold.
 
     Attributes:
