@@ -53,12 +53,13 @@ def lists(db, frame):
             yield from against_classic("CALL oso_recommend_by_user", called)
 
     items = [chance.choice(frame["item"]) for _ in range(SAMPLE + 20)]
-    yield from other_lists(oso, users, items, "")
+    yield from other_lists(oso, users, items, ", no catalogue")
+    catalogue = "SELECT item_id, 'A title of an ordinary length', item_id % 20 > 0 FROM oso_trends"
+    db.sql(f"INSERT INTO oso_items (item_id, title, available) {catalogue}")
+    yield from other_lists(oso, users, items, ", our items table")
+    db.sql("DELETE FROM oso_items")
     db.sql("CREATE TABLE products (id INT PRIMARY KEY, name VARCHAR(200), stock INT)")
-    db.sql(
-        "INSERT INTO products SELECT item_id, 'A title of an ordinary length', item_id % 20 "
-        "FROM oso_trends"
-    )
+    db.sql(f"INSERT INTO products {catalogue}")
     db.open(items_table="products", title_column="name", available_column="stock").migrate()
     yield from other_lists(oso, users, items, ", linked products")
     db.open(items_table="oso_items").migrate()
@@ -80,7 +81,11 @@ def other_lists(oso, users, items, note):
         "buy again": lambda at: oso.get_items_to_buy_again(users[at]),
         "rank": lambda at: oso.rank(users[at], items[at : at + 20]),
     }
-    medians = {name: np.median(timings(ask, list(range(SAMPLE)))) for name, ask in asks.items()}
+    for ask in asks.values():  # a site that is serving has asked for such lists before
+        timings(ask, range(SAMPLE), warm=False)
+    # They take turns, so that a slow moment of the machine falls on all alike.
+    turns = [[seconds(ask, at) for ask in asks.values()] for at in range(SAMPLE)]
+    medians = dict(zip(asks, np.median(turns, axis=0), strict=True))
     for name, median in medians.items():
         yield row(f"{name}{note}", median, "our list by user", medians["user"])
 

@@ -179,7 +179,7 @@ def load_settings(path: File | None, arguments: Mapping[str, Any]) -> Settings:
 
 def default_file() -> Path | None:
     """The config file in the current folder, if there is one."""
-    return Path("config.ini") if Path("config.ini").is_file() else None
+    return next(filter(Path.is_file, map(Path, ("config.ini", "config.ini.php"))), None)
 
 
 def parse_settings(given: Mapping[str, Any], origin: str) -> dict[str, Any]:

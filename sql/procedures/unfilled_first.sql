@@ -2,10 +2,12 @@
 -- made without, and held as JSON until it is known to be full and not cut short.
 BEGIN
   DECLARE oso_scored LONGTEXT CHARACTER SET utf8mb4;
-  SELECT CONCAT('[', GROUP_CONCAT(JSON_ARRAY(item_id, score)), ']') FROM (
-    $unfilled
-  ) unfilled
-  INTO oso_scored;
+  IF :limit * 25 < @@group_concat_max_len THEN -- about the bytes of one row
+    SELECT CONCAT('[', GROUP_CONCAT(JSON_ARRAY(item_id, score)), ']') FROM (
+      $unfilled
+    ) unfilled
+    INTO oso_scored;
+  END IF;
   IF CASE WHEN JSON_VALID(oso_scored) THEN JSON_LENGTH(oso_scored) END = :limit THEN
     SELECT item_id, score, 'neighbors' AS source, $title AS title
     FROM ($scored) listed

@@ -121,3 +121,16 @@ def test_it_keeps_the_sums_when_the_ratings_vanish(db):
     with pytest.raises(BuildError, match="--force"):
         oso.refresh()
     assert db.pairs() == before
+
+
+def test_ratings_that_are_packed_in_another_order_have_not_changed(db):
+    oso = db.built("1: 10=4 20=5 30=1; 2: 10=3 20=2")
+    for packed, users in (
+        ("30,1.0000,10,4.0000,20,5.0000", 0),
+        ("10,4.0000,20,1.0000,30,5.0000", 1),
+    ):
+        packed = packed.replace(".0000", ".0") if db.kind == "sqlite" else packed
+        db.sql(
+            "UPDATE oso_built_ratings SET ratings = :packed WHERE user_id = 1", {"packed": packed}
+        )
+        assert oso.refresh().users == users

@@ -203,6 +203,17 @@ def test_idle_connections_may_be_dropped(server_db):
     assert db.pairs() == recount(db)
 
 
+def test_an_event_is_recorded_once_on_a_connection_that_was_only_just_dropped(server_db):
+    db, url = server_db, server_db.account(TABLE_RIGHTS)
+    oso = db.built(RATINGS, url=url, values="events")
+    idle = "SELECT id FROM information_schema.processlist WHERE user = :user"
+    for item in (50, 51, 52):
+        for (thread,) in db.sql(idle, {"user": sa.make_url(url).username}):
+            disconnect(db, thread)
+        oso.record(1, item)
+    assert db.sql("SELECT item_id FROM oso_events WHERE item_id >= 50") == [(50,), (51,), (52,)]
+
+
 def test_a_callers_engine_is_left_as_it_was(db):
     url = sa.make_url(db.url)
     if db.kind == "mariadb":

@@ -1,5 +1,6 @@
 """SQL that runs without Python gives the right list or an error, never another list."""
 
+from itertools import product
 from pathlib import Path
 
 import polars as pl
@@ -10,6 +11,8 @@ from tests.support import reference
 from tests.support.commands import cli
 from tests.support.databases import as_rows, from_api
 from tests.support.faults import before, holding
+from tests.support.generated import journeys
+from tests.support.servers import connect
 
 ROWS = reference.generated(6)
 SHIPPED = Path(__file__).parents[2] / "sql"
@@ -121,3 +124,23 @@ def test_a_cart_that_is_no_array_is_refused(db, cart):
         with pytest.raises(sa.exc.DBAPIError) as refused:
             db.sql(call, GIVEN | {"item_ids": cart})
         assert "must be a JSON array" in str(refused.value.orig)
+
+
+@pytest.mark.parametrize("longest", [1024, 130])
+def test_a_procedure_gives_the_same_list_whether_or_not_it_needs_filler(server_db, longest):
+    def name(item):
+        return f'«{item}», "a\\b" ☕' + " " * (item % 2)
+
+    oso = server_db.built((user, name(item), *rest) for user, item, *rest in journeys(1))
+    oso.set_item(name(11), title="Café")
+    oso.rate(900, name(10), 5)
+    sources = set()
+    with connect(server_db.url) as connection:
+        connection.exec_driver_sql(f"SET group_concat_max_len = {longest}")  # 130 cuts five short
+        for user, limit in product((1, 900, 999), (0, 1, 5, 100)):
+            called = connection.exec_driver_sql(
+                f"CALL oso_recommend_by_user({user}, {limit})"
+            ).all()
+            assert called == as_rows(oso.get_recommended_items_by_user(user, limit))
+            sources.add(frozenset(row.source for row in called))
+    assert sources >= {frozenset({"neighbors"}), frozenset({"popular"})}
