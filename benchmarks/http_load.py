@@ -30,7 +30,7 @@ import sqlalchemy as sa
 from openslopeone.config import PREFIX, Settings
 from openslopeone.database.address import create_engine
 
-WARM_SECONDS = 8
+WARM_SECONDS = 12
 Sample = tuple[str, float]  # the status or the exception's name, and the seconds taken
 
 

@@ -17,8 +17,8 @@ from openslopeone.history.event_log import events_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Method
-from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
-from openslopeone.queries.statements import Subject, list_sql
+from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.statements import Subject, list_sql, without_filler
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 from openslopeone.values import EVENTS
@@ -61,7 +61,7 @@ def to_paste(layout: Layout, name: str) -> str:
     guard = fill(
         "parts/guard", readiness=_readiness_sql(layout, name), failures="\n  OR ".join(failures)
     )
-    sql = _list_sql(layout, name, guard).replace("\\:", ":")
+    sql = list_sql(layout, _query(name).subject, _shape(layout, name, guard)).replace("\\:", ":")
     return (
         f"-- {_query(name).purpose}, in at most `limit` rows.\n"
         f"-- `openslopeone sql {name}` prints this query to suit your database.\n{sql};\n"
@@ -143,24 +143,21 @@ def _readiness_sql(layout: Layout, name: str, *also_depends_on: str) -> str:
 
 
 def _procedure_body(layout: Layout, name: str) -> str:
-    query, whole = _query(name), _list_sql(layout, name)
-    is_usually_full = name in QUERIES and query.subject.seeds in ("history", "item", "cart")
-    if query.method != "neighbors" or not is_usually_full:
-        return whole
+    subject, shape = _query(name).subject, _shape(layout, name)
+    if not (unfilled := without_filler(subject, shape)):
+        return list_sql(layout, subject, shape)
     columns = {"item_id": layout.dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
     return fill(
         "procedures/unfilled_first",
-        unfilled=list_sql(layout, query.subject, Shape(fill=NO_FILLER)),
+        unfilled=list_sql(layout, subject, unfilled),
         scored=layout.dialect.json_rows_sql("oso_scored", columns),
         title=detail_sql(layout, "title", "listed.item_id"),
-        query=whole,
+        query=list_sql(layout, subject, shape),
     )
 
 
-def _list_sql(layout: Layout, name: str, guard: str | None = None) -> str:
+def _shape(layout: Layout, name: str, guard: str | None = None) -> Shape:
     query = _query(name)
     filters = (in_category_sql(layout, CANDIDATE, [":category"]),) * name.endswith(IN_CATEGORY)
     shape = Shape(query.method, filters=filters, guard=guard)
-    if query.subject.seeds == "purchases":
-        shape = replace(shape, exclude_top=None)
-    return list_sql(layout, query.subject, shape)
+    return replace(shape, exclude_top=None) if query.subject.seeds == "purchases" else shape

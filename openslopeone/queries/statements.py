@@ -1,7 +1,7 @@
 """The one statement behind every list. Python, the procedures and sql/*.sql all use it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -82,6 +82,13 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
         oso_cart=subject.cart and items_in_sql(layout, subject.cart),
         oso_ranked=subject.ranked and items_in_sql(layout, subject.ranked),
     )
+
+
+def without_filler(subject: Subject, shape: Shape) -> Shape | None:
+    """A shape to try first, if the list is likely to be full: filler takes long to plan for."""
+    has_scores = shape.method == "neighbors" and subject.seeds in ("history", "item", "cart")
+    is_likely_full = has_scores and not (subject.ranked or shape.filters)
+    return replace(shape, fill=NO_FILLER) if is_likely_full and shape.fill != NO_FILLER else None
 
 
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:

@@ -14,10 +14,9 @@ from openslopeone.queries.questions import as_json
 from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
 from openslopeone.schema.packs import id_of, key_sql, millionths_sql
-from openslopeone.serving.snapshot import Outdated, Pack, Read, Snapshot, Unkept
+from openslopeone.serving.snapshot import MOST_ITEMS, Outdated, Pack, Read, Snapshot, Unkept
 
 MOST_ROWS = 2_500_000  # about 60 MB
-MOST_ITEMS = 200_000  # about 40 MB
 # How many items one statement reads, so that its pack stays under every server's limit.
 ROWS_AT_ONCE, DETAILS_AT_ONCE = 50, 2000
 ENTRY_ROWS = 20  # what an item's entry itself costs
@@ -39,7 +38,7 @@ class KeptRows:
         self.snapshot, self.layout = snapshot, snapshot.state.layout
         self.numbers: dict[str, int] = {}
         self.ids: list[Id] = []
-        self.details = np.empty((0, len(DETAILS)))
+        self.details = np.empty((MOST_ITEMS, len(DETAILS)))  # only the used part takes memory
         self._rows: dict[tuple[str, str], Array] = {}
         self._row_count = 0
         self._filler: list[int] | None = None
@@ -95,7 +94,7 @@ class KeptRows:
             if len(self.ids) + len(new) > MOST_ITEMS:
                 raise Outdated  # start afresh, with the items that are asked for now
             first = len(self.ids)
-            self.details = np.concatenate([self.details, details[new]])
+            self.details[first : first + len(new)] = details[new]
             self.ids += [id_of(self.layout.item_ids, keys[place]) for place in new]
             self.numbers.update({keys[place]: first + at for at, place in enumerate(new)})
 

@@ -86,8 +86,8 @@ def score_purchases(connection: sa.Connection, kept: KeptRows, bought: History) 
 
 
 def _scored(kept: KeptRows, evidence: Array, *, with_prior: bool) -> Scores:
-    can_be_listed = kept.details[: len(evidence), TREND] >= 0
-    (numbers,) = ((evidence > 0.5 / 10**SCORE_DECIMALS) & can_be_listed).nonzero()
+    (numbers,) = (evidence > 0.5 / 10**SCORE_DECIMALS).nonzero()
     details = kept.details.take(numbers, axis=0).T
     scores = details[BOOST] * (evidence[numbers] + (details[PRIOR] if with_prior else 0))
-    return Scores(numbers, scores.round(SCORE_DECIMALS))
+    can_be_listed = details[TREND] >= 0
+    return Scores(numbers[can_be_listed], scores[can_be_listed].round(SCORE_DECIMALS))

@@ -10,10 +10,11 @@ import sqlalchemy as sa
 from openslopeone.database.driver import names_missing_table_or_column, run
 from openslopeone.errors import OpenSlopeOneError
 from openslopeone.queries.questions import Question
-from openslopeone.queries.statements import list_sql
+from openslopeone.queries.statements import list_sql, without_filler
 from openslopeone.results import Recommendation
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.store import Store
-from openslopeone.serving.snapshot import Outdated, Snapshot, Unkept
+from openslopeone.serving.snapshot import MOST_ITEMS, Outdated, Snapshot, Unkept
 
 if TYPE_CHECKING:
     from openslopeone.serving.kept_lists import KeptLists
@@ -50,12 +51,21 @@ class ListServer:
                     raise
                 self._kept = None
         state = self.store.state(connection)
-        subject, shape, parameters, wanted = pose(state, *arguments)
-        rows = run(connection, list_sql(state.layout, subject, shape), **parameters).all()
-        is_busy = shape.method == "neighbors" and next(self._asked) >= LISTS_BEFORE_KEEPING
-        if is_busy and self._kept is None:
+        question = pose(state, *arguments)
+        listed = _by_sql(connection, state.layout, question)
+        is_busy = question.shape.method == "neighbors" and next(self._asked) >= LISTS_BEFORE_KEEPING
+        if is_busy and self._kept is None and state.require_model().items <= MOST_ITEMS:
             from openslopeone.serving.kept_lists import KeptLists
 
             with suppress(Outdated):
                 self._kept = KeptLists(Snapshot.read(connection, self.store))
-        return [Recommendation(item, float(score), *rest) for item, score, *rest in rows[wanted]]
+        return listed[question.wanted]
+
+
+def _by_sql(connection: sa.Connection, layout: Layout, question: Question) -> list[Recommendation]:
+    subject, whole, parameters, _ = question
+    for shape in filter(None, (without_filler(subject, whole), whole)):
+        rows = run(connection, list_sql(layout, subject, shape), **parameters).all()
+        if len(rows) == parameters["limit"]:
+            break
+    return [Recommendation(item, float(score), *rest) for item, score, *rest in rows]

@@ -17,6 +17,8 @@ from openslopeone.schema.state import State, read_constants
 from openslopeone.schema.store import Store
 from openslopeone.schema.templates import fill
 
+MOST_ITEMS = 200_000  # about 40 MB. With more, too few of a list's rows would be at hand.
+
 
 class Outdated(Exception):
     """Something has changed since the snapshot was taken."""

@@ -1,5 +1,4 @@
--- Most lists need no filler, and planning for it takes a third of the time. So the list is first
--- made without, and held as JSON until it is known to be full and not cut short.
+-- The list is first made without filler, and held as JSON until it is known to be full.
 BEGIN
   DECLARE oso_scored LONGTEXT CHARACTER SET utf8mb4;
   IF :limit * 25 < @@group_concat_max_len THEN -- about the bytes of one row

@@ -72,7 +72,7 @@ def test_kept_rows_give_the_lists_of_the_sql(db, busy, data):
             kept, lambda o=options: list(every_list(kept, users, items, **o))
         )
         assert [[tuple(vars(each).values()) for each in listed] for listed in found] == expected
-        assert not any("candidates" in statement for statement in sent)
+        assert not any("tier" in statement for statement in sent)
 
 
 def test_a_rating_a_dismissal_and_a_sold_out_item_show_at_once(db, busy):
@@ -168,3 +168,12 @@ def test_without_a_catalogue_a_list_is_one_statement_until_an_item_is_described(
     assert (as_rows(listed), len(sent)) == (as_rows(oso.get_recommended_items_by_user(1)), 1)
     db.sql(f"INSERT INTO oso_items (item_id, hidden) VALUES ({first}, 1)")
     assert [ids(kept.get_recommended_items_by_user(1, 1)) for _ in range(2)] == [[second]] * 2
+
+
+def test_a_catalogue_too_wide_to_keep_is_answered_by_sql(sqlite_db, busy, monkeypatch):
+    monkeypatch.setattr(list_server, "MOST_ITEMS", 10)
+    oso = sqlite_db.built(journeys(1))
+    kept = busy(sqlite_db.open())
+    listed, sent = statements_of(kept, lambda: kept.get_recommended_items_by_user(1, 3))
+    assert listed == oso.get_recommended_items_by_user(1, 3)
+    assert not any("GROUP_CONCAT" in statement for statement in sent)
