@@ -1,6 +1,6 @@
 """Reading many rows into a frame."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -11,7 +11,7 @@ from openslopeone.errors import BuildError
 from openslopeone.ids import IdType
 
 ID_DTYPES: dict[IdType, pl.DataType] = {"integer": pl.Int64(), "text": pl.String()}
-ROWS_AT_ONCE = 100_000
+ROWS_AT_ONCE = 10_000
 
 
 def read_frame(
@@ -20,15 +20,23 @@ def read_frame(
     schema: Mapping[str, Any],
     **parameters: Any,
 ) -> pl.DataFrame:
-    """The statement's rows, streamed. `schema` names and types its columns, in order."""
+    """The statement's rows. `schema` names and types its columns, in order."""
+    return pl.concat(stream_frames(connection, statement, schema, **parameters), rechunk=True)
+
+
+def stream_frames(
+    connection: sa.Connection,
+    statement: sa.Executable,
+    schema: Mapping[str, Any],
+    **parameters: Any,
+) -> Iterator[pl.DataFrame]:
+    """As `read_frame`, but a part at a time. There is at least one."""
     if isinstance(statement, sa.TextClause):
         statement = binding_lists(statement, parameters)
+    yield pl.DataFrame(schema=schema)
     with connection.execute(statement.execution_options(stream_results=True), parameters) as result:
-        parts = [
-            pl.DataFrame(list(map(tuple, rows)), schema, orient="row")
-            for rows in result.partitions(ROWS_AT_ONCE)
-        ]
-    return pl.concat([pl.DataFrame(schema=schema), *parts], rechunk=True)
+        for rows in result.partitions(ROWS_AT_ONCE):
+            yield pl.DataFrame(list(map(tuple, rows)), schema, orient="row")
 
 
 def split_packs(packs: pl.Series, rows: int, width: int) -> list[pl.Series]:
@@ -43,6 +51,6 @@ def split_packs(packs: pl.Series, rows: int, width: int) -> list[pl.Series]:
 
 
 def ids_of_keys(id_type: IdType, keys: pl.Series) -> pl.Series:
-    """The ids in a column of a pack. An integer that does not fit 64 bits is null."""
-    ids = keys.str.decode("hex") if id_type == "text" else keys
+    """The ids in a column of a pack. An empty key is null, as is an integer past 64 bits."""
+    ids = keys.replace("", None).str.decode("hex") if id_type == "text" else keys
     return ids.cast(ID_DTYPES[id_type], strict=False)

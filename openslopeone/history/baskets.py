@@ -1,12 +1,15 @@
 """Reading single events for a build: what was bought together, when, and by whom."""
 
+from collections.abc import Iterable
+
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.database.fetch import ID_DTYPES, read_frame
+from openslopeone.database.fetch import ids_of_keys, split_packs, stream_frames
 from openslopeone.history.event_log import events_sql
 from openslopeone.model.ratings import Ratings
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.packs import key_sql
 from openslopeone.values import UNIT
 
 LARGEST_GUESSED_BASKET = 255  # more actions at one instant were loaded in bulk, not bought together
@@ -17,27 +20,42 @@ def read_events(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
 
     A guest's user is null. Ratings and plays have no baskets, so for them there are no rows.
     """
-    schema = {
-        "user": ID_DTYPES[layout.user_ids],
-        "item": ID_DTYPES[layout.item_ids],
-        "strength": pl.Float64(),
-        "basket": pl.String(),
-        "time": pl.Float64(),
-        "quantity": pl.Float64(),
-    }
-    if not layout.meaning.has_kinds:
-        return pl.DataFrame(schema=schema)
-    sql = (
-        "SELECT user_id, item_id, strength * 1e0, NULLIF(CAST(basket AS CHAR), ''), happened_at, "
-        f"quantity FROM ({events_sql(layout, [])}) happened WHERE strength <> 0"
+    dialect = layout.dialect
+    fields = (
+        f"COALESCE({key_sql(layout.user_ids, 'user_id')}, '')",
+        key_sql(layout.item_ids, "item_id"),
+        "COALESCE(HEX(CAST(basket AS CHAR)), '')",
+        dialect.number_text_sql("happened_at"),
+        "strength",
+        "quantity",
     )
-    events = read_frame(connection, sa.text(sql), schema)
+    # The driver reads one value three times as quickly as six.
+    row = dialect.concat_sql(*[piece for field in fields for piece in ("','", field)][1:])
+    sql = f"SELECT {row} FROM ({events_sql(layout, [])}) happened WHERE strength <> 0"
+    schema = {"row": pl.String}
+    frames: Iterable[pl.DataFrame] = [pl.DataFrame(schema=schema)]
+    if layout.meaning.has_kinds:
+        frames = stream_frames(connection, sa.text(sql), schema)
+    events = pl.concat(_unpacked(layout, frame["row"]) for frame in frames)
     strength, quantity = pl.col("strength"), pl.col("quantity")
     change = pl.when(strength == 1).then(quantity).when(strength < 0).then(-quantity.abs())
     # A guest's return can be matched to the purchase only by the basket.
     owner = ["user", "item", pl.when(pl.col("user").is_null()).then("basket")]
     is_kept = (strength < 1) | (change.sum().over(owner) > 0)
     return events.filter(strength > 0, quantity > 0, is_kept).drop("quantity")
+
+
+def _unpacked(layout: Layout, rows: pl.Series) -> pl.DataFrame:
+    user, item, basket, *numbers = split_packs(rows, len(rows), 6)
+    time, strength, quantity = (column.cast(pl.Float64, strict=False) for column in numbers)
+    return pl.select(
+        user=ids_of_keys(layout.user_ids, user),
+        item=ids_of_keys(layout.item_ids, item),
+        strength=strength,
+        basket=basket.replace("", None),
+        time=time,
+        quantity=quantity,
+    ).drop_nulls("item")
 
 
 def guest_histories(events: pl.DataFrame, limit: int) -> Ratings:
