@@ -22,6 +22,7 @@ from openslopeone.values import UNIT
 Merge = Literal["add", "replace"] | None  # the caller's choice, for rows that meet stored ones
 KEY = ["user_id", "item_id"]
 USERS_AT_ONCE = 1000
+ROWS_AT_ONCE = 12_000  # so that a server can sum them up in memory, even with text ids
 
 
 def store_ratings(
@@ -103,7 +104,8 @@ def write_ratings(connection: sa.Connection, layout: Layout, frame: pl.DataFrame
 def by_users(frame: pl.DataFrame) -> Iterator[tuple[list[int | str], pl.DataFrame]]:
     """Yield some users at a time, with their rows. The frame must be sorted by user."""
     runs, start = frame["user_id"].rle().struct.unnest(), 0
-    for some in runs.iter_slices(USERS_AT_ONCE):
+    batch = (pl.col("len") + ROWS_AT_ONCE // USERS_AT_ONCE).cum_sum() // ROWS_AT_ONCE
+    for _, some in runs.group_by(batch.alias("batch"), maintain_order=True):
         count = int(some["len"].sum())
         yield some["value"].to_list(), frame.slice(start, count)
         start += count

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from openslopeone.ids import IdType
-from openslopeone.kinds import SEPARATORS, strengths
+from openslopeone.kinds import PURCHASE, SEPARATORS, strengths
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import matches_sql, quote
 
@@ -68,8 +68,14 @@ class SourceRows:
         """Of the event's kind: 1 for a purchase, less for mere interest, and -1 for a return."""
         if not self.source.kind:
             return "1"
-        others = (f"WHEN '{k}' THEN {s}" for k, s in strengths(self.layout.kinds).items() if s != 1)
-        return f"CASE {self.plain_kind_sql(self.written_kind)} {' '.join(others)} ELSE 1 END"
+        known = strengths(self.layout.kinds)
+        others = " ".join(f"WHEN '{kind}' THEN {s}" for kind, s in known.items() if s != 1)
+        # Most rows are of the two usual kinds, and looking up any other takes twice as long.
+        return (
+            f"CASE COALESCE({self.written_kind}, '{PURCHASE}') WHEN '{PURCHASE}' THEN 1 "
+            f"WHEN 'view' THEN {known['view']} "
+            f"ELSE CASE {self.plain_kind_sql(self.written_kind)} {others} ELSE 1 END END"
+        )
 
     @property
     def is_known_user(self) -> list[str]:
