@@ -12,45 +12,40 @@ from benchmarks.peers import row, seconds
 from benchmarks.processes import command, program
 from tests.support.servers import connect
 
-SAMPLE = 200
+SAMPLE, TURN = 200, 25
 
 
-def timings(work, subjects, *, warm=True):
-    """Each call's seconds. A site that is serving has asked for such lists before."""
-    for subject in subjects * warm:
-        work(subject)
-    return [seconds(work, subject) for subject in subjects]
+def in_turns(works, subjects):
+    """Each work's seconds for each subject. Turns let a slow minute of the machine fall on all."""
+    taken = {name: [] for name in works}
+    for start in range(0, len(subjects), TURN):
+        for name, work in works.items():
+            taken[name] += [seconds(work, subject) for subject in subjects[start : start + TURN]]
+    return taken
 
 
 def lists(db, frame):
     chance, oso = random.Random(1), db.open()
     everyone = sorted(frame["user"].unique())
     users = chance.sample(everyone, SAMPLE)
-    theirs = timings(lambda user: db.sql(peers.CLASSIC_LIST, {"user": user}), users, warm=False)
-
-    def against_classic(work, ours, shares=(50,)):
-        for share in shares:
-            name = f"{work}, {'median' if share == 50 else f'p{share}'}"
-            yield row(
-                name, np.percentile(ours, share), "classic query", np.percentile(theirs, share)
-            )
-
-    by_user = oso.get_recommended_items_by_user
-    yield from against_classic("list by user, new process", timings(by_user, users, warm=False))
-    for user in set(everyone[::3]) - set(users):  # so that it has not seen the timed users twice
-        by_user(user)
-    yield from against_classic("list by user", timings(by_user, users, warm=False), (50, 95))
+    theirs = [seconds(db.sql, peers.CLASSIC_LIST, {"user": user}) for user in users]
+    taken = in_turns({"list by user, new process": db.open().get_recommended_items_by_user}, users)
+    for user in set(everyone[::3]) - set(users):  # a busy process, which has not seen these users
+        oso.get_recommended_items_by_user(user)
     with connect(db.url) as connection:
         pasted = partial(connection.execute, sa.text(oso.sql("recommend_by_user")))
-        yield from against_classic(
-            "pasted query", timings(lambda u: pasted({"user_id": u, "limit": 20}).all(), users)
-        )
+        works = {
+            "list by user": oso.get_recommended_items_by_user,
+            "pasted query": lambda user: pasted({"user_id": user, "limit": 20}).all(),
+        }
         if db.kind != "sqlite":
-            called = timings(
-                lambda u: connection.exec_driver_sql(f"CALL oso_recommend_by_user({u}, 20)").all(),
-                users,
-            )
-            yield from against_classic("CALL oso_recommend_by_user", called)
+            call = "CALL oso_recommend_by_user(%s, 20)"
+            works["CALL"] = lambda user: connection.exec_driver_sql(call, (user,)).all()
+        taken |= in_turns(works, users)
+    for name, ours in taken.items():
+        yield row(f"{name}, median", np.median(ours), "classic query", np.median(theirs))
+    slowest = [np.percentile(each, 95) for each in (taken["list by user"], theirs)]
+    yield row("list by user, p95", slowest[0], "classic query", slowest[1])
 
     items = [chance.choice(frame["item"]) for _ in range(SAMPLE + 20)]
     yield from other_lists(oso, users, items, ", no catalogue")
@@ -81,11 +76,8 @@ def other_lists(oso, users, items, note):
         "buy again": lambda at: oso.get_items_to_buy_again(users[at]),
         "rank": lambda at: oso.rank(users[at], items[at : at + 20]),
     }
-    for ask in asks.values():  # a site that is serving has asked for such lists before
-        timings(ask, range(SAMPLE), warm=False)
-    # They take turns, so that a slow moment of the machine falls on all alike.
-    turns = [[seconds(ask, at) for ask in asks.values()] for at in range(SAMPLE)]
-    medians = dict(zip(asks, np.median(turns, axis=0), strict=True))
+    in_turns(asks, range(SAMPLE))  # a site that is serving has asked for such lists before
+    medians = {name: np.median(each) for name, each in in_turns(asks, range(SAMPLE)).items()}
     for name, median in medians.items():
         yield row(f"{name}{note}", median, "our list by user", medians["user"])
 

@@ -7,6 +7,7 @@ import random
 import tempfile
 from contextlib import ExitStack
 from pathlib import Path
+from statistics import median
 
 import click
 import polars as pl
@@ -71,17 +72,19 @@ def large(db, data, frame):
 
     original = None if db.kind == "sqlite" else peers.original_build(db, every=40)
     for pairs in ("strongest", "all"):
-        built = command(db, *BUILD, "--pairs", pairs)
+        runs = [command(db, *BUILD, "--pairs", pairs) for _ in range(1 if pairs == "all" else 3)]
+        built = sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
         yield row(f"build, {pairs}", built.seconds, "original", original, built.megabytes)
         click.echo(f"{db.kind}, {pairs}: {built.report['seconds']}", err=True)
-        yield row(f"refresh, {pairs}", refresh(db, frame), "our build", built.seconds)
+        refreshed = median(refresh(db, frame, seed) for seed in range(len(runs)))
+        yield row(f"refresh, {pairs}", refreshed, "our build", built.seconds)
     yield from serving.lists(db, frame)
     yield from serving.export(db)
 
 
-def refresh(db, frame):
+def refresh(db, frame, seed):
     """After a new rating by each of 100 users, of items drawn by popularity."""
-    chance, oso, added = random.Random(1), db.open(), []
+    chance, oso, added = random.Random(seed), db.open(), []
     for user in chance.sample(frame["user"].unique().sort().to_list(), 100):
         own = set(frame.filter(user=user)["item"])
         while (item := chance.choice(frame["item"])) in own:
@@ -91,6 +94,7 @@ def refresh(db, frame):
     taken = command(db, "refresh").seconds
     for pair in added:
         oso.unrate(*pair)
+    oso.refresh()
     return taken
 
 

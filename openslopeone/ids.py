@@ -21,6 +21,8 @@ def is_integer(text: str) -> bool:
 
 def convert_id(given: object, id_type: IdType, role: str) -> Id:
     """The id in its column's own type, because MySQL would match 'abc' to 0, and 1 to '01'."""
+    if type(given) is int and id_type == "integer" and abs(given) < 2**63:
+        return given
     whole = isinstance(given, numbers.Integral) and not isinstance(given, bool)
     text = str(given) if isinstance(given, str) or (whole and abs(given) < 2**128) else ""  # type: ignore[arg-type]
     if not text or not is_storable(text, MAX_ID_LENGTH):

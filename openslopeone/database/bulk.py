@@ -12,7 +12,7 @@ from openslopeone.database.connection import Database
 from openslopeone.database.dialects import Dialect, dialect_of
 from openslopeone.values import UNIT
 
-STATEMENT_BYTES = 2**17  # far under any packet limit; a server also parses larger ones more slowly
+STATEMENT_BYTES = 2**19  # far under any default packet limit, and short as a SQLite transaction
 ROWS_AT_ONCE = 250_000
 KEYS_AT_ONCE = 1000
 Send = Callable[[list[str]], None]

@@ -11,6 +11,7 @@ from openslopeone.database.driver import NO_TLS
 from openslopeone.database.tls import URL_OPTIONS, Tls
 
 PING_SECONDS = 1
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll
 
 
 class ServerConnection(pymysql.Connection):  # type: ignore[misc]
@@ -24,7 +25,7 @@ class ServerConnection(pymysql.Connection):  # type: ignore[misc]
     def ping(self, *arguments: Any, **options: Any) -> None:
         """Spare a busy connection the round trip. If the server has closed it, it is readable."""
         if self.open and time.monotonic() < self._pinged_at + PING_SECONDS:
-            with selectors.DefaultSelector() as selector:
+            with Selector() as selector:
                 selector.register(self._sock, selectors.EVENT_READ)
                 if not selector.select(0):
                     return

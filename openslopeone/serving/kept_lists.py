@@ -42,7 +42,8 @@ class KeptLists:
         if shape.method != "neighbors" or shape.min_support:
             raise Unkept
         history, dismissed = self._viewer(connection, question)
-        own = [key_of(parameters["item_id"])] if subject.item else _keys(question, "cart")
+        own = [key_of(parameters["item_id"])] if subject.item else []
+        own += _keys(parameters["cart"]) if subject.cart else []
         scores = self._scores(connection, subject, history, own)
         if subject.ranked:
             ranked = self._ranked(connection, question, scores, set(dismissed))
@@ -125,7 +126,7 @@ class KeptLists:
     def _ranked(
         self, connection: sa.Connection, question: Question, scores: Scores, dismissed: set[str]
     ) -> list[Candidate]:
-        keys = _keys(question, "ranked")
+        keys = _keys(question.parameters["ranked"])
         numbers, pushed = self.kept.numbered(connection, keys), set(scores.pushed.tolist())
         places, ordered = scores.numbers.searchsorted(numbers).tolist(), []
         for key, number, at in zip(keys, numbers, places, strict=True):
@@ -160,9 +161,9 @@ class KeptLists:
         ]
 
 
-def _keys(question: Question, parameter: str) -> list[str]:
-    """The distinct items in a parameter that is a JSON array, if the question has it."""
-    keys = list(set(map(key_of, json.loads(question.parameters.get(parameter, "[]")))))
+def _keys(array: str) -> list[str]:
+    """The distinct items in a JSON array."""
+    keys = list(set(map(key_of, json.loads(array))))
     if len(keys) > MOST_GIVEN:
         raise Unkept
     return keys

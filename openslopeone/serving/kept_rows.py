@@ -39,7 +39,7 @@ class KeptRows:
         self.numbers: dict[str, int] = {}
         self.ids: list[Id] = []
         self.details = np.empty((MOST_ITEMS, len(DETAILS)))  # only the used part takes memory
-        self._rows: dict[tuple[str, str], Array] = {}
+        self._rows: dict[sa.Table, dict[str, Array]] = {tables.neighbors: {}, tables.together: {}}
         self._row_count = 0
         self._filler: list[int] | None = None
         self._writing, self._process = threading.Lock(), os.getpid()
@@ -49,8 +49,8 @@ class KeptRows:
 
         A pair is a column: the other item's number, and then its weights in whole millionths.
         """
-        name, kept = table.name, self._rows.get
-        found = {key: rows for key in keys if (rows := kept((name, key))) is not None}
+        kept = self._rows[table]
+        found = {key: rows for key in keys if (rows := kept.get(key)) is not None}
         if len(found) < len(keys):
             found |= self._read_rows(connection, table, [key for key in keys if key not in found])
         return [found[key] for key in keys]
@@ -115,10 +115,11 @@ class KeptRows:
             read |= {key: pairs[:, owners == key].astype(np.int32, "C") for key in set(firsts)}
         with self._turn():
             for key, rows in read.items():
-                if self._rows.setdefault((table.name, key), rows) is rows:
+                if self._rows[table].setdefault(key, rows) is rows:
                     self._row_count += ENTRY_ROWS + rows.shape[1]
-            while self._row_count > MOST_ROWS and self._rows:
-                self._row_count -= ENTRY_ROWS + self._rows.pop(next(iter(self._rows))).shape[1]
+            while self._row_count > MOST_ROWS:  # the oldest go, from the table that has the most
+                fullest = max(self._rows.values(), key=len)
+                self._row_count -= ENTRY_ROWS + fullest.pop(next(iter(fullest))).shape[1]
         return read
 
     def _fetch(

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from openslopeone import InputError, NotBuiltError
+from openslopeone.schema import tables
 from openslopeone.serving import kept_rows, list_server
 from tests.support import reference
 from tests.support.databases import as_rows, ids
@@ -147,7 +148,8 @@ def test_threads_share_a_bounded_number_of_rows(sqlite_db, busy, monkeypatch):
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(ask, range(3))) == [expected] * 3
-    assert 0 < sum(rows.shape[1] for rows in kept._lists._kept.kept._rows.values()) <= 200
+    held = kept._lists._kept.kept._rows[tables.neighbors].values()
+    assert 0 < sum(rows.shape[1] for rows in held) <= 200
 
 
 def test_a_pack_that_the_server_cuts_short_is_never_used(server_db, busy):
