@@ -65,7 +65,7 @@ class Build:
             only_guests = data.has_guests and not Sizes.peak(state.model).ratings
             if not (self.force or only_guests):
                 planning.check_not_vanished(state.model, sizes)
-            used = int(sizes.ratings) + sum(heavy) + survey.strays
+            used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
             (repeats, skipped), kinds = count_unused(workspace, used), unknown_kinds(workspace)
 
         with self._phase("learn"):

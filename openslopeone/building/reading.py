@@ -1,6 +1,7 @@
 """The first phase of a build: the ratings as a matrix, and an account of what was left out."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from openslopeone.building.workspace import Workspace
 from openslopeone.database.driver import run
 from openslopeone.history.event_log import log_rows
 from openslopeone.history.pack import count_ratings, unpack
-from openslopeone.history.source_rows import SourceRows
+from openslopeone.history.source_rows import SourceRows, select_sql
+from openslopeone.ids import Id
 from openslopeone.kinds import strengths
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
@@ -22,6 +24,7 @@ from openslopeone.values import EVERY_RATING, UNIT, Scale
 
 MOST_NAMED = 10  # stray values or unknown kinds in a report
 log = logging.getLogger("openslopeone")
+Heavy = dict[Id, int]  # the users who were left out for having too many ratings, and how many
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,13 @@ class Survey:
     stray_values: tuple[float, ...] = ()
 
 
-def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, list[int], Survey]:
-    """The ratings, and how many each user has who was left out for having too many.
-
-    Stray values are rare, so the ratings are read a second time only if there are any.
-    """
+def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, Heavy, Survey]:
+    """Stray values are rare, so the ratings are read a second time only if there are any."""
     state = workspace.state
     ratings, heavy = _read(workspace, builder, EVERY_RATING)
-    survey = _survey(ratings, state.scale) if state.layout.meaning.is_opinion else Survey()
+    survey = Survey()
+    if state.layout.meaning.is_opinion:
+        survey = _survey(_histogram(workspace, ratings, heavy), state.scale)
     if survey.strays:
         del ratings
         ratings, heavy = _read(workspace, builder, survey.accepted)
@@ -51,13 +53,13 @@ def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, li
     return ratings, heavy, survey
 
 
-def _read(workspace: Workspace, builder: PairBuilder, accepted: Scale) -> tuple[Ratings, list[int]]:
-    heavy: list[int] = []
+def _read(workspace: Workspace, builder: PairBuilder, accepted: Scale) -> tuple[Ratings, Heavy]:
+    heavy: Heavy = {}
 
     def counted(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
         count = 0
         for frame in frames:
-            heavy.extend(frame.filter(pl.col("ratings").is_null())["times"])
+            heavy.update(frame.filter(pl.col("ratings").is_null())["user_id", "times"].iter_rows())
             count += count_ratings(frame)
             # This raises early if they will not fit.
             planning.working_bytes(workspace.store.settings.memory, count * planning.RATING_BYTES)
@@ -67,9 +69,22 @@ def _read(workspace: Workspace, builder: PairBuilder, accepted: Scale) -> tuple[
         return unpack(workspace.state.layout, counted(frames)), heavy
 
 
-def _survey(ratings: Ratings, declared: Scale | None) -> Survey:
-    units, counts = np.unique(ratings.by_user.data, return_counts=True)
-    histogram = Histogram(units / UNIT, counts)
+def _histogram(workspace: Workspace, ratings: Ratings, heavy: Heavy) -> Histogram:
+    """Of every rating. The server counts those of the heavy users, which were not read."""
+    units, times = np.unique(ratings.by_user.data, return_counts=True)
+    counts = Counter(dict(zip((units / UNIT).tolist(), times.tolist(), strict=True)))
+    if heavy:
+        layout = workspace.state.layout
+        rows = SourceRows(layout, layout.source)
+        listed, users = layout.dialect.id_list("users", list(heavy))
+        where = [*rows.usable(), f"{rows.user} IN {listed}"]
+        theirs = select_sql({"rating": rows.value}, rows.table, where)
+        sql = f"SELECT rating, COUNT(*) FROM ({theirs}) theirs GROUP BY rating"
+        counts.update({float(v): n for v, n in run(workspace.connection, sql, users=users)})
+    return Histogram(*np.array(sorted(counts.items())).reshape(-1, 2).T)
+
+
+def _survey(histogram: Histogram, declared: Scale | None) -> Survey:
     accepted = accepted_range(histogram, declared)
     kept = histogram.within(accepted)
     strays = int(histogram.counts.sum() - kept.counts.sum())

@@ -40,10 +40,10 @@ def refresh(store: Store) -> RefreshReport:
     with store.exclusive("refresh") as connection:
         state = prepare_for_build(connection, store.settings)
         started, layout, model = time.perf_counter(), state.layout, state.require_model()
-        fresh, again = tee(fetch_ratings(connection, layout, model.accepted, model.user_limit))
+        fresh, copy = tee(fetch_ratings(connection, layout, model.accepted, model.user_limit))
         with starting_compiler():
             ratings = unpack(layout, fresh)
-        old, new = _differences(connection, layout, list(again))
+        old, new = _differences(connection, layout, list(copy))
         sizes = Sizes(*ratings.sizes)
         if sizes.ratings < min(model.ratings, Sizes.peak(model).ratings - limits.ORDINARY_LOSS):
             check_not_vanished(model, sizes)

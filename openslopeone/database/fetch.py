@@ -45,7 +45,7 @@ def split_packs(packs: pl.Series, rows: int, width: int) -> list[pl.Series]:
     if len(fields) != width * rows:
         raise BuildError(
             "The server cut a user's ratings or an item's rows short. Raise its "
-            "max_allowed_packet, or lower `max_user_ratings`."
+            "max_allowed_packet. For ratings, a lower `max_user_ratings` also helps."
         )
     return [fields.gather_every(width, at) for at in range(width)]
 

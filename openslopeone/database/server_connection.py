@@ -23,7 +23,7 @@ class ServerConnection(pymysql.Connection):  # type: ignore[misc]
         super().__init__(**others, ssl=tls.context, ssl_disabled=tls.context is None)
 
     def ping(self, *arguments: Any, **options: Any) -> None:
-        """Spare a busy connection the round trip. If the server has closed it, it is readable."""
+        """Spare a busy connection the round trip: a socket that the server closed is readable."""
         if self.open and time.monotonic() < self._pinged_at + PING_SECONDS:
             with Selector() as selector:
                 selector.register(self._sock, selectors.EVENT_READ)

@@ -64,8 +64,8 @@ def within_sql(rows: str, accepted: Scale) -> str:
 def packed_sql(layout: Layout, rows: str, limit: int | str, *, timed: bool = False) -> str:
     """The SELECT `rows` with one row for each user: user_id, times, ratings and perhaps clock.
 
-    `ratings` reads "item,rating,item,rating" in any order, and `clock` has the time of each.
-    Both are NULL for a user with more than `limit`.
+    `times` counts the ratings. `ratings` reads "item,rating,item,rating" in any order, and `clock`
+    says when each was given. Both are NULL for a user with more than `limit`.
     """
     packs = {"ratings": [key_sql(layout.item_ids, "item_id"), "rating"]}
     if timed:

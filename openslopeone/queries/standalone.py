@@ -149,6 +149,7 @@ def _procedure_body(layout: Layout, name: str) -> str:
     columns = {"item_id": layout.dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
     return fill(
         "procedures/unfilled_first",
+        row_bytes=25 if layout.item_ids == "integer" else 40,  # roughly, as JSON
         unfilled=list_sql(layout, subject, unfilled),
         scored=layout.dialect.json_rows_sql("oso_scored", columns),
         title=detail_sql(layout, "title", "listed.item_id"),

@@ -10,7 +10,8 @@ MILLION = 10**DECIMALS
 
 
 def key_sql(id_type: IdType, column: str) -> str:
-    return column if id_type == "integer" else f"HEX({column})"
+    # Adding nothing drops the zeros in front of a ZEROFILL column.
+    return f"({column} + 0)" if id_type == "integer" else f"HEX({column})"
 
 
 def key_of(item: Id) -> str:

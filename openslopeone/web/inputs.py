@@ -156,7 +156,13 @@ class QueryReader:
     def __init__(self, model: type[BaseModel]) -> None:
         self.model = model
         described = [
-            {"name": name, "in": "query", "description": schema["description"], "schema": schema}
+            {
+                "name": name,
+                "in": "query",
+                "required": False,
+                "description": schema["description"],
+                "schema": schema,
+            }
             for name, schema in model.model_json_schema()["properties"].items()
         ]
         self.openapi = {"parameters": described}

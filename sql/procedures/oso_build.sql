@@ -70,7 +70,7 @@ BEGIN
     END IF;
     CALL oso_pack_ratings(v_limit, v_least, v_most);
 
-    -- The same guard as in openslopeone/building/guards.py.
+    -- The same guard as in openslopeone/building/planning.py.
     SELECT COUNT(*), COUNT(DISTINCT user_id), COUNT(DISTINCT item_id), SUM(rating)
     INTO v_ratings, v_users, v_items, v_total FROM oso_tmp_call_ratings;
     SELECT COALESCE(MAX(GREATEST(ratings, peak_ratings * fading)), 0),

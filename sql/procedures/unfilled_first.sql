@@ -1,7 +1,7 @@
 -- The list is first made without filler, and held as JSON until it is known to be full.
 BEGIN
   DECLARE oso_scored LONGTEXT CHARACTER SET utf8mb4;
-  IF :limit * 25 < @@group_concat_max_len THEN -- about the bytes of one row
+  IF :limit * $row_bytes < @@group_concat_max_len THEN
     SELECT CONCAT('[', GROUP_CONCAT(JSON_ARRAY(item_id, score)), ']') FROM (
       $unfilled
     ) unfilled

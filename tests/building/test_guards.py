@@ -46,6 +46,16 @@ def test_stray_values_change_nobody_elses_answers_and_are_named(db_and_builder, 
         assert (answers(oso), db.pairs()) == (clean, pairs)
 
 
+def test_strays_do_not_count_toward_the_limit_of_a_users_ratings(db_and_builder):
+    db, builder = db_and_builder
+    rows = [*ROWS, *((9999, item, 1000 if item < 2 else 3) for item in range(101))]
+    oso = db.open(max_user_ratings=100)
+    oso.import_ratings(rows)
+    report = oso.build(builder)
+    assert (report.strays, report.heavy_users, report.ratings) == (2, 0, len(rows) - 2)
+    assert oso.refresh().users == 0
+
+
 def test_a_declared_scale_decides_what_is_stray(db):
     oso = db.built(B, scale=(1, 5))
     db.sql(f"{INSERT} (3, 20, 6)")

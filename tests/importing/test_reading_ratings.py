@@ -241,6 +241,11 @@ def test_a_stray_zero_does_not_turn_dates_into_epoch_numbers(timed, day):
     assert frame["time"][:30].to_list() == [1706659200 * 10**6] * 30
 
 
+def test_other_numbers_among_day_numbers_are_not_read_as_days(timed):
+    frame = timed(*(f"1;{item};4;45322" for item in range(30)), "1;30;4;20240131", "1;31;4;0").frame
+    assert (frame["time"][29:] // 10**6).to_list() == [1706659200, 1706659200, 0]
+
+
 def test_dates_without_separators_may_follow_many_missing_ones(timed):
     frame = timed(*(f"1;{item};4;" for item in range(30)), "1;30;4;20240131").frame
     assert frame["time"].drop_nulls().to_list() == [1706659200 * 10**6]

@@ -126,17 +126,17 @@ def test_a_cart_that_is_no_array_is_refused(db, cart):
         assert "must be a JSON array" in str(refused.value.orig)
 
 
-@pytest.mark.parametrize("longest", [1024, 130])
+@pytest.mark.parametrize("longest", [1024, 201])
 def test_a_procedure_gives_the_same_list_whether_or_not_it_needs_filler(server_db, longest):
     def name(item):
-        return f'«{item}», "a\\b" ☕' + " " * (item % 2)
+        return f'«{item}», "a\\b" ☕ and so on' + " " * (item % 2)
 
     oso = server_db.built((user, name(item), *rest) for user, item, *rest in journeys(1))
     oso.set_item(name(11), title="Café")
     oso.rate(900, name(10), 5)
     sources = set()
     with connect(server_db.url) as connection:
-        connection.exec_driver_sql(f"SET group_concat_max_len = {longest}")  # 130 cuts five short
+        connection.exec_driver_sql(f"SET group_concat_max_len = {longest}")  # 201 cuts five short
         for user, limit in product((1, 900, 999), (0, 1, 5, 100)):
             called = connection.exec_driver_sql(
                 f"CALL oso_recommend_by_user({user}, {limit})"

@@ -179,3 +179,17 @@ def test_a_catalogue_too_wide_to_keep_is_answered_by_sql(sqlite_db, busy, monkey
     listed, sent = statements_of(kept, lambda: kept.get_recommended_items_by_user(1, 3))
     assert listed == oso.get_recommended_items_by_user(1, 3)
     assert not any("GROUP_CONCAT" in statement for statement in sent)
+
+
+def test_a_table_whose_ids_are_padded_with_zeros(server_db, busy):
+    server_db.built(journeys(1))
+    server_db.sql(
+        "CREATE TABLE stars (user_id INT, item_id INT(6) ZEROFILL, rating INT, "
+        "PRIMARY KEY (user_id, item_id))"
+    )
+    server_db.sql("INSERT INTO stars SELECT user_id, item_id, rating FROM oso_user_ratings")
+    oso = server_db.open(table="stars")
+    oso.migrate()
+    oso.build()
+    found, expected = (list(every_list(o, [1, 2], [3, 4])) for o in (busy(server_db.open()), oso))
+    assert list(map(as_rows, found)) == list(map(as_rows, expected))

@@ -9,12 +9,13 @@ _DATE_AND_CLOCK = (
 )
 _WITH_MONTH_NAMES = ("%d %B %y", "%d %B %Y", "%B %d %y", "%B %d %Y", "%a %d %B %Y", "%a %B %d %Y")
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)(?:T?([0-2]\d)([0-5]\d)([0-5]\d)?Z?)?(?:\.0)?$"
+_SERIAL = r"^[3-5]\d{4}([.,]\d+)?$"
 _SERIAL_OF_1970 = 25569
 
 
 def is_serial(cells: pl.Series) -> bool:
     """Whether the numbers among these are a spreadsheet's day numbers, from 1982 to 2064."""
-    return _numbers_match(cells, r"^[3-5]\d{4}([.,]\d+)?$")
+    return _numbers_match(cells, _SERIAL)
 
 
 def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
@@ -24,8 +25,8 @@ def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
     """
     if serial:
         days = cells.str.replace(",", ".").cast(pl.Float64, strict=False) - _SERIAL_OF_1970
-        cells = (days * 86400).round().cast(pl.String).fill_null(cells)
-    elif _numbers_match(cells, _COMPACT):
+        cells = (days * 86400).round().cast(pl.String).zip_with(cells.str.contains(_SERIAL), cells)
+    if serial or _numbers_match(cells, _COMPACT):
         cells = cells.str.replace(_COMPACT, "$1-$2-$3 $4:$5:$6").str.strip_chars_end(" :")
     time = _epoch(cells)
     if time.null_count() == cells.null_count():
