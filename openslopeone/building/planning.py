@@ -19,7 +19,7 @@ PROCESS_BYTES = 400 * MB  # Python, the libraries and the compiler
 RATING_BYTES = 40
 NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about half of which are kept
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
-MOST_RATINGS_SIDE_BY_SIDE = 3_000_000  # with more, each step keeps the cores busy alone
+SMALL_RATINGS, SMALL_CATALOGUE = 3_000_000, 8000
 
 
 def working_bytes(memory: int | None, held: int) -> int:
@@ -43,8 +43,12 @@ def held_bytes(ratings: Ratings, bipolar: bool) -> int:
 
 
 def has_room(ratings: Ratings, memory: int | None) -> bool:
-    """Whether the steps of learning may run side by side, which takes more memory."""
-    return memory is None and ratings.by_user.nnz <= MOST_RATINGS_SIDE_BY_SIDE
+    """Whether the steps of learning may run side by side, which takes more memory.
+
+    Only small data gains by it. With more, each step keeps the cores busy alone.
+    """
+    count, _, items = ratings.sizes
+    return memory is None and count <= SMALL_RATINGS and items <= SMALL_CATALOGUE
 
 
 def block_rows(working: int, connections: int) -> int:
