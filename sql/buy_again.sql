@@ -7,14 +7,12 @@ FROM (
     COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
   FROM (
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
         SELECT bought.item_id, 1 AS tier, 'again' AS source,
-          ROUND(
-            COALESCE(ours.boost, 1) * COALESCE(t.again_factor, 1) * POW(purchases, count_power) * POW(recency, recency_power)
-            * EXP(-wait * EXP(-2 * CASE
-              WHEN youngest < 25 * COALESCE(t.again_interval, gap) THEN youngest / COALESCE(t.again_interval, gap) ELSE 25
-            END)), 10
-          ) AS score
+          COALESCE(t.again_factor, 1) * POW(purchases, count_power) * POW(recency, recency_power)
+          * EXP(-wait * EXP(-2 * CASE
+            WHEN youngest < 25 * COALESCE(t.again_interval, gap) THEN youngest / COALESCE(t.again_interval, gap) ELSE 25
+          END)) AS score
         FROM (
           SELECT item_id, SUM(times) AS purchases, SUM(times * gap / (gap + age)) AS recency, MIN(age) AS youngest
           FROM (
@@ -33,17 +31,16 @@ FROM (
         ) bought
         JOIN oso_scoring ON oso_scoring.id = 1
         LEFT JOIN oso_trends t ON t.item_id = bought.item_id
-        LEFT JOIN oso_items ours ON ours.item_id = bought.item_id
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       ORDER BY tier, score DESC, item_id LIMIT :limit
     ) bought
     UNION ALL
     SELECT NULL, 0, NULL, NULL
     FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '6a26923db541') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, 'babd6a6c5412') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
       FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
     ) checked
     WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0

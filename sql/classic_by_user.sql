@@ -10,7 +10,7 @@ FROM (
     COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
   FROM (
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
+      SELECT candidate.item_id AS item_id, tier, score AS score, source FROM (
         SELECT item_id, 1 AS tier, score, source FROM (
         SELECT p.item_id2 AS item_id, SUM(p.times) AS support, 'weighted' AS source,
           ROUND(ROUND(SUM(p.times * h.rating - p.rating) * 1e4) / (SUM(p.times) * 1e4), 10) AS score
@@ -21,30 +21,30 @@ FROM (
         GROUP BY p.item_id2
         ) estimated
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
         AND score IS NOT NULL
       ORDER BY tier, score DESC, item_id LIMIT :limit
     ) scored
     UNION ALL
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
+      SELECT candidate.item_id AS item_id, tier, score AS score, source FROM (
         SELECT item_id, 2 AS tier, liked AS score, 'popular' AS source, liked_rank FROM oso_item_stats
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       ORDER BY liked_rank LIMIT :limit
     ) filler
     UNION ALL
     SELECT NULL, 0, NULL, NULL
     FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '6a26923db541') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, 'babd6a6c5412') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
       FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_all_pairs AND m.built_values <> 'events'
     ) checked
     WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0

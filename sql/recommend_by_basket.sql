@@ -10,9 +10,9 @@ FROM (
     COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
   FROM (
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
         SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
-          ROUND(COALESCE(boosted.boost, 1) * CASE WHEN evidence > 5e-11 THEN evidence + 0 ELSE t.trend END, 10) AS score
+          CASE WHEN evidence > 5e-11 THEN evidence + 0 ELSE t.trend END AS score
         FROM (
           SELECT item_id, SUM(weight) AS evidence, 0 AS pushed
           FROM (
@@ -27,41 +27,41 @@ FROM (
           GROUP BY item_id ORDER BY NULL
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        LEFT JOIN (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1) LIMIT 2147483647) boosted ON boosted.item_id = found.item_id
         WHERE evidence > 5e-11 OR pushed AND :limit > 0
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_cart)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       ORDER BY tier, score DESC, item_id LIMIT :limit
     ) scored
     UNION ALL
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
-        SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends WHERE item_id NOT IN (SELECT item_id FROM oso_items WHERE (boost < 1 OR boost > 1))
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
+        SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_cart)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+        AND COALESCE(ours.boost, 1) = 1
       ORDER BY place LIMIT :limit
     ) filler
     UNION ALL
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
-        SELECT t.item_id, 2 AS tier, ROUND(boost * trend, 10) AS score, 'popular' AS source FROM oso_items i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id WHERE (boost < 1 OR boost > 1)
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
+        SELECT t.item_id, 2 AS tier, trend AS score, 'popular' AS source FROM oso_items i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id WHERE (boost < 1 OR boost > 1)
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_cart)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       ORDER BY tier, score DESC, item_id LIMIT :limit
     ) boosted_filler
     UNION ALL
     SELECT NULL, 0, NULL, NULL
     FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '6a26923db541') AND INSTR(s.layout_digests, '420f74b5da64') THEN 1 END) AS layouts
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, 'babd6a6c5412') AND INSTR(s.layout_digests, '420f74b5da64') THEN 1 END) AS layouts
       FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
     ) checked
     WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0

@@ -32,9 +32,9 @@ FROM (
     COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
   FROM (
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
         SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
-          ROUND(COALESCE(boosted.boost, 1) * CASE WHEN evidence > 5e-11 THEN evidence + t.prior ELSE t.trend END, 10) AS score
+          CASE WHEN evidence > 5e-11 THEN evidence + t.prior ELSE t.trend END AS score
         FROM (
           SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
           FROM oso_seeds seed
@@ -43,26 +43,26 @@ FROM (
           GROUP BY p.item_id2 ORDER BY NULL
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        LEFT JOIN (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1) LIMIT 2147483647) boosted ON boosted.item_id = found.item_id
         WHERE evidence > 5e-11 OR pushed AND :limit > 0
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       ORDER BY tier, score DESC, item_id LIMIT :limit
     ) scored
     UNION ALL
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
-        SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends WHERE item_id NOT IN (SELECT item_id FROM oso_items WHERE (boost < 1 OR boost > 1))
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
+        SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+        AND COALESCE(ours.boost, 1) = 1
         AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
         WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
         LIMIT 1) IS NULL
@@ -70,14 +70,14 @@ FROM (
     ) filler
     UNION ALL
     SELECT * FROM (
-      SELECT item_id, tier, score, source FROM (
-        SELECT t.item_id, 2 AS tier, ROUND(boost * trend, 10) AS score, 'popular' AS source FROM oso_items i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id WHERE (boost < 1 OR boost > 1)
+      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
+        SELECT t.item_id, 2 AS tier, trend AS score, 'popular' AS source FROM oso_items i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id WHERE (boost < 1 OR boost > 1)
       ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
         AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE hidden = 1)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_items WHERE available = 0)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
         AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
         WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
         LIMIT 1) IS NULL
@@ -86,7 +86,7 @@ FROM (
     UNION ALL
     SELECT NULL, 0, NULL, NULL
     FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '6a26923db541') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, 'babd6a6c5412') AND INSTR(s.layout_digests, 'b147aca73dde') THEN 1 END) AS layouts
       FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
     ) checked
     WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0

@@ -13,29 +13,40 @@ from openslopeone.schema.linked import matches_sql, quote
 # How a products table may separate an item's categories in one cell. Each becomes a bare bar.
 SEPARATORS = (",", "| ", " |")
 LONGEST_CELL = 16_000
-WITHHELD = "hidden = 1", "available = 0"  # conditions on a row of our own table
+
+
+def join_ours_sql(layout: Layout, item: str) -> str:
+    """The join that gives the item's row in our table as `ours`, if it has one.
+
+    A server may read a subquery's every row first, however few items it is asked about.
+    """
+    return f"LEFT JOIN {tables.items} ours{layout.dialect.by_key_sql} ON ours.item_id = {item}"
 
 
 def visible_sql(layout: Layout, item: str) -> list[str]:
-    """The conditions under which the item may be listed: not hidden, for sale and in stock."""
-    ours = [f"{item} NOT IN (SELECT item_id FROM {tables.items} WHERE {each})" for each in WITHHELD]
-    return ours + for_sale_sql(layout, item)
+    """The conditions under which the item may be listed. The query must have joined `ours`."""
+    conditions = ["(ours.hidden = 1 OR ours.available = 0) IS NOT TRUE"]
+    if products := layout.products:
+        in_stock = f" AND product.{quote(products.available)} > 0" if products.available else ""
+        conditions.append(f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL")
+    return conditions
 
 
-def for_sale_sql(layout: Layout, item: str) -> list[str]:
-    """The condition that the products table has the item in stock, or none without that table."""
-    if not (products := layout.products):
-        return []
-    in_stock = f" AND product.{quote(products.available)} > 0" if products.available else ""
-    return [f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL"]
+def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
+    """A SELECT of the items in the categories, or None if no index could find them."""
+    if layout.products and layout.products.category:
+        return None
+    return (
+        f"SELECT item_id FROM {tables.categories} filed WHERE category IN ({', '.join(categories)})"
+    )
 
 
 def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str:
     """Whether the item is in any of the categories, each given as an SQL expression."""
+    if members := members_sql(layout, categories):
+        return f"({members} AND filed.item_id = {item} LIMIT 1) IS NOT NULL"
     products, dialect = layout.products, layout.dialect
-    if not (products and products.category):
-        listed = ", ".join(categories)
-        return f"{item} IN (SELECT item_id FROM {tables.categories} WHERE category IN ({listed}))"
+    assert products is not None
 
     def between_bars(text: str) -> str:
         for separator in SEPARATORS:
@@ -49,12 +60,12 @@ def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str
     return f"({_product(layout, '1', item)} AND ({' OR '.join(tests)}) LIMIT 1) IS NOT NULL"
 
 
-def detail_sql(layout: Layout, detail: str, item: str, joined: str | None = None) -> str:
-    """The item's "title" or "image", or NULL. `joined` names our table, if the query has it."""
+def detail_sql(layout: Layout, detail: str, item: str, *, joined: bool = False) -> str:
+    """The item's "title" or "image", or NULL. `joined` says whether the query has `ours`."""
     if theirs := getattr(layout.products, detail, None):
         return f"({_product(layout, f'product.{quote(theirs)}', item)} LIMIT 1)"
     if joined:
-        return f"{joined}.{detail}"
+        return f"ours.{detail}"
     return f"(SELECT {detail} FROM {tables.items} described WHERE described.item_id = {item})"
 
 

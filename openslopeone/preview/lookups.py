@@ -12,7 +12,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import detail_sql, visible_sql
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
 from openslopeone.database.driver import run
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
@@ -76,7 +76,8 @@ def cards(connection: sa.Connection, state: State, given: Iterable[Id]) -> list[
         f"(SELECT 1 FROM {tables.neighbors} WHERE item_id1 = {item} AND related > 0 LIMIT 1) > 0",
         "COALESCE(s.times, 0), s.times_rank",
     )
-    rows = read(", ".join(columns), f"LEFT JOIN {tables.item_stats} s ON s.item_id = {item}")
+    joins = f"LEFT JOIN {tables.item_stats} s ON s.item_id = {item} {join_ours_sql(layout, item)}"
+    rows = read(", ".join(columns), joins)
     found = {
         each: Card(each, title, _web_address(image), categories[each], *facts)
         for each, title, image, *facts in rows

@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.catalogue.item_sql import detail_sql, visible_sql
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
 from openslopeone.database.driver import binding_lists
 from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.history.pack import fetch_packed, packed_frame, unpack
@@ -117,11 +117,9 @@ def every_list(
 def _read_items(connection: sa.Connection, state: State, request: ListRequest) -> pl.DataFrame:
     layout, (shape, parameters) = state.layout, shaped(state, request)
     tests = (" AND ".join(each) for each in (shape.allowed(layout), visible_sql(layout, CANDIDATE)))
-    columns = [CANDIDATE, "trend, prior, boost", *tests, detail_sql(layout, "title", CANDIDATE)]
-    sql = (
-        f"SELECT {', '.join(columns)} FROM {tables.trends} candidate "
-        f"LEFT JOIN {tables.items} ours ON ours.item_id = {CANDIDATE}"
-    )
+    title = detail_sql(layout, "title", CANDIDATE, joined=True)
+    columns = ", ".join([CANDIDATE, "trend, prior, boost", *tests, title])
+    sql = f"SELECT {columns} FROM {tables.trends} candidate {join_ours_sql(layout, CANDIDATE)}"
     schema = {"item_id": ID_DTYPES[layout.item_ids]}
     schema |= dict.fromkeys(("trend", "prior", "boost", "allowed", "visible"), pl.Float64())
     return read_frame(connection, sa.text(sql), schema | {"title": pl.String()}, **parameters)

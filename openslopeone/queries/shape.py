@@ -1,9 +1,10 @@
 """From a caller's options to the parts of a statement's text, and to its parameters."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
-from openslopeone.catalogue.item_sql import in_category_sql, visible_sql
+from openslopeone.catalogue.item_sql import in_category_sql, members_sql, visible_sql
 from openslopeone.errors import NotBuiltError
 from openslopeone.options import ListRequest, Method
 from openslopeone.schema import tables
@@ -19,7 +20,7 @@ class Shape:
     """What a statement's text depends on. Each string is SQL: a parameter, or a variable.
 
     `fill` is the most filler to list. `guard` is one more source of candidates, which gives no
-    rows but may raise an error.
+    rows but may raise an error. `members` selects the items of the categories that are asked for.
     """
 
     method: Method = "neighbors"
@@ -30,15 +31,20 @@ class Shape:
     include_rated: bool = False
     filters: tuple[str, ...] = ()
     guard: str | None = None
+    members: str | None = None
 
-    def conditions(self) -> list[str]:
-        """What the options ask of a candidate."""
-        hits = f"SELECT item_id FROM {tables.item_stats} WHERE times_rank <= {self.exclude_top}"
-        return [*self.filters, *[f"{CANDIDATE} NOT IN ({hits})"] * bool(self.exclude_top)]
+    def within(self, layout: Layout, categories: Sequence[str]) -> Self:
+        """The same shape, for only the items in any of the categories."""
+        wanted = in_category_sql(layout, CANDIDATE, categories)
+        return replace(
+            self, filters=(*self.filters, wanted), members=members_sql(layout, categories)
+        )
 
     def allowed(self, layout: Layout) -> list[str]:
         """The conditions under which a candidate may be listed, for whoever it is."""
-        return self.conditions() + visible_sql(layout, CANDIDATE)
+        hits = f"SELECT item_id FROM {tables.item_stats} WHERE times_rank <= {self.exclude_top}"
+        not_a_hit = [f"{CANDIDATE} NOT IN ({hits})"] * bool(self.exclude_top)
+        return [*self.filters, *not_a_hit, *visible_sql(layout, CANDIDATE)]
 
 
 def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
@@ -52,13 +58,8 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
         "exclude_top": state.exclude_top if exclude_top is None else exclude_top,
         "min_support": request["min_support"],
     }
-    filters = []
-    if request["category"] is not None:
-        named = {f"category{place}": name for place, name in enumerate(request["category"])}
-        parameters |= named
-        filters.append(
-            in_category_sql(layout, CANDIDATE, [f":{n}" for n in named]) if named else "1 = 0"
-        )
+    named = {f"category{place}": name for place, name in enumerate(request["category"] or ())}
+    filters = ["1 = 0"] if request["category"] is not None and not named else []
     for name, test, given in (
         ("exclude", "NOT IN", request["exclude"]),
         ("only", "IN", request["only"]),
@@ -76,4 +77,4 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
         include_rated=request["include_rated"],
         filters=tuple(filters),
     )
-    return shape, parameters
+    return shape.within(layout, [f":{n}" for n in named]) if named else shape, parameters | named

@@ -17,7 +17,7 @@ from openslopeone.history.event_log import events_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Method
-from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.shape import Shape
 from openslopeone.queries.statements import Subject, list_sql, without_filler
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -159,6 +159,7 @@ def _procedure_body(layout: Layout, name: str) -> str:
 
 def _shape(layout: Layout, name: str, guard: str | None = None) -> Shape:
     query = _query(name)
-    filters = (in_category_sql(layout, CANDIDATE, [":category"]),) * name.endswith(IN_CATEGORY)
-    shape = Shape(query.method, filters=filters, guard=guard)
+    shape = Shape(query.method, guard=guard)
+    if name.endswith(IN_CATEGORY):
+        shape = shape.within(layout, [":category"])
     return replace(shape, exclude_top=None) if query.subject.seeds == "purchases" else shape

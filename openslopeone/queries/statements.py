@@ -1,11 +1,11 @@
 """The one statement behind every list. Python, the procedures and sql/*.sql all use it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from openslopeone.catalogue.item_sql import detail_sql
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.history.select import as_shares_sql, ratings_sql
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
@@ -14,7 +14,9 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 
 IS_BOOSTED = "(boost < 1 OR boost > 1)"  # SQLite would not use the index for <>
-BOOSTED = f"SELECT item_id FROM {tables.items} WHERE {IS_BOOSTED}"
+# Rounded, so that the order of summing cannot break a tie.
+BOOSTED_SCORE = "ROUND(COALESCE(ours.boost, 1) * candidate.score, 10)"
+FEW_MEMBERS = 2000  # the most items in a category that counts as small
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,25 @@ class Candidates(NamedTuple):
     rows: str
     limit: str
     order: str = "tier, score DESC, item_id"
-    conditions: tuple[str, ...] = ()
+    conditions: Sequence[str] = ()
 
 
 @lru_cache(maxsize=1000)
 def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     """A statement that gives item_id, score, source and title, best first."""
     allowed = [*_not_theirs(layout, subject, shape), *shape.allowed(layout)]
-    sources = (
-        _default(layout, subject, shape)
-        if shape.method == "neighbors"
-        else _classic(layout, subject, shape)
+    sources, score = (
+        (_default, BOOSTED_SCORE) if shape.method == "neighbors" else (_classic, "score")
     )
     parts = [
-        fill("parts/best", **each._asdict(), allowed="\n  AND ".join([*allowed, *each.conditions]))
-        for each in sources
+        fill(
+            "parts/best",
+            **each._asdict(),
+            score=score,
+            ours=join_ours_sql(layout, CANDIDATE),
+            allowed="\n  AND ".join([*allowed, *each.conditions]),
+        )
+        for each in sources(layout, subject, shape)
     ]
     parts += [shape.guard] if shape.guard else []
     merged = fill("parts/merged", candidates="\nUNION ALL\n".join(parts))
@@ -111,19 +117,33 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
             return
 
     may_dislike = subject.seeds == "history" and layout.meaning.is_opinion
-    unpushed = (scores.unpushed_sql(shape, CANDIDATE),) if may_dislike else ()
+    unpushed = [scores.unpushed_sql(shape, CANDIDATE)] * may_dislike
     if subject.ranked:
-        score = "ROUND(COALESCE(boost, 1) * COALESCE(trend, 0), 10)"
         source = f"oso_ranked LEFT JOIN {tables.trends} USING (item_id)"
-        source += f" LEFT JOIN {tables.items} USING (item_id)"
-        yield Candidates("filler", _filler(score, source), shape.fill, conditions=unpushed)
-        return
-    # Unboosted filler is read in its stored order, so that only its first rows are touched.
-    plain = _filler("trend", f"{tables.trends} WHERE item_id NOT IN ({BOOSTED})", "place")
-    yield Candidates("filler", plain, shape.fill, "place", unpushed)
-    source = f"{tables.items} i {join} {tables.trends} t ON t.item_id = i.item_id"
-    boosted = _filler("ROUND(boost * trend, 10)", f"{source} WHERE {IS_BOOSTED}", item="t.item_id")
-    yield Candidates("boosted_filler", boosted, shape.fill, conditions=unpushed)
+        rows = _filler("COALESCE(trend, 0)", source)
+        yield Candidates("filler", rows, shape.fill, conditions=unpushed)
+    else:
+        yield from _trending(layout, shape, unpushed)
+
+
+def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[Candidates]:
+    """Filler, from sources that each read few rows of a large catalogue."""
+    dialect, limit = layout.dialect, shape.fill
+    if shape.members:  # a small category is read whole, and a large one is soon met by trend
+        beyond = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS})"
+        small, large = f"{beyond} IS NULL", f"{beyond} IS NOT NULL"
+        rows = _filler("trend", f"{tables.trends} WHERE item_id IN ({shape.members})")
+        yield Candidates(
+            "members", rows, dialect.limit_if_sql(limit, small), conditions=[small, *conditions]
+        )
+        limit, conditions = dialect.limit_if_sql(limit, large), [large, *conditions]
+    rows = _filler("trend", tables.trends.name, "place")
+    yield Candidates("filler", rows, limit, "place", ["COALESCE(ours.boost, 1) = 1", *conditions])
+    source = (
+        f"{tables.items} i {dialect.ordered_join_sql} {tables.trends} t ON t.item_id = i.item_id"
+    )
+    rows = _filler("trend", f"{source} WHERE {IS_BOOSTED}", item="t.item_id")
+    yield Candidates("boosted_filler", rows, limit, conditions=conditions)
 
 
 def _classic(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:

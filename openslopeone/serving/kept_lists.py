@@ -12,7 +12,7 @@ from itertools import chain, islice
 import numpy as np
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import WITHHELD, detail_sql, for_sale_sql
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.ids import Id
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.queries.questions import Question, as_json
@@ -182,15 +182,12 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
 
 @lru_cache(maxsize=1000)
 def _titles(layout: Layout, shape: Shape, stamped: bool) -> Read:
-    """For so few items, one join is quicker than the subqueries of a whole list's statement."""
+    """The titles of those of the given items that may be listed."""
     dialect = layout.dialect
-    title = f"CAST({detail_sql(layout, 'title', CANDIDATE, joined='ours')} AS CHAR)"
+    title = f"CAST({detail_sql(layout, 'title', CANDIDATE, joined=True)} AS CHAR)"
     marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
     items = dialect.json_rows_sql(":items", {"item_id": dialect.id_type_sql(layout.item_ids)})
-    allowed = [f"({' OR '.join(WITHHELD)}) IS NOT TRUE", *for_sale_sql(layout, CANDIDATE)]
-    source = (
-        f"({items}) candidate LEFT JOIN {tables.items} ours ON ours.item_id = {CANDIDATE} "
-        f"WHERE {' AND '.join([*shape.conditions(), *allowed])}"
-    )
+    allowed = " AND ".join(shape.allowed(layout))
+    source = f"({items}) candidate {join_ours_sql(layout, CANDIDATE)} WHERE {allowed}"
     fields = key_sql(layout.item_ids, CANDIDATE), f"COALESCE(HEX({marked}), '')"
     return Read((Pack(fields, source),), stamped=stamped)

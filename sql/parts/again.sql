@@ -1,12 +1,10 @@
 -- A user's own purchases, by how often and how lately they were made, and whether the item's usual
 -- interval has passed. Ages run from the end of the data, or from the user's last purchase if later.
 SELECT bought.item_id, 1 AS tier, 'again' AS source,
-  ROUND(
-    COALESCE(ours.boost, 1) * COALESCE(t.again_factor, 1) * POW(purchases, count_power) * POW(recency, recency_power)
-    * EXP(-wait * EXP(-2 * CASE
-      WHEN youngest < 25 * COALESCE(t.again_interval, gap) THEN youngest / COALESCE(t.again_interval, gap) ELSE 25
-    END)), 10
-  ) AS score
+  COALESCE(t.again_factor, 1) * POW(purchases, count_power) * POW(recency, recency_power)
+  * EXP(-wait * EXP(-2 * CASE
+    WHEN youngest < 25 * COALESCE(t.again_interval, gap) THEN youngest / COALESCE(t.again_interval, gap) ELSE 25
+  END)) AS score
 FROM (
   SELECT item_id, SUM(times) AS purchases, SUM(times * gap / (gap + age)) AS recency, MIN(age) AS youngest
   FROM (
@@ -23,4 +21,3 @@ FROM (
 ) bought
 JOIN oso_scoring ON oso_scoring.id = 1
 LEFT JOIN oso_trends t ON t.item_id = bought.item_id
-LEFT JOIN oso_items ours ON ours.item_id = bought.item_id

@@ -52,6 +52,7 @@ class Dialect(ABC):
     long_packs_sql = ""  # after SELECT, it raises that number to at least a million
     now_sql: str  # in epoch seconds
     ordered_join_sql: str  # a join that reads its left side first, whatever the statistics say
+    by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
     arrival_sql: str  # a row's number in the order in which the table returns it
     hex_text_sql: str  # a text literal, with {} for its bytes in hexadecimal
 
@@ -213,6 +214,10 @@ class Dialect(ABC):
     @abstractmethod
     def number_text_sql(self, column: str) -> str:
         """A number as text that loses no digit, or empty text for NULL."""
+
+    def limit_if_sql(self, limit: str, condition: str) -> str:
+        """The LIMIT of a query whose WHERE has this condition, which is the same for every row."""
+        return limit
 
     @abstractmethod
     def fail_sql(self, condition: str, message: str) -> str:

@@ -141,6 +141,9 @@ class SQLite(Dialect):
     def number_text_sql(self, column: str) -> str:
         return f"CASE WHEN {column} IS NULL THEN '' ELSE printf('%!.17g', {column}) END"
 
+    def limit_if_sql(self, limit: str, condition: str) -> str:
+        return f"{limit} * ({condition})"  # or it would read every row to learn that none passes
+
     def fail_sql(self, condition: str, message: str) -> str:
         # Only a trigger can RAISE, but the error for a bad JSON path quotes that path.
         return f"json_extract('0', CASE WHEN {condition} THEN '{message}' ELSE '$' END)"
