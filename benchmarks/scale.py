@@ -10,8 +10,8 @@ import polars as pl
 from tabulate import tabulate
 
 from benchmarks.peers import seconds
-from benchmarks.processes import command
 from tests.support.databases import new_database
+from tests.support.processes import command
 from tests.support.servers import LocalServer
 
 # Ratings, users, items.

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from benchmarks import peers
 from benchmarks.peers import row, seconds
-from benchmarks.processes import command, program
+from tests.support.processes import command, program
 from tests.support.servers import connect
 
 SAMPLE, TURN = 200, 25

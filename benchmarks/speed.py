@@ -15,7 +15,6 @@ from tabulate import tabulate
 
 from benchmarks import peers, serving
 from benchmarks.peers import row, seconds
-from benchmarks.processes import command
 from openslopeone.database.bulk import inserts
 from openslopeone.database.dialects import DIALECTS
 from openslopeone.importing.read_ratings import read_ratings
@@ -25,6 +24,7 @@ from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.lists import neighbor_lists
 from tests.support.databases import new_database
+from tests.support.processes import command
 from tests.support.servers import LocalServer
 
 KINDS = ("mariadb", "mysql", "sqlite")

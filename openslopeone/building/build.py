@@ -69,7 +69,7 @@ class Build:
             (repeats, skipped), kinds = count_unused(workspace, used), unknown_kinds(workspace)
 
         with self._phase("learn"):
-            held = planning.held_bytes(data.histories, state.bipolar)
+            held = planning.held_bytes(data, state.bipolar)
             working = planning.working_bytes(settings.memory, held)
             portion = planning.block_rows(working, settings.connections)
             pairs, counts = planning.choose_pairs(state, ratings, portion)
@@ -103,7 +103,7 @@ class Build:
             users=len(ratings.user_ids),
             items=len(ratings.item_ids),
             rows=rows,
-            neighbors=len(learned.lists.neighbors.first),
+            neighbors=learned.neighbors,
             repeats=repeats,
             skipped=skipped,
             heavy_users=len(heavy),

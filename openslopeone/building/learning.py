@@ -4,7 +4,6 @@ import json
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Self
 
 import polars as pl
@@ -23,7 +22,14 @@ from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
 from openslopeone.model.ratings import positions
 from openslopeone.model.spread import Means
-from openslopeone.model.weights import ListModel, RatingWeights, Repeats, Together, Trends
+from openslopeone.model.weights import (
+    ListModel,
+    Neighbors,
+    RatingWeights,
+    Repeats,
+    Together,
+    Trends,
+)
 from openslopeone.results import Mix
 from openslopeone.schema import tables
 from openslopeone.values import Scale, Values
@@ -31,12 +37,16 @@ from openslopeone.values import Scale, Values
 
 @dataclass(frozen=True)
 class Learned:
-    """The rating `weights` are over the items that users rated, and the rest over every item."""
+    """The rating `weights` are over the items that users rated, and the rest over every item.
+
+    `borrowed` holds the rows that unsold items add to those of the `lists` and of `together`.
+    """
 
     data: TrainingData
     values: Values
     lists: ListModel
     together: Together
+    borrowed: tuple[Neighbors, Together]
     repeats: Repeats
     weights: RatingWeights
     mix: Mix | None
@@ -55,17 +65,19 @@ class Learned:
         trends = Trends(*((column * shares).round(DECIMALS) for column in lists.trends))
 
         kin = unsold.find_kin(features, sold, trends.trend)
-        lists = lists._replace(
-            neighbors=unsold.merge_rows(neighbors, unsold.borrow_neighbors(kin, neighbors)),
-            trends=unsold.borrow_trends(kin, trends),
-        )
-        together = unsold.merge_rows(together, unsold.borrow_together(kin, together))
+        lists = lists._replace(neighbors=neighbors, trends=unsold.borrow_trends(kin, trends))
+        borrowed = unsold.borrow_neighbors(kin, neighbors), unsold.borrow_together(kin, together)
         mix = Mix(*tuning) if tuning else None
-        return cls(data, values, lists, together, data.repeats(), weights, mix)
+        return cls(data, values, lists, together, borrowed, data.repeats(), weights, mix)
+
+    @property
+    def neighbors(self) -> int:
+        return len(self.lists.neighbors.first) + len(self.borrowed[0].first)
 
     @property
     def pairs(self) -> int:
-        return sum(len(rows.first) for rows in (self.lists.neighbors, self.together, self.weights))
+        others = self.together, self.borrowed[1], self.weights
+        return self.neighbors + sum(len(rows.first) for rows in others)
 
     def strongest(self) -> csr_array:
         """The pairs behind the lists, in both directions, over the items that users rated."""
@@ -85,15 +97,19 @@ class Learned:
             **self.repeats.scoring._asdict(),
         }
         scoring["mix"] = json.dumps(asdict(self.mix) if self.mix else None)
-        pairs = partial(pair_rows, portion=portion)
+
+        def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
+            for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):
+                yield from pair_rows(table, data.item_ids, rows, portion)
+
         contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
             tables.scoring: [pl.DataFrame([scoring])],
             tables.item_stats: [item_rows(data.ratings, self.values, weights.baseline)],
             tables.trends: [trend_rows(data.item_ids, lists.trends, self.repeats, data.sold)],
-            tables.neighbors: pairs(tables.neighbors, data.item_ids, lists.neighbors),
-            tables.together: pairs(tables.together, data.item_ids, self.together),
-            tables.rating_neighbors: pairs(
-                tables.rating_neighbors, data.ratings.item_ids, weights[1:]
+            tables.neighbors: merged(tables.neighbors, lists.neighbors, self.borrowed[0]),
+            tables.together: merged(tables.together, self.together, self.borrowed[1]),
+            tables.rating_neighbors: pair_rows(
+                tables.rating_neighbors, data.ratings.item_ids, weights[1:], portion
             ),
         }
         for table, frames in contents.items():

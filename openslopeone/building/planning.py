@@ -5,9 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from openslopeone import limits
+from openslopeone.building.training_data import TrainingData
 from openslopeone.errors import BuildError, ConfigError
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads
+from openslopeone.model.learn.holdout import HELD_OUT_SHARE, MOST_ACTIONS
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Pairs
@@ -15,9 +17,12 @@ from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
 
 MB = 2**20
-PROCESS_BYTES = 400 * MB  # Python, the libraries and the compiler
+PROCESS_BYTES = 500 * MB  # Python, the libraries, and the compiler at its first run
 RATING_BYTES = 40
 NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about half of which are kept
+HELD_OUT_BYTES = 40_000  # what each part says of one action's candidates, as the mix is chosen
+DESCRIBED_BYTES = 1300  # an item's words, and the items most like it
+UNSOLD_BYTES = 5500  # the rows that an item borrows, and a copy while they are sorted
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
 SMALL_RATINGS, SMALL_CATALOGUE = 3_000_000, 8000
 
@@ -35,11 +40,19 @@ def working_bytes(memory: int | None, held: int) -> int:
     return min(512 * MB, (memory - PROCESS_BYTES - held) // 2)
 
 
-def held_bytes(ratings: Ratings, bipolar: bool) -> int:
+def held_bytes(data: TrainingData, bipolar: bool) -> int:
+    ratings = data.histories
     lengths = np.diff(ratings.by_user.indptr).astype(np.int64)
     others = int(lengths @ (lengths - 1)) // max(1, int(lengths.sum()))  # beside a typical rating
     neighbors = int(np.minimum(ratings.raters * others, min(150, len(ratings.item_ids))).sum())
-    return int(ratings.by_user.nnz) * (RATING_BYTES + 16 * bipolar) + neighbors * NEIGHBOR_BYTES
+    held_out = min(MOST_ACTIONS, int(ratings.by_user.nnz * HELD_OUT_SHARE))
+    return (
+        held_out * HELD_OUT_BYTES * (ratings.times is not None)
+        + int(ratings.by_user.nnz) * (RATING_BYTES + 16 * bipolar)
+        + neighbors * NEIGHBOR_BYTES
+        + int(data.described.sum()) * DESCRIBED_BYTES
+        + int((data.described & ~data.sold).sum()) * UNSOLD_BYTES
+    )
 
 
 def has_room(ratings: Ratings, memory: int | None) -> bool:

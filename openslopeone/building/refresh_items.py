@@ -71,11 +71,7 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
 
 def _without_rows(connection: sa.Connection, data: TrainingData, learned: Array) -> Array:
     """For each item, whether it is described, was unsold at the build, and has no rows yet."""
-    descriptions = data.descriptions
-    described: Array = (
-        descriptions["title"].is_not_null() | descriptions["categories"].is_not_null()
-    ).to_numpy()
-    described = described & ~learned
+    described: Array = data.described & ~learned
     if not described.any():
         return described
     trends, neighbors = tables.trends.c, tables.neighbors.c

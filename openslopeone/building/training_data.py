@@ -81,6 +81,12 @@ class TrainingData:
         return sold
 
     @cached_property
+    def described(self) -> Array:
+        """For each item, whether it has a title or a category."""
+        details = self.descriptions["title", "categories"]
+        return details.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+
+    @cached_property
     def features(self) -> csr_array:
         return item_features(self.descriptions)
 

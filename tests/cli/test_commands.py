@@ -102,7 +102,7 @@ def test_evaluating_a_file_needs_no_database(tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["chart.png", "ratings.tsv"]
 
 
-def test_a_build_keeps_to_its_memory_or_refuses():
+def test_a_build_refuses_too_little_memory():
     cli("import -", input=as_text(parse(B)))
     assert "needs at least" in cli("build --memory 100MB", 1).stderr
 

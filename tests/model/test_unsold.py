@@ -11,6 +11,7 @@ from openslopeone.model.learn.unsold import (
     borrow_together,
     borrow_trends,
     find_kin,
+    merge_in_portions,
     merge_rows,
 )
 from openslopeone.model.weights import Neighbors, Together, Trends
@@ -133,6 +134,14 @@ def test_refreshes_read_only_the_kins_rows_and_never_crowd_a_page():
     assert guests.any(axis=0).all()
     assert (guests > 0).sum(axis=1).max() == 2
     assert (guests.max(axis=1) <= fifth).all()
+
+
+@pytest.mark.parametrize("portion", [1, 70, 10**6])
+def test_merging_in_portions_gives_the_same_rows(portion):
+    rows = stored_rows()
+    added = borrow_neighbors(find_kin(features_of(*catalogue()), SOLD, TREND), rows)
+    parts = list(merge_in_portions(rows, added, SIZE, portion))
+    np.testing.assert_array_equal(np.concatenate(parts, axis=1), merge_rows(rows, added))
 
 
 def test_a_kin_with_no_rows_is_still_offered_but_an_empty_cart_table_stays_empty():

@@ -1,12 +1,15 @@
 """Small inputs with known answers, on every builder and database."""
 
 import math
+import re
 from fractions import Fraction
+from itertools import product
 
 import pytest
 
-from openslopeone import InputError
+from openslopeone import BuildError, InputError
 from tests.support.databases import B, ids, parse
+from tests.support.processes import command
 
 # Each case has ids of its own, so that one build serves them all.
 PREDICTIONS = {
@@ -147,6 +150,17 @@ def test_a_wide_sparse_catalogue(sqlite_db):
     sqlite_db.built(rows, memory="1GB")
     summed = "SELECT COUNT(*), SUM(times), SUM(ABS(rating)) FROM oso_slope_one"
     assert sqlite_db.sql(summed) == [(200_000,) * 3]
+
+
+def test_a_build_keeps_to_the_least_memory_that_it_accepts(sqlite_db):
+    oso = sqlite_db.open()
+    steps = product(range(5000), range(20))
+    oso.import_ratings([(user, (user + step) % 500, 4, 1e9 + step) for user, step in steps])
+    oso.import_items([(item, f"size {item % 500} shoe") for item in range(20_000)])
+    with pytest.raises(BuildError) as refused:
+        sqlite_db.open(memory="600MB").build()
+    least = int(re.search(r"at least (\d+) MB", str(refused.value))[1]) + 1
+    assert command(sqlite_db, "build", "--memory", f"{least}MB").megabytes <= least
 
 
 def test_repeated_builds_and_exports_do_not_grow(db):

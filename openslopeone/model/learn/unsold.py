@@ -3,6 +3,7 @@
 docs/shop-formulas.md has the formulas.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,6 +13,7 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.likeness import nearest_items
+from openslopeone.model.pairs import blocks
 from openslopeone.model.selection import arrays, best_first, largest_per_row
 from openslopeone.model.weights import Neighbors, Together, Trends
 
@@ -78,12 +80,25 @@ def borrow_trends(kin: Kin, trends: Trends) -> Trends:
 
 
 def merge_rows(rows: Rows, more: Rows) -> Rows:
-    """Two sets of rows in key order with no key in common, as one."""
+    """Two sets of rows with no key in common, as one in key order."""
     if not len(more.first):
         return rows
-    columns = [np.concatenate(pair) for pair in zip(rows, more, strict=True)]
-    order = np.argsort(columns[0].astype(np.int64) << 32 | columns[1], kind="stable")
-    return type(rows)(*(column[order] for column in columns))
+    keys = (each.first.astype(np.int64) << 32 | each.second for each in (rows, more))
+    order = np.argsort(np.concatenate(list(keys)), kind="stable")
+    return type(rows)(*(np.concatenate(pair)[order] for pair in zip(rows, more, strict=True)))
+
+
+def merge_in_portions(rows: Rows, more: Rows, items: int, portion: int) -> Iterator[Rows]:
+    """What `merge_rows` gives for two sets in key order, without a second copy of them all."""
+    starts = [
+        np.searchsorted(each.first, np.arange(items + 1, dtype=np.int32)) for each in (rows, more)
+    ]
+    for block in blocks(np.diff(starts[0] + starts[1]), portion):
+        own, added = (
+            type(rows)(*(column[start[block.start] : start[block.stop]] for column in each))
+            for each, start in zip((rows, more), starts, strict=True)
+        )
+        yield merge_rows(own, added)
 
 
 def _borrow(kin: Kin, rows: Rows, least: tuple[float, ...]) -> Rows:
