@@ -2,6 +2,7 @@
 
 import tempfile
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,7 +10,7 @@ import numpy as np
 import polars as pl
 from tabulate import tabulate
 
-from benchmarks.peers import seconds
+from benchmarks.serving import SAMPLE, in_turns
 from tests.support.databases import new_database
 from tests.support.processes import command
 from tests.support.servers import LocalServer
@@ -76,8 +77,6 @@ def measure(db, shape, folder, memory):
     limit = ("--memory", memory) if memory else ()
     built = command(db, "build", "--format", "json", "--pairs", "strongest", *limit)
     evaluated = command(db, "evaluate").seconds if shape == "20k-items" else None
-    ask, last_user = db.open().get_recommended_items_by_user, frame["user"].max()
-    ask(0)
     return {
         "shape": shape,
         **{name: built.report[name] for name in ("ratings", "users", "items", "heavy_users")},
@@ -90,8 +89,19 @@ def measure(db, shape, folder, memory):
         ),
         "evaluate, s": evaluated and round(evaluated, 1),
         "build, MB": built.megabytes,
-        "last user's list, ms": round(1000 * seconds(ask, last_user)),
+        **list_times(db, SHAPES[shape][1]),
     }
+
+
+def list_times(db, users):
+    """With a fifth of the catalogue sold out, and an eighth of it in each category."""
+    items = "SELECT item_id, {} FROM oso_trends"
+    db.sql(f"INSERT INTO oso_items (item_id, available) {items.format('item_id % 5 > 0')}")
+    db.sql(f"INSERT INTO oso_item_categories {items.format('item_id % 8')}")
+    ask = db.open().get_recommended_items_by_user
+    works = {"list, ms": ask, "in a category, ms": partial(ask, category="3")}
+    taken = in_turns(works, range(0, users, users // SAMPLE))
+    return {name: round(1000 * np.median(each), 1) for name, each in taken.items()}
 
 
 @click.command(help=__doc__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from openslopeone.history.source_rows import SourceRows, select_sql
+from openslopeone.history.source_rows import SourceRows, per_pair_sql, select_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import quote
@@ -47,6 +47,10 @@ def summary_sql(layout: Layout, user: str | None = None, where: Sequence[str] = 
     """The events as one rating for each user and item, in the columns of `ratings_sql`."""
     rows = log_rows(layout)
     events = events_sql(layout, [*rows.is_known_user, *rows.of_user(user), *where])
-    return fill(
-        "parts/event_summary", events=events, rating=layout.dialect.four_decimals_sql("strength")
+    summed = per_pair_sql(
+        layout, fill("parts/event_summary"), events, of_everyone=not (user or where)
     )
+    columns = (
+        f"user_id, item_id, {layout.dialect.four_decimals_sql('strength')} AS rating, rated_at"
+    )
+    return f"SELECT {columns}\nFROM ({summed}) summed WHERE strength > 0"

@@ -1,24 +1,27 @@
 """The one SELECT that reads ratings. Queries, builders and refresh all see them through it."""
 
 from openslopeone.history.event_log import summary_sql
-from openslopeone.history.source_rows import SourceRows, select_sql
+from openslopeone.history.source_rows import SourceRows, per_pair_sql, select_sql
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
 from openslopeone.values import EVERY_RATING, SHARE_SQL, Scale
 
 
-def ratings_sql(layout: Layout, user: str | None = None, *, stored: bool = False) -> str:
+def ratings_sql(
+    layout: Layout, user: str | None = None, *, among: str | None = None, stored: bool = False
+) -> str:
     """A row of user_id, item_id, rating and rated_at for each user and item.
 
-    It covers everyone, or the user in the SQL expression `user`. `rated_at` is in epoch seconds,
-    or NULL. An event's rating is its strength, which is 1 if the user has the item. Play counts
-    come as shares, unless they are asked for as `stored`.
+    It covers everyone, the user in the SQL expression `user`, or those `among` an SQL list.
+    `rated_at` is in epoch seconds, or NULL. An event's rating is its strength, which is 1 if the
+    user has the item. Play counts come as shares, unless they are asked for as `stored`.
     """
     source, merge = layout.source, layout.meaning.merge
     rows = SourceRows(layout, source)
+    chosen = [f"{rows.user} IN {among}"] if among else []
     if layout.meaning.has_kinds and (source.kind or source.quantity):
-        return summary_sql(layout, user)
-    where = rows.usable() + rows.of_user(user)
+        return summary_sql(layout, user, chosen)
+    where = rows.usable() + rows.of_user(user) + chosen
     columns = {
         "user_id": rows.user,
         "item_id": rows.item,
@@ -28,10 +31,9 @@ def ratings_sql(layout: Layout, user: str | None = None, *, stored: bool = False
     if source.unique:
         sql = select_sql(columns, rows.table, where)
     elif merge:
-        sql = (
-            f"SELECT user_id, item_id, {merge}(rating) AS rating, MAX(rated_at) AS rated_at\n"
-            f"FROM ({select_sql(columns, rows.table, where)}) given GROUP BY user_id, item_id"
-        )
+        merged = f"{merge}(rating) AS rating, MAX(rated_at) AS rated_at"
+        given = select_sql(columns, rows.table, where)
+        sql = per_pair_sql(layout, merged, given, of_everyone=not (user or among))
     else:
         order = {f"order{place}": column for place, column in enumerate(rows.order)}
         sql = (

@@ -125,3 +125,16 @@ class SourceRows:
 def select_sql(columns: Mapping[str, str], table: str, where: Sequence[str]) -> str:
     listed = ", ".join(name if sql == name else f"{sql} AS {name}" for name, sql in columns.items())
     return f"SELECT {listed} FROM {table}" + (f" WHERE {' AND '.join(where)}" if where else "")
+
+
+def per_pair_sql(layout: Layout, columns: str, rows: str, *, of_everyone: bool) -> str:
+    """A SELECT of user_id, item_id and more `columns`, with one row for each pair in `rows`.
+
+    A server is slow to keep everyone's groups in a table on disk, so it is told to sort instead. It
+    will sort only one table, and the LIMIT, which drops nothing, makes a join into one.
+    """
+    hint = layout.dialect.by_sorting_sql * of_everyone
+    rows += f" LIMIT {2**63 - 1}" * bool(hint)
+    return (
+        f"SELECT {hint}user_id, item_id, {columns}\nFROM ({rows}) given GROUP BY user_id, item_id"
+    )

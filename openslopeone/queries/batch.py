@@ -133,7 +133,7 @@ def _read_users(
     chosen = [layout.user(user) for user in users or ()]
     if chosen:
         listed, parameters["users"] = layout.dialect.id_list("users", chosen)
-        rows = f"SELECT * FROM ({rows}) chosen WHERE user_id IN {listed}"
+        rows = ratings_sql(layout, among=listed)
     packed = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
     if chosen or users is None:
         # Fetched whole, because a cursor left waiting for the scoring would be dropped.

@@ -29,6 +29,7 @@ from openslopeone.serving.kept_scores import History, Scores
 from openslopeone.serving.snapshot import Pack, Read, Snapshot, Unkept
 
 MOST_GIVEN = 1000  # ids in a cart, or to rank
+MOST_TRIED = 30  # candidates for each place. SQL is quicker with a filter that so few pass.
 Candidate = tuple[Id, float, str]  # with its score and its source
 
 
@@ -52,17 +53,27 @@ class KeptLists:
         left_out = dismissed + own
         if not shape.include_rated and subject.seeds != "purchases":
             left_out += self._owned(history)
-        depth, listed = parameters["limit"], []
+        depth = parameters["limit"]
         size = depth + max(5, depth // 4)  # a few may be sold out
         candidates = self._scored(subject, scores, left_out, size)
         if shape.fill != NO_FILLER and subject.seeds != "purchases":
             candidates = chain(candidates, self._filler(connection, scores, left_out))
-        for count in (size, 4 * size, 40 * size):
-            some = list(islice(candidates, count))
+        return self._first_shown(connection, question, candidates, size)
+
+    def _first_shown(
+        self, connection: sa.Connection, question: Question, among: Iterator[Candidate], size: int
+    ) -> list[Recommendation]:
+        """Try `size` candidates, and then as many as the share that passed makes necessary."""
+        depth, listed, tried = question.parameters["limit"], [], 0
+        while True:
+            some = list(islice(among, size))
             listed += self._shown(connection, question, some)
-            if len(listed) >= depth or len(some) < count:
+            if len(listed) >= depth or len(some) < size:
                 return listed[:depth]
-        raise Unkept
+            tried += size
+            size = 5 + 5 * tried * (depth - len(listed)) // (4 * (len(listed) + 1))
+            if tried + size > MOST_TRIED * depth:
+                raise Unkept
 
     def _viewer(self, connection: sa.Connection, question: Question) -> tuple[History, list[str]]:
         """The history, or for buying again the purchases; and the dismissed items."""

@@ -1,5 +1,6 @@
 """Reading ratings from a site's own table or view."""
 
+import polars as pl
 import pytest
 import sqlalchemy as sa
 
@@ -102,6 +103,22 @@ def test_a_table_that_cannot_be_read_says_why(db, settings, cause):
     db.sql("CREATE TABLE reviews (user_id INT PRIMARY KEY, item_id INT, words TEXT)")
     with pytest.raises(ConfigError, match=cause):
         db.open(**settings).migrate()
+
+
+@pytest.mark.parametrize("column", ["quantity_column", "value_column"])
+def test_chosen_users_are_exported_from_a_table_with_repeats(db, column):
+    db.sql("CREATE TABLE log (id INT PRIMARY KEY, who VARCHAR(9), what INT, amount INT)")
+    rows = [(f"u{u}" if u % 2 else f"U{u + 1}", i, 2) for u, i, _ in reference.generated(3)] * 2
+    db.sql(f"INSERT INTO log VALUES {', '.join(str((n, *row)) for n, row in enumerate(rows))}")
+    values = "plays" if column == "value_column" else "events"
+    columns = {"user_column": "who", "item_column": "what", column: "amount"}
+    oso = db.open(table="log", values=values, **columns)
+    oso.migrate()
+    oso.build()
+    oso.export("some.csv", users=["U3", "u1"], limit=5)
+    exported = pl.read_csv("some.csv")["user_id", "item_id"].rows()
+    lists = {user: ids(oso.get_recommended_items_by_user(user, 5)) for user in ("U3", "u1")}
+    assert exported == [(user, item) for user, items in lists.items() for item in items]
 
 
 def test_moving_to_their_table_and_back_loses_and_leaks_nothing(db):

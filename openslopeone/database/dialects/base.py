@@ -52,6 +52,7 @@ class Dialect(ABC):
     long_packs_sql = ""  # after SELECT, it raises that number to at least a million
     now_sql: str  # in epoch seconds
     ordered_join_sql: str  # a join that reads its left side first, whatever the statistics say
+    by_sorting_sql = ""  # after SELECT, it makes a GROUP BY sort its rows
     by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
     arrival_sql: str  # a row's number in the order in which the table returns it
     hex_text_sql: str  # a text literal, with {} for its bytes in hexadecimal

@@ -32,6 +32,7 @@ class MySQL(Dialect):
     long_packs_sql = "/*+ SET_VAR(group_concat_max_len = 1048576) */ "
     now_sql = "UNIX_TIMESTAMP(NOW(6))"
     ordered_join_sql = "STRAIGHT_JOIN"
+    by_sorting_sql = "SQL_BIG_RESULT "
     by_key_sql = " FORCE INDEX (PRIMARY)"
     arrival_sql = "ROW_NUMBER() OVER ()"
     hex_text_sql = "X'{}'"
