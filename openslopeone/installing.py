@@ -12,8 +12,8 @@ from openslopeone.history.events import weigh_kinds_again
 from openslopeone.history.late_times import stamp_waiting_rows
 from openslopeone.history.source import link_ratings
 from openslopeone.procedures import all_procedures
-from openslopeone.queries.standalone import layout_digests
 from openslopeone.schema import routines, tables
+from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.install import store_layout
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.runs import locked

@@ -50,7 +50,7 @@ FROM (
     UNION ALL
     SELECT NULL, 0, NULL, NULL
     FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, 'babd6a6c5412') THEN 1 END) AS layouts
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') THEN 1 END) AS layouts
       FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
     ) checked
     WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0

@@ -4,21 +4,19 @@ No Python checks the model before these run, so each carries a guard that fails 
 a wrong list.
 """
 
-import hashlib
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from openslopeone.catalogue.item_sql import detail_sql, in_category_sql, visible_sql
+from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.errors import InputError
-from openslopeone.history.event_log import events_sql
-from openslopeone.history.select import ratings_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Method
 from openslopeone.queries.shape import Shape
 from openslopeone.queries.statements import Subject, list_sql, without_filler
+from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 from openslopeone.values import EVENTS
@@ -97,19 +95,6 @@ def list_procedures(layout: Layout) -> dict[str, str]:
             query=parameter.sub(r"oso_\1", sql),
         )
     return made
-
-
-@cache
-def layout_digests(layout: Layout) -> dict[str, str]:
-    """A short digest of each part of the layout that a query's text can depend on."""
-    events = events_sql(layout, []) if layout.meaning.has_kinds else ""
-    details = detail_sql(layout, "title", ""), in_category_sql(layout, "", [""])
-    parts = {
-        "history": (layout.values, ratings_sql(layout, ":user"), events),
-        "catalogue": (*visible_sql(layout, ""), *details),
-        "id types": (layout.user_ids, layout.item_ids),
-    }
-    return {name: hashlib.sha256(repr(p).encode()).hexdigest()[:12] for name, p in parts.items()}
 
 
 def _query(name: str) -> Query:

@@ -20,6 +20,8 @@ BEGIN
   SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
   START TRANSACTION;
   -- IGNORE, so that a time that cannot be read is no time, as it is in a plain SELECT.
+  -- With a lower max_sort_length, MariaDB would take two long ids for one.
+  /*M! SET STATEMENT max_sort_length = 1024 FOR */
   INSERT IGNORE INTO oso_tmp_call_ratings (user_id, item_id, rating, rated_at)
   SELECT user_id, item_id, rating, rated_at FROM (
     $ratings

@@ -60,6 +60,21 @@ def test_a_limit_on_rows_cuts_nothing_short(private_db):
             assert theirs.exec_driver_sql("SELECT @@sql_select_limit").scalar() == 2
 
 
+def test_a_short_sort_length_confuses_no_ids(private_db):
+    db, ids = private_db, ["x" * 70 + "a", "x" * 70 + "b"]
+    db.sql("CREATE TABLE log (id INT PRIMARY KEY, user_id INT, item_id VARCHAR(99), n INT)")
+    db.sql(f"INSERT INTO log VALUES {', '.join(str((n, 1, ids[n % 2], 1)) for n in range(6))}")
+    with globally(db, "max_sort_length", 64):
+        oso = db.open(table="log", values="plays", value_column="n")
+        oso.migrate()
+        assert oso.build().ratings == 2
+        built = db.pairs()
+        with holding(db) as connection:
+            connection.exec_driver_sql("CALL oso_build()")
+        assert db.sql("SELECT SUM(times) FROM oso_built_ratings") == [(2,)]
+        assert db.pairs() == built
+
+
 def test_a_limit_on_time_does_not_stop_a_build(private_db):
     db, slow = private_db, "SELECT 1 FROM oso_settings WHERE SLEEP(1.2) = 0"
     db.open().import_ratings(RATINGS)

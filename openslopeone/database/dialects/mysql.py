@@ -98,7 +98,8 @@ class MySQL(Dialect):
                 f"{self.statement_time_limit} = 0, "
                 # One more overflows in some releases of MySQL 8.0, and gives empty strings.
                 f"group_concat_max_len = 1073741823, lock_wait_timeout = {USUAL_LOCK_WAIT}, "
-                "wait_timeout = 86400, net_write_timeout = 600",
+                "wait_timeout = 86400, net_write_timeout = 600, "
+                "max_sort_length = 1024",  # or a sort may take two long ids for one
             )
             yield
         finally:
