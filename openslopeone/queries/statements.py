@@ -127,23 +127,30 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
 
 
 def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[Candidates]:
-    """Filler, from sources that each read few rows of a large catalogue."""
-    dialect, limit = layout.dialect, shape.fill
-    if shape.members:  # a small category is read whole, and a large one is soon met by trend
-        beyond = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS})"
-        small, large = f"{beyond} IS NULL", f"{beyond} IS NOT NULL"
-        rows = _filler("trend", f"{tables.trends} WHERE item_id IN ({shape.members})")
-        yield Candidates(
-            "members", rows, dialect.limit_if_sql(limit, small), conditions=[small, *conditions]
-        )
-        limit, conditions = dialect.limit_if_sql(limit, large), [large, *conditions]
-    rows = _filler("trend", tables.trends.name, "place")
-    yield Candidates("filler", rows, limit, "place", ["COALESCE(ours.boost, 1) = 1", *conditions])
-    source = (
-        f"{tables.items} i {dialect.ordered_join_sql} {tables.trends} t ON t.item_id = i.item_id"
-    )
-    rows = _filler("trend", f"{source} WHERE {IS_BOOSTED}", item="t.item_id")
-    yield Candidates("boosted_filler", rows, limit, conditions=conditions)
+    """Unboosted filler is read in its stored order, so that only its first rows are touched."""
+    trends, join = tables.trends.name, layout.dialect.ordered_join_sql
+    rows, unboosted = _filler("trend", trends, "place"), "COALESCE(ours.boost, 1) = 1"
+    plain = Candidates("filler", rows, shape.fill, "place", [unboosted, *conditions])
+    source = f"{tables.items} i {join} {trends} t ON t.item_id = i.item_id WHERE {IS_BOOSTED}"
+    rows = _filler("trend", source, item="t.item_id")
+    boosted = Candidates("boosted_filler", rows, shape.fill, conditions=conditions)
+    whole = Candidates("members", _filler("trend", trends), shape.fill, conditions=conditions)
+    return _by_size_of_category(layout, shape, whole, plain, boosted)
+
+
+def _by_size_of_category(
+    layout: Layout, shape: Shape, whole: Candidates, *usual: Candidates
+) -> Iterator[Candidates]:
+    """The `usual` filler soon meets a large category. A small one's is picked from the `whole`."""
+    if not shape.members:
+        yield from usual
+        return
+    beyond = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS})"
+    small = whole._replace(rows=f"{whole.rows} WHERE item_id IN ({shape.members})")
+    for each in (small, *usual):
+        applies = f"{beyond} IS NULL" if each is small else f"{beyond} IS NOT NULL"
+        limit = layout.dialect.limit_if_sql(each.limit, applies)
+        yield each._replace(limit=limit, conditions=[applies, *each.conditions])
 
 
 def _classic(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
@@ -160,7 +167,8 @@ def _classic(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         yield Candidates("filler", _filler("COALESCE(liked, 0)", source), shape.fill)
     else:
         rows = _filler("liked", tables.item_stats.name, "liked_rank")
-        yield Candidates("filler", rows, shape.fill, "liked_rank")
+        usual = Candidates("filler", rows, shape.fill, "liked_rank")
+        yield from _by_size_of_category(layout, shape, usual._replace(name="members"), usual)
 
 
 def _filler(score: str, source: str, *more: str, item: str = "item_id") -> str:

@@ -66,6 +66,15 @@ def test_a_list_reads_a_small_part_of_the_catalogue(db, oso):
                 assert read < len(ITEMS) / 2, (name, category, is_described)
 
 
+def test_the_most_liked_of_a_category_of_any_size(db, oso):
+    rows = ", ".join(f"({item}, {item}, {item}, 1, {-item}, 3)" for item in ITEMS)
+    db.sql(f"INSERT INTO oso_item_stats VALUES {rows}")
+    describe(db, oso)
+    for name in SIZES:
+        expected = [item for item in members(name) if item not in HIDDEN and not is_sold_out(item)]
+        assert ids(oso.get_trending_items(30, method="popular", category=name)) == expected[:30]
+
+
 def test_a_category_of_any_size_is_listed_by_trend(db, oso):
     describe(db, oso)
     for asked in [*([name] for name in SIZES), ["tiny", "small"], ["small", "just large"]]:
