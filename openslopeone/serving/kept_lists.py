@@ -54,7 +54,7 @@ class KeptLists:
         if not shape.include_rated and subject.seeds != "purchases":
             left_out += self._owned(history)
         depth = parameters["limit"]
-        size = depth + max(5, depth // 4)  # a few may be sold out
+        size = depth + max(5, depth // 2)  # some may be sold out
         candidates = self._scored(subject, scores, left_out, size)
         if shape.fill != NO_FILLER and subject.seeds != "purchases":
             candidates = chain(candidates, self._filler(connection, scores, left_out))
