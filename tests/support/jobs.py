@@ -107,7 +107,7 @@ class BareCall(Job):
     kinds = SERVERS
     points = (
         ("oso_builds READ", "UPDATE oso_builds%"),
-        ("oso_user_ratings WRITE", "INSERT %INTO oso_tmp_call_ratings%"),
+        ("oso_user_ratings WRITE", "%INSERT %INTO oso_tmp_call_ratings%"),
         ("oso_item_stats WRITE", "INSERT INTO oso_tmp_call_item_stats%"),
         ("oso_slope_one READ", "RENAME TABLE%"),
         ("oso_settings READ", "UPDATE oso_settings%"),
