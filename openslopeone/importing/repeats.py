@@ -63,7 +63,7 @@ def _totals(rows: pl.DataFrame, name: str) -> pl.DataFrame:
 
 
 def _not_returned(rows: pl.DataFrame, kinds: KindWeights) -> pl.DataFrame:
-    """The pairs that sql/parts/event_summary.sql would keep, each as a rating of 1."""
+    """The pairs that `event_log.summary_sql` would keep, each as a rating of 1."""
     power, quantity = pl.col("strength"), pl.col("rating").cast(pl.Float64)
     counts = (power > 0) & (quantity >= 0)
     rows = rows.with_columns(strength=strength(rows, kinds)).with_columns(

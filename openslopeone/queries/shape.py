@@ -77,4 +77,6 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
         include_rated=request["include_rated"],
         filters=tuple(filters),
     )
-    return shape.within(layout, [f":{n}" for n in named]) if named else shape, parameters | named
+    if named:
+        shape = shape.within(layout, [f":{name}" for name in named])
+    return shape, parameters | named

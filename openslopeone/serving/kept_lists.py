@@ -71,7 +71,8 @@ class KeptLists:
             if len(listed) >= depth or len(some) < size:
                 return listed[:depth]
             tried += size
-            size = 5 + 5 * tried * (depth - len(listed)) // (4 * (len(listed) + 1))
+            missing, passed = depth - len(listed), len(listed) + 1  # as if one more had
+            size = 5 + 5 * tried * missing // (4 * passed)  # with a quarter and five to spare
             if tried + size > MOST_TRIED * depth:
                 raise Unkept
 
