@@ -29,6 +29,7 @@ from openslopeone.queries.questions import History
 from openslopeone.results import (
     BuildReport,
     Explanation,
+    ForgetReport,
     Mix,
     Prediction,
     Reason,
@@ -51,6 +52,7 @@ __all__ = [
     "EvaluationOptions",
     "Explanation",
     "FilterOptions",
+    "ForgetReport",
     "History",
     "Id",
     "IdType",

@@ -100,6 +100,8 @@ class Settings:
     basket_column: str | None = _setting("ratings")
     kind_column: str | None = _setting("ratings")
     quantity_column: str | None = _setting("ratings")
+    visitor_column: str | None = _setting("ratings")
+    amount_column: str | None = _setting("ratings")
     kinds: KindWeights | None = _setting("ratings", parse_kinds)
     guest_id: str | None = _setting("ratings")
     values: Values | None = _setting("ratings", _one_of(*get_args(Values)))

@@ -14,7 +14,7 @@ from openslopeone.config import File, Settings, settings_for
 from openslopeone.database.connection import Database
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.report import Evaluation
-from openslopeone.history import events, write
+from openslopeone.history import record, write
 from openslopeone.ids import Id
 from openslopeone.importing.file_options import (
     ImportOptions,
@@ -39,6 +39,7 @@ from openslopeone.queries.questions import History
 from openslopeone.results import (
     BuildReport,
     Explanation,
+    ForgetReport,
     Prediction,
     Recommendation,
     RefreshReport,
@@ -78,6 +79,7 @@ class OpenSlopeOne:
         self.settings = settings_for(database, config, settings)
         self._store = Store(Database.open(self.settings, database), self.settings)
         self._lists = ListServer(self._store)
+        self._recorder = record.Recorder(self._store)
 
     @classmethod
     def from_config(cls, path: File = "config.ini", **settings: Any) -> Self:
@@ -303,7 +305,13 @@ class OpenSlopeOne:
         return self._store.call(one_item.predict, user_id, item_id, request)
 
     def explain(
-        self, user_id: Id, item_id: Id, method: Method = "neighbors", *, min_support: int = 1
+        self,
+        user_id: Id | None,
+        item_id: Id,
+        method: Method = "neighbors",
+        *,
+        min_support: int = 1,
+        visitor: Id | None = None,
     ) -> Explanation:
         """Show which of a user's items are behind an item's score in their list.
 
@@ -312,6 +320,7 @@ class OpenSlopeOne:
             item_id: The recommended item.
             method: The method of the list.
             min_support: Ignore pairs with fewer co-raters.
+            visitor: A visitor whose events count as the user's.
 
         Returns:
             The score, and the reasons that add up to it.
@@ -320,7 +329,7 @@ class OpenSlopeOne:
             InputError: An id or an option is invalid.
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
-        request = list_request({}, method=method, min_support=min_support)
+        request = list_request({}, method=method, min_support=min_support, visitor=visitor)
         return self._store.call(one_item.explain, user_id, item_id, request)
 
     def rate(
@@ -371,25 +380,46 @@ class OpenSlopeOne:
         basket: Id | None = None,
         at: Moment | None = None,
         *,
+        visitor: Id | None = None,
+        amount: float | None = None,
+        event_id: Id | None = None,
         connection: sa.Connection | None = None,
     ) -> None:
         """Add one event, or some plays, to the log. The user's lists change at once.
 
         Args:
-            user_id: The user, or None for a guest.
+            user_id: The user, or None for a visitor or a nameless guest.
             item_id: The item.
-            kind: Such as "view", "cart", "purchase" or "return". An unknown one is a purchase.
+            kind: Such as "view", "cart", "purchase" or "return". An unknown one counts for nothing.
             quantity: How many. A negative quantity is a return.
             basket: The order or the visit that it belongs to.
             at: When it happened, as a datetime or epoch seconds; now by default.
+            visitor: The id of the browser or device, such as a cookie's value.
+            amount: What the whole quantity cost.
+            event_id: Your own name for this event. A second one with that name is not stored.
             connection: Your own connection, to write within its transaction.
 
         Raises:
             InputError: An argument is invalid.
-            ConfigError: The database holds star ratings, or reads your own table.
+            ConfigError: The database holds star ratings.
         """
-        event = events.Event(user_id, item_id, kind, quantity, basket, at)
-        self._store.add_on(connection, events.record, event)
+        details = kind, quantity, basket, at, visitor, amount, event_id
+        self._recorder.record(record.Event(user_id, item_id, *details), connection)
+
+    def sign_in(self, visitor: Id, user_id: Id) -> int:
+        """Make a visitor's events so far a user's. Safe to repeat.
+
+        Args:
+            visitor: The visitor.
+            user_id: The user whom they signed in as.
+
+        Returns:
+            How many events in our log became the user's. Those in your own table do too.
+
+        Raises:
+            InputError: An id is invalid.
+        """
+        return self._store.call_on(None, record.sign_in, visitor, user_id)
 
     def dismiss(self, user_id: Id, item_id: Id, *, connection: sa.Connection | None = None) -> None:
         """Keep an item out of every list for one user, from now on.
@@ -456,11 +486,17 @@ class OpenSlopeOne:
             boost=boost,
         )
 
-    def forget_user(self, user_id: Id) -> None:
+    def forget_user(self, user_id: Id | None, *, visitor: Id | None = None) -> ForgetReport:
         """Delete a user's history, their lists in exported tables, and their share of the sums.
 
+        What they did as a visitor goes too, and later imports leave their earlier rows out.
+
         Args:
-            user_id: The user.
+            user_id: The user, or None to forget only a visitor.
+            visitor: A visitor who never signed in.
+
+        Returns:
+            What was deleted. It is false if nothing was found.
 
         Raises:
             InputError: The id is invalid, or your own table still holds their ratings.
@@ -468,7 +504,7 @@ class OpenSlopeOne:
         """
         from openslopeone.building.forget import forget_user
 
-        forget_user(self._store, user_id)
+        return forget_user(self._store, user_id, visitor)
 
     def migrate(self) -> None:
         """Create or upgrade the tables and procedures, and record the settings. Safe to repeat.
@@ -503,7 +539,7 @@ class OpenSlopeOne:
 
         Raises:
             InputError: The source cannot be read, or has a bad row.
-            ConfigError: Ratings come from your own table, or `values` is not the database's.
+            ConfigError: Stars or totals come from your own table, or `values` does not fit.
         """
         from openslopeone.importing.run import import_ratings
 

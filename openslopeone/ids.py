@@ -19,6 +19,11 @@ def is_integer(text: str) -> bool:
     return bool(re.fullmatch("0|-?[1-9][0-9]*", text)) and -(2**63) <= int(text) < 2**63
 
 
+def visitor_id(given: object) -> str | None:
+    """A visitor's id as it is stored, or None for none, as an unset cookie gives."""
+    return None if given is None or given == "" else str(convert_id(given, "text", "visitor"))
+
+
 def convert_id(given: object, id_type: IdType, role: str) -> Id:
     """The id in its column's own type, because MySQL would match 'abc' to 0, and 1 to '01'."""
     if type(given) is int and id_type == "integer" and abs(given) < 2**63:

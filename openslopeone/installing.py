@@ -1,5 +1,6 @@
 """Sets a database up: its tables, where it reads ratings from, and its stored procedures."""
 
+import logging
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -8,13 +9,11 @@ from openslopeone.catalogue.products import link_products
 from openslopeone.config import Settings
 from openslopeone.database.dialects import dialect_of
 from openslopeone.errors import ConfigError
-from openslopeone.history.events import weigh_kinds_again
-from openslopeone.history.late_times import stamp_waiting_rows
-from openslopeone.history.source import link_ratings
+from openslopeone.history.source import check_times, link_ratings
 from openslopeone.procedures import all_procedures
 from openslopeone.schema import routines, tables
 from openslopeone.schema.digests import layout_digests
-from openslopeone.schema.install import store_layout
+from openslopeone.schema.install import store_kinds, store_layout
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.runs import locked
 from openslopeone.schema.state import (
@@ -29,6 +28,8 @@ from openslopeone.schema.state import (
 )
 from openslopeone.schema.store import Store
 from openslopeone.values import EVENTS
+
+log = logging.getLogger("openslopeone")
 
 
 def migrate(store: Store) -> None:
@@ -66,7 +67,6 @@ def prepare_for_build(connection: sa.Connection, settings: Settings) -> State:
         state = read_state(connection, settings)
     else:
         record_for_sql(connection, layout)  # a restored dump may have left the procedures behind
-    stamp_waiting_rows(connection, state.layout)
     return state
 
 
@@ -76,10 +76,11 @@ def apply_settings(connection: sa.Connection, settings: Settings) -> None:
     The connection must hold the build lock.
     """
     layout = recorded = read_layout(connection) or Layout(dialect_of(connection))
-    has_event_columns = settings.kind_column or settings.basket_column or settings.quantity_column
+    columns = ("kind", "basket", "quantity", "visitor", "amount")
+    has_event_columns = any(getattr(settings, f"{role}_column") for role in columns)
     is_undecided = has_event_columns and layout.meaning.is_opinion and not settings.value_column
     values = settings.values or (EVENTS.name if is_undecided else layout.values)
-    layout = replace(layout, values=values, kinds=settings.kinds or layout.kinds)
+    layout = replace(layout, values=values, kinds=settings.kinds or layout.kinds, upgrading=False)
     layout = link_ratings(connection, layout, settings)
     if layout.source.ours:
         layout = replace(
@@ -94,13 +95,24 @@ def apply_settings(connection: sa.Connection, settings: Settings) -> None:
     if found := differences(layout, settings):
         raise ConfigError(f"The linked table rules out the settings {', '.join(found)}.")
 
-    weigh_kinds_again(connection, recorded, layout)
+    check_times(connection, layout)
     store_layout(connection, layout, settings.lock_timeout)
     record_for_sql(connection, layout)
+    is_newly_linked = recorded.source.ours and not layout.source.ours
+    if (
+        is_newly_linked
+        and not layout.meaning.is_opinion
+        and tables.has_rows(connection, tables.events)
+    ):
+        log.warning(
+            "The events in %s count beside your table. Delete those that it holds too.",
+            tables.events.name,
+        )
 
 
 def record_for_sql(connection: sa.Connection, layout: Layout) -> None:
-    """Update what SQL users rely on: the digests that pasted queries check, and the procedures."""
+    """Update what SQL users rely on: the kinds, the digests in pasted queries, the procedures."""
+    store_kinds(connection, layout)
     digests = " ".join(layout_digests(layout).values())
     connection.execute(
         tables.settings.update().values(layout_digests=digests, stored_values=layout.values)

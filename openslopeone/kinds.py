@@ -1,26 +1,71 @@
-"""The kinds of event, and how much each says about a user's taste."""
+"""The kinds of event, and what each says about a user's taste."""
 
+import logging
 import re
-from functools import cache
+from functools import cache, lru_cache
+from typing import NamedTuple
 
-# Weights given in the `kinds` setting, by name. A usual name stands for its whole family.
+from openslopeone.errors import InputError
+from openslopeone.limits import MAX_KIND_LENGTH
+from openslopeone.text import is_storable
+
+# Weights given in the `kinds` setting, by name.
 KindWeights = tuple[tuple[str, float], ...]
 
-PURCHASE = "purchase"
-RETURN = -1.0  # the strength of a kind that takes a purchase back
+PURCHASE, VIEW, OTHER = "purchase", "view", "other"
 ALMOST_OWNED = 0.9999  # a strength of 1 means that the user has the item
 SEPARATORS = " _-"  # ignored in a name, as is case
+log = logging.getLogger("openslopeone")
 
-# Each family's default weight, and its names.
-FAMILIES = {
-    "view": (1, "view viewed pageview productview detailview detail viewitem visit seen pv"),
+
+class Kind(NamedTuple):
+    """What an event means.
+
+    Attributes:
+        family: One of "purchase", "cart", "wishlist", "view" and "other".
+        strength: Its weight as a share of a purchase's. It is negative if it counts against.
+        undoes: Whether it takes back earlier events of its family, as a return does.
+    """
+
+    family: str
+    strength: float
+    undoes: bool = False
+
+    @property
+    def matters(self) -> bool:
+        return bool(self.strength) or self.undoes
+
+
+# The default weight of each usual kind, and its synonyms. A weight for one is a weight for all.
+USUAL = {
+    VIEW: (1, "view viewed pageview productview detailview detail viewitem visit seen pv"),
     "click": (1, "click clicked productclick selectitem"),
     "wishlist": (3, "wishlist addtowishlist favorite favourite fav like save bookmark"),
     "cart": (3, "cart addtocart addedtocart basket addtobasket checkout begincheckout"),
-    "remove": (0, "remove removefromcart removedfromcart impression"),
     PURCHASE: (10, "purchase purchased buy bought order ordered transaction sale paid completed"),
 }
-RETURNS = "return returned refund refunded cancel cancelled canceled cancellation"
+FAMILIES = {VIEW: VIEW, "click": VIEW, "wishlist": "wishlist", "cart": "cart", PURCHASE: PURCHASE}
+OTHER_WEIGHTS = {"play": 3, "share": 3, "skip": -1, "impression": 0}
+# Names, GA4's and Segment's among them, that mean another kind unless they are given a weight.
+MEANT_BY = {
+    VIEW: "productviewed viewedproduct viewproduct viewcontent itemviewed read",
+    "click": "productclicked clickedproduct",
+    "wishlist": "productaddedtowishlist addedtowishlist liked saved thumbsup upvote",
+    "cart": "productadded addedproduct wishlistproductaddedtocart cartviewed viewcart "
+    "checkoutstarted addshippinginfo addpaymentinfo",
+    PURCHASE: "ordercompleted completedorder productpurchased",
+    "play": "played listen stream watch",
+    "share": "shared productshared",
+    "skip": "skipped",
+    "dislike": "disliked thumbsdown downvote notinterested",
+    "impression": "viewitemlist productlistviewed viewpromotion promotionviewed",
+}
+UNDOING = {
+    PURCHASE: "return returned refund refunded cancel cancelled canceled cancellation "
+    "orderrefunded ordercancelled",
+    "cart": "remove removefromcart removedfromcart removefrombasket productremoved removedproduct",
+    "wishlist": "removefromwishlist productremovedfromwishlist unlike unsave unfavorite",
+}
 
 
 def plain_kind(name: str) -> str:
@@ -28,17 +73,45 @@ def plain_kind(name: str) -> str:
     return re.sub(f"[{SEPARATORS}]", "", name).lower()
 
 
+def find_kind(name: str | None, given: KindWeights = ()) -> Kind | None:
+    """What a name means, or None if it is unknown. An event with no name is a purchase."""
+    return known_kinds(given).get(plain_kind(name or ""))
+
+
+def checked_kind(name: str, given: KindWeights) -> str:
+    """A caller's kind. An unknown one is allowed, and logged the first time."""
+    if not name or not is_storable(name, MAX_KIND_LENGTH):
+        raise InputError(f"`kind` must be text of 1 to {MAX_KIND_LENGTH} characters.")
+    _warn_once_if_unknown(name, given)
+    return name
+
+
+@lru_cache(maxsize=1000)
+def _warn_once_if_unknown(name: str, given: KindWeights) -> None:
+    if not find_kind(name, given):
+        log.warning("The kind %r counts for nothing until the `kinds` setting names it.", name)
+
+
 @cache
-def strengths(given: KindWeights = ()) -> dict[str, float]:
-    """Each known kind's weight as a share of a purchase's, or RETURN. Any other is a purchase."""
-    family_of = {name: family for family, (_, names) in FAMILIES.items() for name in names.split()}
-    weights: dict[str, float] = {family: weight for family, (weight, _) in FAMILIES.items()}
-    weights |= {family_of.get(name, name): weight for name, weight in given}
-    found = dict.fromkeys(RETURNS.split(), RETURN)
-    for name in (*family_of, *weights):
-        family = family_of.get(name, name)
-        most = ALMOST_OWNED if family in FAMILIES and family != PURCHASE else 1.0
-        found[name] = min(round(weights[family] / weights[PURCHASE], 4), most)
+def known_kinds(given: KindWeights = ()) -> dict[str, Kind]:
+    """Each kind by its plain name."""
+    usual_of = {name: usual for usual, (_, names) in USUAL.items() for name in names.split()}
+    chosen = {usual_of.get(name, name): weight for name, weight in given}
+    weights = {usual: chosen.get(usual, weight) for usual, (weight, _) in USUAL.items()}
+    weights |= OTHER_WEIGHTS | {"dislike": -weights[PURCHASE]} | chosen
+
+    def weighed(name: str) -> Kind:
+        strength = max(-1.0, round(weights[name] / weights[PURCHASE], 4))
+        if strength >= 1 and (name == PURCHASE or name in chosen.keys() - USUAL.keys()):
+            return Kind(PURCHASE, 1.0)
+        family = FAMILIES.get(name, OTHER) if strength > 0 else OTHER
+        return Kind(family, min(strength, ALMOST_OWNED))
+
+    found = {name: weighed(meant) for meant, names in MEANT_BY.items() for name in names.split()}
+    found |= {name: weighed(usual) for name, usual in (usual_of | {"": PURCHASE}).items()}
+    found |= {name: weighed(name) for name in weights}
+    for family, names in UNDOING.items():
+        found |= {name: Kind(family, 0.0, True) for name in names.split() if name not in chosen}
     return found
 
 
@@ -49,10 +122,10 @@ def parse_kinds(given: object) -> KindWeights:
         weights = {plain_kind(str(name)): float(weight) for name, weight in dict(pairs).items()}  # type: ignore[call-overload]
     except (TypeError, ValueError):
         weights = {}
-    owning = FAMILIES[PURCHASE][1].split()
+    owning = USUAL[PURCHASE][1].split()
     if not weights or not all(
-        name.isalnum() and 0 <= weight < 1e9 and (weight > 0 or name not in owning)
+        name.isalnum() and abs(weight) < 1e9 and (weight > 0 or name not in owning)
         for name, weight in weights.items()
     ):
-        raise ValueError("names with their weights, such as view:1, cart:3, purchase:10")
+        raise ValueError("names with their weights, such as view:1, cart:3, skip:-1")
     return tuple(sorted(weights.items()))

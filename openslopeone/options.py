@@ -23,7 +23,7 @@ from typing import (
 )
 
 from openslopeone.errors import InputError
-from openslopeone.ids import Id
+from openslopeone.ids import Id, visitor_id
 from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_COUNT, MAX_IDS
 from openslopeone.text import is_storable
 
@@ -142,6 +142,14 @@ class Ids(Option):
         return listed_ids(name, given)
 
 
+@dataclass(frozen=True)
+class VisitorId(Option):
+    """The id of a visitor."""
+
+    def checked(self, name: str, given: Any) -> str | None:
+        return visitor_id(given)
+
+
 class ScoreOptions(TypedDict, total=False):
     """How items are scored, in a list, a prediction or an explanation."""
 
@@ -164,6 +172,7 @@ class ListOptions(ScoreOptions, FilterOptions, total=False):
 
     offset: Annotated[int, Count("Skip this many items, for paging.", 0, most_over_http=10_000)]
     include_rated: Annotated[bool, Switch("Allow items that the user has already.", False)]
+    visitor: Annotated[Id | None, VisitorId("A visitor whose events count as the user's.")]
 
 
 class Limit(TypedDict, total=False):

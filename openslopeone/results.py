@@ -1,6 +1,6 @@
 """What the public calls return."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -81,7 +81,7 @@ class BuildReport:
     `rows` counts the pairs written, and `seconds` gives the time of each phase.
     `repeats` and `skipped` count source rows that were merged or unusable. `heavy_users` were
     left out for having more than `max_user_ratings` ratings. So were `strays`, ratings far outside
-    the scale, of which `stray_values` names the furthest. `unknown_kinds` counted as purchases.
+    the scale, of which `stray_values` names the furthest. `unknown_kinds` counted for nothing.
     `charges` look like postage or fees, and are kept from leading lists.
     `mix` is None where the ratings have no times.
     """
@@ -111,6 +111,28 @@ class RefreshReport:
     users: int
     rows: int
     seconds: float
+
+
+@dataclass(frozen=True)
+class ForgetReport:
+    """How many rows of each sort were deleted. It is false if nothing at all was found.
+
+    `in_model` says whether the model held a copy of the user's ratings.
+    """
+
+    ratings: int = 0
+    events: int = 0
+    dismissals: int = 0
+    sign_ins: int = 0
+    exported_rows: int = 0
+    in_model: bool = False
+
+    @property
+    def found(self) -> bool:
+        return any(astuple(self))
+
+    def __bool__(self) -> bool:
+        return self.found
 
 
 @dataclass(frozen=True)

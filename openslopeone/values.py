@@ -36,7 +36,7 @@ FITS = Rule(1 / UNIT - MAX_RATING, MAX_RATING - 1 / UNIT, f"is not below {MAX_RA
 
 @dataclass(frozen=True)
 class Meaning:
-    """How one kind of value is checked, merged and read.
+    """How one kind of value is checked and read.
 
     Attributes:
         name: The `values` setting.
@@ -45,14 +45,12 @@ class Meaning:
             predicted.
         is_count: It counts uses. A row without one is one use, zero is no use, and it is read as
             a share of the user's highest.
-        merge: The SQL function that merges a user's rows for one item; None keeps the latest.
     """
 
     name: Values
     noun: str
     is_opinion: bool
     is_count: bool
-    merge: Literal["SUM", "MAX"] | None
 
     @property
     def has_number(self) -> bool:
@@ -63,10 +61,6 @@ class Meaning:
     def has_kinds(self) -> bool:
         """Whether a row is an event, which may be a view, a purchase or a return."""
         return not self.has_number
-
-    def merged(self, earlier: float, later: float) -> float:
-        """What two values of one user and item amount to."""
-        return {"SUM": earlier + later, "MAX": max(earlier, later), None: later}[self.merge]
 
     def declared_scale(self, scale: Scale | None) -> Scale | None:
         """The `scale` setting, where it applies."""
@@ -104,7 +98,7 @@ def checked_number(given: object, noun: str, rules: Iterable[Rule] = (FITS,)) ->
     return value
 
 
-RATINGS = Meaning("ratings", "rating", is_opinion=True, is_count=False, merge=None)
-PLAYS = Meaning("plays", "count", is_opinion=False, is_count=True, merge="SUM")
-EVENTS = Meaning("events", "event", is_opinion=False, is_count=False, merge="MAX")
+RATINGS = Meaning("ratings", "rating", is_opinion=True, is_count=False)
+PLAYS = Meaning("plays", "count", is_opinion=False, is_count=True)
+EVENTS = Meaning("events", "event", is_opinion=False, is_count=False)
 MEANINGS: dict[Values, Meaning] = {meaning.name: meaning for meaning in (RATINGS, PLAYS, EVENTS)}

@@ -1,5 +1,12 @@
 -- What a user may want again, in at most `limit` rows.
 -- `openslopeone sql buy_again` prints this query to suit your database.
+WITH oso_purchases AS (
+  SELECT item_id, 1 AS times, rated_at AS bought_at
+  FROM (SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+  FROM oso_user_ratings origin
+  WHERE origin.user_id = :user_id) rated
+  JOIN oso_scoring m ON m.id = 1 WHERE (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share
+)
 SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (
   SELECT item_id, MIN(tier) AS tier,
@@ -19,11 +26,7 @@ FROM (
             SELECT item_id, times, gap,
               COALESCE(CASE WHEN latest > data_end THEN latest ELSE data_end END - bought_at, untimed_age) AS age
             FROM (
-              SELECT item_id, times, bought_at, MAX(bought_at) OVER () AS latest FROM (
-                SELECT item_id, 1 AS times, rated_at AS bought_at
-                FROM (SELECT user_id, item_id, rating, COALESCE(rated_at, CASE WHEN awaits_time THEN UNIX_TIMESTAMP(NOW(6)) END) AS rated_at FROM oso_user_ratings WHERE user_id = :user_id) rated
-                JOIN oso_scoring m ON m.id = 1 WHERE (CASE WHEN rating < low THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share
-              ) purchases
+              SELECT item_id, times, bought_at, MAX(bought_at) OVER () AS latest FROM oso_purchases
             ) dated
             JOIN oso_scoring ON oso_scoring.id = 1
           ) aged

@@ -1,7 +1,9 @@
 -- The weighted Slope One list for a user, in at most `limit` rows.
 -- `openslopeone sql classic_by_user` prints this query to suit your database.
 WITH oso_history AS (
-  SELECT user_id, item_id, rating, COALESCE(rated_at, CASE WHEN awaits_time THEN UNIX_TIMESTAMP(NOW(6)) END) AS rated_at FROM oso_user_ratings WHERE user_id = :user_id
+  SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+  FROM oso_user_ratings origin
+  WHERE origin.user_id = :user_id
 )
 SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (

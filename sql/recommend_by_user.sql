@@ -1,7 +1,9 @@
 -- The default list for a user, in at most `limit` rows.
 -- `openslopeone sql recommend_by_user` prints this query to suit your database.
 WITH oso_history AS (
-  SELECT user_id, item_id, rating, COALESCE(rated_at, CASE WHEN awaits_time THEN UNIX_TIMESTAMP(NOW(6)) END) AS rated_at FROM oso_user_ratings WHERE user_id = :user_id
+  SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+  FROM oso_user_ratings origin
+  WHERE origin.user_id = :user_id
 ), oso_seeds AS (
   SELECT item_id, liked,
     CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
@@ -14,7 +16,7 @@ WITH oso_history AS (
       SELECT item_id, share, liked, SUM(liked) OVER (ORDER BY instant DESC) AS up_to,
         SUM(liked) OVER (ORDER BY instant DESC RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS tied
       FROM (
-        SELECT item_id, (CASE WHEN rating < low THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
+        SELECT item_id, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
           CASE WHEN ordered THEN rated_at END AS instant
         FROM oso_history JOIN oso_scoring ON oso_scoring.id = 1
         ORDER BY rated_at DESC, item_id LIMIT 2000

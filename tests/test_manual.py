@@ -18,9 +18,10 @@ from alembic.migration import MigrationContext
 
 from openslopeone import InputError, web
 from openslopeone.config import FIELDS, load_settings
-from openslopeone.kinds import RETURN, plain_kind, strengths
+from openslopeone.kinds import find_kind
 from tests.support.commands import cli
 from tests.support.databases import B, ids
+from tests.support.generated import orders
 from tests.support.manual import (
     CATEGORIES,
     DOCS,
@@ -33,10 +34,11 @@ from tests.support.manual import (
     fill_shop,
     order_lines,
 )
+from tests.support.released import restore
 from tests.support.servers import connect
 
 PAGES = ("Product page", "Cart", "Home page", "Buy again", "Search results")
-LISTS = ("related", "bought_together", "add_ons", "for_you", "trending", "gifts", "for_visitor")
+LISTS = ("related", "bought_together", "add_ons", "for_you", "trending", "gifts")
 
 
 def shop_lists(reader):
@@ -55,7 +57,6 @@ def check_first_lists(shown):
     assert set(shown["for_you"][:2]) == {101, 102}
     assert not set(shown["trending"]) & set(shown["for_you"])
     assert set(shown["gifts"]) == {104, 105, 106}
-    assert shown["for_visitor"][0] in (104, 105, 106)
     assert shown["again"][0] == 103
     assert sorted(shown["ranked"]) == [102, 105, 108]
 
@@ -99,6 +100,11 @@ def test_a_shop_from_its_orders_table(server_db):
     after = {row.item_id: row.score for row in oso.get_trending_items(30, user_id=7)}
     assert before.keys() - after.keys() == {102, 109}
     assert round(after[106] / before[106], 6) == 2
+
+    reader.follow("Views and visitors")
+    assert reader.names["for_visitor"][0].item_id in (104, 105, 106)
+    assert reader.names["for_visitor"] == reader.names["unstored"]
+    assert reader.names["for_visitor"] == oso.get_recommended_items_by_user(500, 4)
 
     with pytest.raises(InputError, match="still has ratings in your table 'purchases'"):
         oso.forget_user(7)
@@ -173,14 +179,38 @@ def test_your_data_in_your_tables(db):
     ]
 
 
+def test_events_and_visitors(db):
+    oso, reader = db.built(orders(1), values="events"), Reader("events.md", db)
+    reader.names["oso"] = oso
+    for user in (7, 8):
+        oso.forget_user(user)
+    for _ in range(2):
+        reader.unread.add("Recording")
+        reader.follow("Recording")
+    assert db.sql("SELECT quantity, amount FROM oso_events WHERE event_id > ''") == [(2, 9)]
+    reader.follow("Visitors")
+    assert reader.names["for_visitor"] == reader.names["for_user"] != oso.get_trending_items()
+    assert not reader.unread
+
+
+def test_adding_times_to_an_adopted_table(server_db):
+    restore(server_db, "adopted", "0002")
+    server_db.open().migrate()
+    Reader("from-openslopeone.md", server_db).follow("Adding times")
+    server_db.open().migrate()
+    server_db.sql("INSERT INTO oso_user_ratings (user_id, item_id, rating) VALUES (77, 1, 5)")
+    times = [(user, at) for user, _, _, at in server_db.history() if at]
+    assert times == [(12, 1_700_000_000), (77, pytest.approx(time.time(), abs=600))]
+
+
 def test_the_table_of_kinds():
     rows = re.findall(
-        r"^\| `(\w+)` \| (\d*) ?\| (`.*`) \|$", (DOCS / "your-data.md").read_text(), re.M
+        r"^\| `(\w+)` \| (-?\d*) ?\| (`.*`) \|$", (DOCS / "events.md").read_text(), re.M
     )
-    assert len(rows) == 7
+    assert len(rows) == 13
     for kind, weight, others in rows:
-        found = {strengths()[plain_kind(name)] for name in (kind, *re.findall(r"\w+", others))}
-        assert found == {int(weight) / 10 if weight else RETURN}
+        [found] = {find_kind(name) for name in (kind, *re.findall("`(.*?)`", others))}
+        assert (found.strength, found.undoes) == (int(weight or 0) / 10, not weight)
 
 
 def test_alembic_leaves_our_tables_alone(sqlite_db):

@@ -25,5 +25,5 @@ def test_a_wheel_built_from_the_sdist_migrates_and_runs_the_demo(tmp_path):
         return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)
 
     assert str(tmp_path) in python("-c", "import openslopeone; print(openslopeone.__file__)")
-    assert "schema 0002" in python("-m", "openslopeone", "migrate")
+    assert "schema 0003" in python("-m", "openslopeone", "migrate")
     assert "Cold brew bottle" in python("-m", "openslopeone", "demo")

@@ -13,10 +13,11 @@ from openslopeone.building import planning
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
 from openslopeone.building.learning import Learned
-from openslopeone.building.reading import count_unused, read_matrix, unknown_kinds
+from openslopeone.building.reading import count_unused, read_matrix, report_unknown_kinds
 from openslopeone.building.rows import model_row
 from openslopeone.building.training_data import TrainingData
 from openslopeone.building.workspace import Workspace
+from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
@@ -60,13 +61,19 @@ class Build:
         state, settings = workspace.state, workspace.store.settings
         with self._phase("read"), starting_compiler():
             ratings, heavy, survey = read_matrix(workspace, self.builder)
-            data = TrainingData.read(connection, state.layout, ratings, state.max_user_ratings)
+            layout, described = state.layout, read_descriptions(connection, state.layout)
+            events, limit = workspace.weighed_events, state.max_user_ratings
+            data = TrainingData.of(ratings, events, described, layout.meaning, limit)
+            peak = planning.recent_peak(connection, state.model, heavy)
             sizes = Sizes(*ratings.sizes)
-            only_guests = data.has_guests and not Sizes.peak(state.model).ratings
+            only_guests = data.has_guests and not peak.ratings
             if not (self.force or only_guests):
-                planning.check_not_vanished(state.model, sizes)
+                planning.check_not_vanished(peak, sizes)
+            if layout.products and not self.force:
+                check_ids_agree(data.item_ids.filter(data.sold), described["item_id"], layout)
             used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
-            (repeats, skipped), kinds = count_unused(workspace, used), unknown_kinds(workspace)
+            repeats, skipped = count_unused(workspace, used)
+            kinds = report_unknown_kinds(workspace)
 
         with self._phase("learn"):
             held = planning.held_bytes(data, state.bipolar)
@@ -88,7 +95,8 @@ class Build:
                     write(workspace.inserts(table, frame))
             rows = self._write_pairs(PairPlan(ratings, only, blocks(counts, portion)))
             # Written last: a transaction that can see this row can see the whole model.
-            model = model_row(state, ratings, pairs, rows, survey.accepted, self.force)
+            peak = Sizes.peak(None) if self.force else peak
+            model = model_row(state, ratings, pairs, rows, survey.accepted, peak)
             send(connection, workspace.inserts(tables.model, model))
 
         with self._phase("publish"):

@@ -1,18 +1,23 @@
 """What a build decides before it writes: whether to go on, which pairs, and in what portions."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import sqlalchemy as sa
 
 from openslopeone import limits
 from openslopeone.building.training_data import TrainingData
+from openslopeone.database.bulk import KEYS_AT_ONCE
 from openslopeone.errors import BuildError, ConfigError
+from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads
 from openslopeone.model.learn.holdout import HELD_OUT_SHARE, MOST_ACTIONS
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Pairs
+from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
 
@@ -68,9 +73,25 @@ def block_rows(working: int, connections: int) -> int:
     return max(1000, min(40_000, working // (ROW_BYTES * (THREADS + connections + 3))))
 
 
-def check_not_vanished(model: Model | None, now: Sizes) -> None:
+def recent_peak(connection: sa.Connection, model: Model | None, heavy: Iterable[Id]) -> Sizes:
+    """The largest recent sizes, less all that may be due to users who now have too many ratings."""
+    copy, users = tables.built_ratings.c, list(heavy)
+    counted = sa.select(copy.times).where(copy.ratings.is_not(None))
+    lengths = [
+        times
+        for at in range(0, len(users), KEYS_AT_ONCE)
+        for times in connection.scalars(
+            counted.where(copy.user_id.in_(users[at : at + KEYS_AT_ONCE]))
+        )
+    ]
+    theirs = sum(lengths), len(lengths), sum(lengths)
+    return Sizes(
+        *(max(0, size - part) for size, part in zip(Sizes.peak(model), theirs, strict=True))
+    )
+
+
+def check_not_vanished(peak: Sizes, now: Sizes) -> None:
     """Keep a build from publishing a model of half-loaded ratings."""
-    peak = Sizes.peak(model)
     if not now.ratings and not peak.ratings:
         raise BuildError(
             "There are no ratings to build from. Run `openslopeone import FILE`, record some "

@@ -13,11 +13,10 @@ from openslopeone.building import planning
 from openslopeone.building.builders.interface import PairBuilder
 from openslopeone.building.workspace import Workspace
 from openslopeone.database.driver import run
-from openslopeone.history.event_log import log_rows
 from openslopeone.history.pack import count_ratings, unpack
-from openslopeone.history.source_rows import SourceRows, select_sql
+from openslopeone.history.source_rows import Person, SourceRows, sources
+from openslopeone.history.summary import unknown_kinds
 from openslopeone.ids import Id
-from openslopeone.kinds import strengths
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
 from openslopeone.values import EVERY_RATING, UNIT, Scale
@@ -75,10 +74,9 @@ def _histogram(workspace: Workspace, ratings: Ratings, heavy: Heavy) -> Histogra
     counts = Counter(dict(zip((units / UNIT).tolist(), times.tolist(), strict=True)))
     if heavy:
         layout = workspace.state.layout
-        rows = SourceRows(layout, layout.source)
         listed, users = layout.dialect.id_list("users", list(heavy))
-        where = [*rows.usable(), f"{rows.user} IN {listed}"]
-        theirs = select_sql({"rating": rows.value}, rows.table, where)
+        [rows] = sources(layout, Person(among=listed))
+        theirs = rows.select({"rating": rows.value})
         sql = f"SELECT rating, COUNT(*) FROM ({theirs}) theirs GROUP BY rating"
         counts.update({float(v): n for v, n in run(workspace.connection, sql, users=users)})
     return Histogram(*np.array(sorted(counts.items())).reshape(-1, 2).T)
@@ -100,34 +98,24 @@ def _survey(histogram: Histogram, declared: Scale | None) -> Survey:
 
 
 def count_unused(workspace: Workspace, used: int) -> tuple[int, int]:
-    """How many of the source's rows were repeats, and how many were unusable."""
+    """How many rows of the ratings table were repeats, and how many were unusable."""
     layout = workspace.state.layout
-    rows = SourceRows(layout, layout.source)
-    if not rows.usable():
+    rows, source = SourceRows(layout, layout.source), layout.source
+    of_users = [*rows.of_users().where, *rows.is_valid]
+    if not of_users:
         return 0, 0
-    # A guest's row is of use if it says which basket it was in.
-    of_use = rows.is_valid if layout.source.basket else rows.usable()
-    counts = (
-        f"COUNT(CASE WHEN {' AND '.join(each)} THEN 1 END)" for each in (rows.usable(), of_use)
-    )
+    # A guest's row is of use if it says whose it is, or which basket it was in.
+    of_use = (rows.is_valid or ["1 = 1"]) if source.basket or source.visitor else of_users
+    counts = (f"COUNT(CASE WHEN {' AND '.join(each)} THEN 1 END)" for each in (of_users, of_use))
     sql = f"SELECT COUNT(*), {', '.join(counts)} FROM {rows.table}"
-    total, of_users, good = run(workspace.connection, sql).one()
-    return 0 if layout.source.unique else max(0, of_users - used), total - good
+    total, named, good = run(workspace.connection, sql).one()
+    return 0 if source.unique else max(0, named - used), total - good
 
 
-def unknown_kinds(workspace: Workspace) -> tuple[str, ...]:
-    """The kinds of event that have no weight, and so count as purchases."""
-    layout = workspace.state.layout
-    rows = log_rows(layout)
-    if not (layout.meaning.has_kinds and rows.source.kind):
-        return ()
-    known = ", ".join(f"'{name}'" for name in ("", *strengths(layout.kinds)))
-    kinds = f"SELECT DISTINCT {rows.written_kind} AS kind FROM {rows.table}"
-    plain = rows.plain_kind_sql("kind")
-    sql = f"SELECT kind FROM ({kinds}) kinds WHERE {plain} NOT IN ({known}) ORDER BY kind"
-    found = tuple(run(workspace.connection, f"{sql} LIMIT {MOST_NAMED}").scalars())
+def report_unknown_kinds(workspace: Workspace) -> tuple[str, ...]:
+    """The kinds of event that have no weight, and so count for nothing."""
+    found = tuple(unknown_kinds(workspace.events, workspace.state.layout.kinds)[:MOST_NAMED])
     if found:
-        log.warning(
-            "Unknown kinds count as purchases: %s. Set `kinds`.", ", ".join(map(repr, found))
-        )
+        names = ", ".join(map(repr, found))
+        log.warning("Unknown kinds count for nothing: %s. `kinds` gives them weights.", names)
     return found

@@ -10,18 +10,20 @@ import sqlalchemy as sa
 
 from openslopeone import limits
 from openslopeone.building.pair_tables import PairTables, stored_pairs
-from openslopeone.building.planning import check_not_vanished, outgrown
+from openslopeone.building.planning import check_not_vanished, outgrown, recent_peak
 from openslopeone.building.refresh_items import refresh_items
 from openslopeone.building.training_data import TrainingData
 from openslopeone.building.withdraw import ADDING
+from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.history.pack import (
-    count_ratings,
     fetch_packed,
     fetch_ratings,
     unpack,
 )
+from openslopeone.history.read_events import read_events
+from openslopeone.history.summary import weighed
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks, most_pairs
@@ -40,20 +42,31 @@ def refresh(store: Store) -> RefreshReport:
     with store.exclusive("refresh") as connection:
         state = prepare_for_build(connection, store.settings)
         started, layout, model = time.perf_counter(), state.layout, state.require_model()
-        fresh, copy = tee(fetch_ratings(connection, layout, model.accepted, model.user_limit))
         with starting_compiler():
+            events, limit = weighed(read_events(connection, layout), layout.kinds), model.user_limit
+            fresh, copy = tee(fetch_ratings(connection, layout, events, model.accepted, limit))
             ratings = unpack(layout, fresh)
         old, new = _differences(connection, layout, list(copy))
         sizes = Sizes(*ratings.sizes)
-        if sizes.ratings < min(model.ratings, Sizes.peak(model).ratings - limits.ORDINARY_LOSS):
-            check_not_vanished(model, sizes)
+        heavy = new.filter(pl.col("ratings").is_null())["user_id"]
+        peak = recent_peak(connection, model, heavy)
+        if sizes.ratings < min(model.ratings, peak.ratings - limits.ORDINARY_LOSS):
+            check_not_vanished(peak, sizes)
+        counts = sizes._asdict() | _peak_columns(model, peak)
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
-        rows = _replace_users(connection, layout, model, old, new, most)
+        rows = _replace_users(connection, layout, model, old, new, most, counts)
         if model.has_neighbors:
-            data = TrainingData.read(connection, layout, ratings, model.user_limit)
+            described = read_descriptions(connection, layout)
+            data = TrainingData.of(ratings, events, described, layout.meaning, limit)
             refresh_items(connection, layout, data)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
+
+
+def _peak_columns(model: Model, peak: Sizes) -> dict[str, float]:
+    """The model's peaks, raised to its last sizes, or lowered if a crawler was behind them."""
+    fading = Sizes.fading(model)
+    return {f"peak_{name}": size / fading for name, size in peak._asdict().items()}
 
 
 def _differences(
@@ -62,8 +75,10 @@ def _differences(
     """The packed ratings of the users who have changed: as they were summed, and as they are."""
     built = pl.concat(fetch_packed(connection, layout, tables.built_ratings.select()))
     now = pl.concat(fresh).drop("clock")
-    # The server may pack the same ratings in another order. Sorting is slow, so it comes second.
-    in_order = pl.col("ratings").str.extract_all("[^,]+,[^,]+").list.sort().list.join(",")
+    # The same ratings may be packed in another order, or with zeros after the point. Mending that
+    # is slow, so it comes second.
+    plain = pl.col("ratings").str.replace_all(r"(\.\d*[1-9])0*\b|\.0*\b", "${1}")
+    in_order = plain.str.extract_all("[^,]+,[^,]+").list.sort().list.join(",")
     for text in (pl.col("ratings"), in_order):
         row = pl.format("{} {} {}", "user_id", "times", text.fill_null(""))
         built, now = built.join(now, on=row, how="anti"), now.join(built, on=row, how="anti")
@@ -77,10 +92,12 @@ def _replace_users(
     old: pl.DataFrame,
     new: pl.DataFrame,
     most_rows: float,
+    counts: dict[str, float],
 ) -> int:
     """Take `old` packed ratings out of the sums, put `new` ones in, and count the rows changed.
 
-    It is one transaction, so the sums always match our copy of the ratings.
+    It is one transaction, so the sums always match our copy of the ratings, and the model's row
+    has the new `counts`.
     """
     ratings, withdrawn = unpack(layout, [old, new]), len(old.drop_nulls())
     only = None
@@ -106,8 +123,7 @@ def _replace_users(
         connection.execute(
             tables.model.update().values(
                 refreshed_at=time.time(),
-                ratings=model.ratings - count_ratings(old) + count_ratings(new),
-                users=model.users - withdrawn + len(new.drop_nulls()),
+                **counts,
                 lowest=float(seen.min(initial=model.lowest)),
                 highest=float(seen.max(initial=model.highest)),
             )

@@ -43,10 +43,9 @@ def item_rows(ratings: Ratings, values: Values, baseline: Array) -> pl.DataFrame
 
 
 def model_row(
-    state: State, ratings: Ratings, pairs: Pairs, rows: int, accepted: Scale, forced: bool
+    state: State, ratings: Ratings, pairs: Pairs, rows: int, accepted: Scale, peak: Sizes
 ) -> pl.DataFrame:
-    """A `forced` build forgets how large earlier models were."""
-    peak = Sizes.peak(None if forced else state.model)
+    """`peak` is how large recent models were."""
     count, users, items = ratings.sizes
     values, now = ratings.by_user.data if count else np.zeros(1), time.time()
     model = Model(

@@ -6,11 +6,16 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.catalogue.descriptions import read_descriptions
-from openslopeone.history.baskets import guest_histories, purchase_baskets, read_events
+from openslopeone.history.baskets import (
+    IS_KNOWN,
+    PERSON,
+    guest_histories,
+    purchase_baskets,
+    with_guests,
+)
+from openslopeone.history.summary import IS_PURCHASE, standing
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
 from openslopeone.model.learn.buying_again import learn_repeats
@@ -18,7 +23,7 @@ from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges
 from openslopeone.model.learn.likeness import item_features
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.weights import Repeats
-from openslopeone.schema.layout import Layout
+from openslopeone.values import Meaning
 
 
 @dataclass(frozen=True)
@@ -26,9 +31,9 @@ class TrainingData:
     """`ratings` are the users' own. The rest has a column or a row for every item, even unsold.
 
     Attributes:
-        histories: A row for each user, and one for each basket of a guest.
+        histories: A row for each user and visitor, and one for each basket of a nameless guest.
         baskets: A row for each basket.
-        purchases: The user, item and time of each purchase by a known user.
+        purchases: The person's number, the item and the time of each purchase by a user or visitor.
         descriptions: Each item's title and categories.
     """
 
@@ -39,21 +44,29 @@ class TrainingData:
     descriptions: pl.DataFrame
 
     @classmethod
-    def read(cls, connection: sa.Connection, layout: Layout, ratings: Ratings, limit: int) -> Self:
-        """A basket of more than `limit` items is left out, as such a user is."""
-        descriptions, events = (
-            read_descriptions(connection, layout),
-            read_events(connection, layout),
-        )
-        # The events of a crawler, or behind a rating that the site has deleted, teach nothing.
+    def of(
+        cls,
+        ratings: Ratings,
+        events: pl.DataFrame,
+        descriptions: pl.DataFrame,
+        meaning: Meaning,
+        limit: int,
+    ) -> Self:
+        """From weighed events. A guest or a basket of over `limit` items is left out."""
+        events = with_guests(events, meaning)
+        guests = guest_histories(events, meaning, limit)
+        # The events of a crawler teach nothing.
         is_counted = pl.col("user").is_in(ratings.user_ids.implode()) & pl.col("item").is_in(
             ratings.item_ids.implode()
         )
-        events = events.filter(pl.col("user").is_null() | is_counted)
-        guests, baskets = guest_histories(events, limit), purchase_baskets(events, limit)
+        is_counted |= pl.col("guest").is_in(guests.user_ids.implode())
+        events = standing(events.filter(is_counted, meaning.has_kinds), meaning)
+        baskets = purchase_baskets(events, limit)
         known = [ratings.item_ids, guests.item_ids, baskets.item_ids, descriptions["item_id"]]
         item_ids = pl.concat(known).unique().sort().alias("item_id")
-        bought = events.filter(pl.col("strength") == 1).drop_nulls("user")
+        bought = events.filter(IS_PURCHASE, IS_KNOWN).with_columns(
+            user=pl.struct(PERSON).rank("dense")
+        )
         one_order = (
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
@@ -102,5 +115,5 @@ class TrainingData:
 
     def repeats(self) -> Repeats:
         users, items, times = self.purchases
-        columns = users.rank("dense").to_numpy(), positions(items, self.item_ids), times.to_numpy()
+        columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()
         return learn_repeats(*columns, len(self.item_ids), self.charges)

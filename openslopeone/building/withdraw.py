@@ -20,12 +20,15 @@ ITEMS_AT_ONCE = 100
 Units = Mapping[Id, int]  # a user's rating of each item, in whole ten-thousandths
 
 
-def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user: Id) -> None:
-    """In one transaction, so that the sums match our copy of the ratings. Needs the build lock."""
+def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user: Id) -> bool:
+    """In one transaction, so that the sums match our copy of the ratings. Needs the build lock.
+
+    Returns whether the copy held the user.
+    """
     copy = tables.built_ratings
     row = connection.execute(sa.select(copy.c.ratings).filter_by(user_id=user)).first()
     if row is None:
-        return
+        return False
     units: Units = _unpacked(layout, row.ratings) if row.ratings else {}  # NULL if never summed
     shares: list[tuple[sa.Table, Units, str]] = [(tables.slope_one, units, "")]
     if model.has_bipolar:
@@ -41,6 +44,7 @@ def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user:
         connection.execute(copy.delete().filter_by(user_id=user))
         left = {"ratings": model.ratings - len(units), "users": model.users - bool(units)}
         connection.execute(tables.model.update().values(refreshed_at=time.time(), **left))
+    return True
 
 
 def _unpacked(layout: Layout, packed: str | bytes) -> Units:

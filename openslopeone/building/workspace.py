@@ -2,11 +2,14 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from functools import cached_property
 
 import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database import bulk
+from openslopeone.history.read_events import read_events
+from openslopeone.history.summary import weighed
 from openslopeone.schema.shadow import Shadows
 from openslopeone.schema.state import State
 from openslopeone.schema.store import Store
@@ -20,6 +23,15 @@ class Workspace:
     connection: sa.Connection
     state: State
     shadows: Shadows
+
+    @cached_property
+    def events(self) -> pl.DataFrame:
+        """Every event, read once. Ratings have none."""
+        return read_events(self.connection, self.state.layout)
+
+    @cached_property
+    def weighed_events(self) -> pl.DataFrame:
+        return weighed(self.events, self.state.layout.kinds)
 
     def inserts(self, table: sa.TableClause, frame: pl.DataFrame) -> list[str]:
         """The statements that put the frame into a table's shadow."""

@@ -1,15 +1,20 @@
 """Reading the whole catalogue: each item's title and categories."""
 
+import logging
+
 import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database.fetch import ID_DTYPES, read_frame
+from openslopeone.errors import BuildError
 from openslopeone.limits import MAX_ID_LENGTH
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import quote
 
 CATEGORY = r"[^|,\s](?:[^|,]*[^|,\s])?"  # one name in a cell, between bars or commas
+MOST_MISSPELLED = 0.05  # of the items in the history, before a build stops
+log = logging.getLogger("openslopeone")
 
 
 def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
@@ -41,3 +46,30 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
         .join(categories, "item_id", "left")
         .sort("item_id")
     )
+
+
+def check_ids_agree(sold: pl.Series, products: pl.Series, layout: Layout) -> None:
+    """Stop a build whose history spells its items otherwise than the linked products do.
+
+    An item with no row there is never listed, so every list would be filler.
+    """
+    assert layout.products is not None
+    missing = sold.filter(~sold.is_in(products.implode()))
+    if missing.is_empty() or products.is_empty():
+        return
+    bare = pl.col("id").cast(pl.String).str.normalize("NFKD").str.to_lowercase()
+    bare = bare.str.replace_all(r"[\p{M}\s]", "").str.strip_chars_start("0").alias("bare")
+    unsold = products.filter(~products.is_in(sold.implode()))
+    ours, theirs = (ids.to_frame("id").with_columns(bare) for ids in (missing, unsold))
+    twins = ours.join(theirs, "bare").sort("id").select("id", "id_right")
+    if twins.is_empty() and len(missing) < len(sold):
+        return
+    one, other = twins.row(0) if len(twins) else (missing[0], products[0])
+    problem = (
+        f"The history has the item {one!r} where {layout.products.name!r} has {other!r}, and so "
+        f"for {len(twins) or len(missing):,} of its {len(sold):,} items. Ids are compared exactly, "
+        "so these would never be listed. Name views that spell them alike"
+    )
+    if len(missing) == len(sold) or len(twins) >= MOST_MISSPELLED * len(sold):
+        raise BuildError(f"{problem}, or build with --force.")
+    log.warning("%s.", problem)

@@ -40,8 +40,11 @@ def recommend(
         listed = engine().get_recommended_items_by_basket(basket, user_id=user, **choices)
     elif trending:
         listed = engine().get_trending_items(user_id=user, **choices)
-    elif user is None:
-        raise click.UsageError("Give --user, --item, --basket or --trending. --again needs --user.")
+    elif user is None and not flags["visitor"]:
+        raise click.UsageError(
+            "Give --user, --visitor, --item, --basket or --trending. "
+            "--again needs --user or --visitor."
+        )
     elif again:
         listed = engine().get_items_to_buy_again(user, **choices)
     else:
@@ -94,12 +97,15 @@ def predict(form: str, **question: Any) -> None:
 
 
 @main.command()
-@user_option
+@click.option("--user", "user_id", metavar="ID")
+@click.option("--visitor", metavar="ID")
 @item_option
 @parameters(ScoreOptions)
 @output_format
 def explain(form: str, **question: Any) -> None:
     """Show the user's items behind an item's score."""
+    if question["user_id"] is None and not question["visitor"]:
+        raise click.UsageError("Give --user or --visitor.")
     found = engine().explain(**question)
     if form == "json":
         show_json(found)

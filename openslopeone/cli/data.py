@@ -18,7 +18,8 @@ def _show_import(report: ImportReport, stored: str, form: str) -> None:
         show_record(report, form)
         return
     log.info("Read as: %s", report.read_as)
-    click.echo(table(report.first_rows, list(report.first_rows[0])), err=True)
+    if report.first_rows:
+        click.echo(table(report.first_rows, list(report.first_rows[0])), err=True)
     click.echo(
         f"Stored {stored}. {report.rows:,} rows read, {report.repeats:,} repeats merged, "
         f"{report.skipped:,} bad rows skipped."
@@ -47,7 +48,8 @@ def import_ratings(file: str, values: Any, scale: Any, form: str, **reading: Any
         stored = f"{report.logged:,} new {report.values}" if is_log else f"{report.stored:,} counts"
     stored += f" by {report.users:,} users of {report.items:,} items"
     guests = f", with {report.guests:,} rows by guests" if report.guests else ""
-    _show_import(report, stored + guests, form)
+    corrected = f". Corrected {report.corrected:,} stored order lines" * bool(report.corrected)
+    _show_import(report, stored + guests + corrected, form)
 
 
 @main.command()

@@ -55,7 +55,7 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
         details |= {"type": click.IntRange(option.least), "metavar": "N"}
     elif isinstance(option, kinds.Choice):
         details |= {"type": click.Choice(option.choices)}
-    elif isinstance(option, kinds.Ids):
+    elif isinstance(option, kinds.Ids | kinds.VisitorId):
         details |= {"metavar": "ID"}
     elif isinstance(option, kinds.Category):
         details |= {"metavar": "NAME"}

@@ -4,7 +4,8 @@ from typing import Any
 
 import click
 
-from openslopeone.cli.parameters import item_option, user_option
+from openslopeone.cli.output import show_record
+from openslopeone.cli.parameters import item_option, output_format, user_option
 from openslopeone.cli.root import engine, main
 from openslopeone.moments import parse_moment
 
@@ -29,10 +30,21 @@ def rate(**rating: Any) -> None:
 @click.option("--kind", default="purchase", show_default=True, help="Such as view, cart or return.")
 @click.option("--quantity", type=float, default=1, show_default=True)
 @click.option("--basket", metavar="ID", help="The order that it belongs to.")
+@click.option("--visitor", metavar="ID", help="The browser or device.")
+@click.option("--amount", type=float, help="What the whole quantity cost.")
+@click.option("--event-id", metavar="ID", help="A name that makes a retry safe.")
 @_at
 def record(**event: Any) -> None:
     """Add one event to the log."""
     engine().record(**event)
+
+
+@main.command()
+@click.option("--visitor", metavar="ID", required=True)
+@user_option
+def sign_in(visitor: str, user_id: str) -> None:
+    """Make a visitor's events so far a user's."""
+    engine().sign_in(visitor, user_id)
 
 
 @main.command()
@@ -58,7 +70,11 @@ def set_item(category: tuple[str, ...], **fields: Any) -> None:
 
 
 @main.command()
-@user_option
-def forget_user(user_id: str) -> None:
-    """Delete all that is stored of one user."""
-    engine().forget_user(user_id)
+@click.option("--user", "user_id", metavar="ID")
+@click.option("--visitor", metavar="ID", help="A visitor who never signed in.")
+@output_format
+def forget_user(form: str, **person: Any) -> None:
+    """Delete all that is stored of one person, and say how much that was."""
+    if person == dict.fromkeys(person):
+        raise click.UsageError("Give --user or --visitor.")
+    show_record(engine().forget_user(**person), form)

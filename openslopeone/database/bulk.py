@@ -99,6 +99,13 @@ def writers(database: Database, connection: sa.Connection, count: int) -> Iterat
         settle(0)
 
 
+def from_units(units: pl.Series) -> pl.Series:
+    """Ten-thousandths as exact numbers. Whole ones are shorter to send and quicker to parse."""
+    if (units % UNIT == 0).all():
+        return units // UNIT
+    return pl.select(pl.lit(units).cast(pl.Decimal(38, 4)) / UNIT).to_series()
+
+
 def _literal(dialect: Dialect, column: pl.Series) -> pl.Expr:
     value = pl.col(column.name)
     if column.dtype == pl.String:
@@ -110,7 +117,5 @@ def _literal(dialect: Dialect, column: pl.Series) -> pl.Expr:
             .alias(column.name)
         )
     if column.name == "rating" and column.dtype.is_integer():
-        if (column % UNIT == 0).all():  # shorter to send and quicker to parse
-            return value // UNIT
-        return value.cast(pl.Decimal(38, 4)) / UNIT
+        return pl.lit(from_units(column))
     return value.cast(pl.Int8) if column.dtype == pl.Boolean else value

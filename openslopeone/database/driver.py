@@ -63,6 +63,11 @@ def names_missing_table_or_column(error: sa.exc.DBAPIError) -> bool:
     return error_code(error) in (1054, 1146) or bool(in_sqlite)
 
 
+def is_duplicate(error: sa.exc.DBAPIError) -> bool:
+    """Whether a row with the same unique key is stored already."""
+    return error_code(error) == 1062 or error_text(error).startswith("UNIQUE constraint failed")
+
+
 def is_read_only(error: sa.exc.DBAPIError) -> bool:
     """Whether the server takes no writes, as a replica or a primary that was replaced does."""
     code = error_code(error)  # 1290 is for any option that forbids a statement

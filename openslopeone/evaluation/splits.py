@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.values import SHARE_SQL, UNIT, Meaning
+from openslopeone.values import UNIT, Meaning
 
 PAIR = ["user", "item"]
 COLUMNS = [*PAIR, "rating", "time"]
@@ -40,13 +40,6 @@ def actions(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
 def merged(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """One row for each user and item. Only events repeat: take the strongest and latest."""
     return frame.group_by(PAIR).max() if meaning.has_kinds else frame
-
-
-def normalise_plays(frame: pl.DataFrame) -> pl.DataFrame:
-    """Each count as a share of its user's highest. A count of zero is no play."""
-    played = frame.filter(pl.col("rating") > 0).rename({"user": "user_id"})
-    shares = played.with_columns(rating=pl.sql_expr(SHARE_SQL).cast(pl.Int64))
-    return shares.rename({"user_id": "user"})
 
 
 def against_time(frame: pl.DataFrame, test_size: float) -> str | None:

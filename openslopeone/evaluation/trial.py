@@ -12,7 +12,8 @@ from openslopeone.errors import InputError
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.held_out import MOST_ACTIONS, for_each_action, for_each_user
 from openslopeone.evaluation.relevance import Relevance, find_relevance
-from openslopeone.evaluation.splits import Division, merged, normalise_plays
+from openslopeone.evaluation.splits import Division, merged
+from openslopeone.history.summary import as_shares
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.popularity import Popularity, popularity
@@ -148,7 +149,7 @@ class Trial:
 def _as_served(rows: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """The rows as the model reads them: times in seconds, and play counts as shares."""
     rows = rows.with_columns(pl.col("time") / 1e6)
-    return normalise_plays(rows) if meaning.is_count else rows
+    return as_shares(rows) if meaning.is_count else rows
 
 
 def _on_columns(rows: pl.DataFrame, users: pl.Series, known: pl.Series, more: pl.Series) -> Ratings:

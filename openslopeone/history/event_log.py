@@ -1,56 +1,139 @@
-"""The SELECTs that read single events, from our log or from the site's own table."""
+"""What events amount to, in SQL. summary.py has the same rule for frames."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
-from openslopeone.history.source_rows import SourceRows, per_pair_sql, select_sql
+from openslopeone.history.source_rows import OUR_LOG, Person, SourceRows, sources
+from openslopeone.kinds import VIEW, known_kinds
+from openslopeone.limits import LATEST_EVENTS
 from openslopeone.schema import tables
-from openslopeone.schema.layout import Layout, RatingsTable
-from openslopeone.schema.linked import quote
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 
-OUR_LOG = RatingsTable(
-    table=tables.events.name,
-    value=None,
-    time="happened_at",
-    kind="kind",
-    quantity="quantity",
-    basket="basket",
-    unique=False,
+# A full order, so that every database and summary.py cut a history at the same event.
+NEWEST_FIRST = ("happened_at", "item_id", "kind", "quantity")
+STRONGEST = "MAX(CASE WHEN strength > 0 AND added > 0 AND balance > 0 THEN strength ELSE 0 END)"
+PLAYS = "SUM(CASE WHEN strength > 0 AND quantity > 0 THEN quantity ELSE 0 END)"
+ADDED = (
+    "CASE WHEN family = 'purchase' THEN CASE WHEN undoes THEN -ABS(quantity) ELSE quantity END"
+    " * 1e0 WHEN undoes THEN -1e9 WHEN quantity < 0 THEN 0 ELSE 1 END"
 )
+BALANCE = f"ROUND(SUM({ADDED}) OVER (PARTITION BY {{}}, family ORDER BY happened_at DESC), 4)"
+COUNTS = "rating IS NOT NULL"
 
 
-def log_rows(layout: Layout) -> SourceRows:
-    return SourceRows(layout, OUR_LOG if layout.source.ours else layout.source)
+def summary_sql(layout: Layout, person: Person, *, latest: bool, having: str = COUNTS) -> str:
+    """A row of user_id, item_id, rating, rated_at and the number of `events` for each pair.
 
-
-def events_sql(layout: Layout, where: Sequence[str]) -> str:
-    """A row of user_id, item_id, strength, quantity, basket and happened_at for each event.
-
-    A guest's user_id is NULL. `strength` and `quantity` are each negative for a return.
+    The rating is NULL where the events come to nothing, and `having` chooses the pairs. With
+    `latest`, only a person's last LATEST_EVENTS are read, besides totals and untimed rows.
     """
-    rows = log_rows(layout)
-    source, known = rows.source, " AND ".join(rows.is_known_user)
-    columns = {
-        "user_id": rows.user
-        if known in " AND ".join(where)
-        else f"CASE WHEN {known} THEN {rows.user} END",
-        "item_id": rows.item,
-        "strength": rows.strength,
-        "quantity": f"COALESCE({quote(source.quantity)}, 1) * 1e0" if source.quantity else "1e0",
-        "basket": quote(source.basket) or "NULL",
-        "happened_at": rows.time,
-    }
-    return select_sql(columns, rows.table, [*rows.is_valid, *where])
+    parts = sources(layout, person)
+    if not person.is_one:
+        events = _union([_events_sql(rows.of_users(), user_id=rows.owner) for rows in parts])
+        return _summed(layout, events, having, "user_id")
+    events = _latest_sql(parts) if latest else _union(list(map(_events_sql, parts)))
+    return _summed(layout, events, having)
 
 
-def summary_sql(layout: Layout, user: str | None = None, where: Sequence[str] = ()) -> str:
-    """The events as one rating for each user and item, in the columns of `ratings_sql`."""
-    rows = log_rows(layout)
-    events = events_sql(layout, [*rows.is_known_user, *rows.of_user(user), *where])
-    summed = per_pair_sql(
-        layout, fill("parts/event_summary"), events, of_everyone=not (user or where)
+def settled_sql(layout: Layout, person: Person, items: str | None = None) -> str:
+    """As `summary_sql`, but only for what the person has, or has turned down, in all their history.
+
+    Given a SELECT of distinct `items`, the answer is sure for those alone, and far quicker.
+    """
+    parts = _without_views(layout, person)
+    if items:
+        asked = f"({items}) asked {layout.dialect.ordered_join_sql} "
+        parts = [
+            replace(rows, joined_to=asked, index=tables.EVENTS_BY_PAIR).narrowed(
+                f"{rows.item} = asked.item_id"
+            )
+            if rows.index == tables.EVENTS_BY_USER
+            else rows.narrowed(f"{rows.item} IN ({items})")
+            for rows in parts
+        ]
+    return _summed(layout, _union(list(map(_events_sql, parts))), is_settled_sql(layout))
+
+
+def is_settled_sql(layout: Layout) -> str:
+    """Whether a rating keeps its item out of its user's lists. A mere interest does not."""
+    return "(rating = 1 OR rating < 0)" if layout.meaning.has_kinds else COUNTS
+
+
+def bought_sql(layout: Layout, person: Person) -> str:
+    """A row of item_id, times and bought_at for each purchase of an item that the person has."""
+    events = [_events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person)]
+    return fill("parts/purchases", events=_union(events), settled=settled_sql(layout, person))
+
+
+def is_long_sql(layout: Layout, person: Person) -> str:
+    """Whether our log holds more of the person's events than a list should read."""
+    tests = (
+        f"({rows.select({'beyond': '1'})} LIMIT 1 OFFSET {LATEST_EVENTS}) IS NOT NULL"
+        for rows in sources(layout, person)
+        if rows.source is OUR_LOG
     )
-    columns = (
-        f"user_id, item_id, {layout.dialect.four_decimals_sql('strength')} AS rating, rated_at"
+    return " OR ".join(tests) or "FALSE"
+
+
+def _without_views(layout: Layout, person: Person) -> list[SourceRows]:
+    parts = sources(layout, person)
+    if not layout.meaning.has_kinds:
+        return parts
+    tests = [f"kinds.family <> '{VIEW}'"]
+    if known_kinds(layout.kinds)[VIEW].family == VIEW:
+        # Most rows are spelled so, and this test is several times quicker than looking a kind up.
+        tests.append(f"COALESCE({{}}, '') <> '{VIEW}'")
+    return [
+        rows.narrowed(*(test.format(rows.kind) for test in tests if rows.source.kind))
+        for rows in parts
+    ]
+
+
+def _events_sql(rows: SourceRows, **more: str) -> str:
+    """The events that count for something, each with the meaning of its kind."""
+    columns = dict(zip(NEWEST_FIRST, (rows.time, rows.item, rows.kind, rows.value), strict=True))
+    columns |= {name: f"kinds.{name}" for name in ("family", "strength", "undoes")}
+    join = rows.layout.dialect.ordered_join_sql
+    return rows.select(
+        columns | more, f"\n{join} {tables.kinds} kinds ON kinds.name = {rows.plain_kind}"
     )
-    return f"SELECT {columns}\nFROM ({summed}) summed WHERE strength > 0"
+
+
+def _latest_sql(parts: Sequence[SourceRows]) -> str:
+    def newest(rows: str, order: Sequence[str]) -> str:
+        by = ", ".join(f"{column} DESC" for column in order)
+        return f"SELECT * FROM (\n{rows}\nORDER BY {by} LIMIT {LATEST_EVENTS}\n) newest"
+
+    timed, whole = [], []
+    for rows in parts:
+        if rows.source is OUR_LOG:  # by its own columns, which its indexes hold in this order
+            events = _events_sql(rows.narrowed(f"{rows.time} IS NOT NULL"))
+            timed.append(newest(events, [f"origin.{name}" for name in NEWEST_FIRST]))
+            whole.append(_events_sql(rows.narrowed(f"{rows.time} IS NULL")))
+        elif rows.is_in_time_order:
+            timed.append(newest(_events_sql(rows), NEWEST_FIRST))
+        else:
+            whole.append(_events_sql(rows))
+    return _union([newest(_union(timed), NEWEST_FIRST), *whole] if timed[1:] else timed + whole)
+
+
+def _summed(layout: Layout, events: str, having: str, user: str | None = None) -> str:
+    has_kinds, pair = layout.meaning.has_kinds, f"{user}, item_id" if user else "item_id"
+    return fill(
+        "parts/event_summary",
+        # A server is slow to keep everyone's groups in a table on disk, so it sorts instead.
+        hint=layout.dialect.by_sorting_sql * bool(user),
+        user=user or "0",
+        pair=pair,
+        value=STRONGEST if has_kinds else PLAYS,
+        is_had=f"{STRONGEST} = 1" if has_kinds else f"{PLAYS} > 0",
+        balance=BALANCE.format(pair) if has_kinds else "1",
+        added=ADDED,
+        events=events,
+        having=having,
+    )
+
+
+def _union(selects: Sequence[str]) -> str:
+    return "\nUNION ALL\n".join(selects)

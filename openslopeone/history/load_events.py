@@ -1,9 +1,9 @@
 """Adding an import's rows to the log of events and timed plays, so that each counts once.
 
-These functions run inside the import's transaction. A log has the columns of a frame of ratings,
-with the quantity as `rating`, and also `kind` and `basket`.
+These functions run inside the import's transaction. overlap.py describes the columns of a log.
 """
 
+import secrets
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,132 +12,161 @@ import sqlalchemy as sa
 
 from openslopeone.database import bulk
 from openslopeone.database.fetch import read_frame
-from openslopeone.history.events import summarised
 from openslopeone.history.load_ratings import (
     KEY,
+    SECONDS,
     Merge,
-    added,
-    by_users,
+    check_fits,
     refuse_to_guess,
     whole,
-    with_stored,
-    write_ratings,
+    with_plays,
 )
-from openslopeone.kinds import PURCHASE
+from openslopeone.history.overlap import DAY, find_overlap
+from openslopeone.history.summary import IS_PURCHASE, STRENGTH, weighed
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.tables import events, has_rows, ratings
+from openslopeone.schema.tables import events, ratings, sign_ins
 from openslopeone.values import UNIT
 
 # Histories have an order but no clock. Their times count up from 0, far below any real time.
 END_OF_CLOCKLESS = 10**8
 
-_QUANTITY = sa.type_coerce(events.c.quantity, sa.Double)
-_ROWS = sa.select(*events.c["user_id", "item_id", "kind", "basket", "happened_at"], _QUANTITY)
-# Plays that the site has deleted from the ratings table no longer count as imported.
-_HAS_RATING = sa.exists().where(*(ratings.c[name] == events.c[name] for name in KEY))
-_IS_GUEST = pl.col("user_id").is_null()
+_AT, _TIME = events.c.happened_at, pl.col("time")
 
 
 @dataclass
 class LogWriter:
-    """`clockless` says that the times are only an order. `logged` counts the rows added."""
+    """It counts the rows `logged` as new, and the stored ones `corrected` or `withdrawn`.
+
+    `clockless` says that the times are only an order, and `names_users` that there is a column of
+    users, though it may be empty.
+    """
 
     connection: sa.Connection
     layout: Layout
     merge: Merge
     clockless: bool
+    names_users: bool
     logged: int = 0
+    corrected: int = 0
+    withdrawn: int = 0
 
-    def store_events(self, log: pl.DataFrame, purchases: pl.DataFrame) -> None:
-        """`purchases` has the pairs that the log says were bought."""
-        connection = self.connection
-        is_first = not (has_rows(connection, ratings) or has_rows(connection, events))
-        log = self._without_guests(log)
-        # A row from before there was a log is taken to be this same purchase, not an earlier one.
-        bare = sa.and_(ratings.c.weight.is_(None), ratings.c.rated_at.is_(None))
-        if connection.scalar(sa.select(sa.exists().where(bare))):
-            bulk.delete(connection, ratings, purchases.unique(), bare, ~ratings.c.awaits_time)
-        for users, part in by_users(log):
-            with summarised(connection, self.layout, users):
-                self._add(part if is_first else self._new(part, events.c.user_id.in_(users)))
+    def store_events(self, log: pl.DataFrame) -> None:
+        connection, source = self.connection, self.layout.source
+        # A purchase that has no time is taken to be this same one, not an earlier one.
+        untimed = [ratings.c.rated_at.is_(None)] if source.stores_times else []
+        any_untimed = sa.select(sa.select(ratings.c.user_id).where(*untimed).exists())
+        if source.ours and connection.scalar(any_untimed):
+            bought = self._counting(log).filter(IS_PURCHASE).select(KEY)
+            bulk.delete(connection, ratings, bought.unique(), *untimed)
+        self._add(self._new(log))
 
     def store_plays(self, log: pl.DataFrame) -> bool:
         """Return whether the stored counts, which had no log, were found to be these same plays."""
-        log = self._without_guests(log)
-        counted = sa.select(*events.c["user_id", "item_id"], sa.func.sum(_QUANTITY))
-        schema: Any = {**log.select(KEY).schema, "logged": pl.Float64}
-        fresh, sums = [log.clear()], [pl.DataFrame(schema=schema)]
-        for users, part in by_users(log):
-            theirs = events.c.user_id.in_(users)
-            self.connection.execute(events.delete().where(theirs, ~_HAS_RATING))
-            fresh.append(self._new(part, theirs))
-            sums.append(read_frame(self.connection, counted.where(theirs).group_by(*KEY), schema))
-        new = pl.concat(fresh)
-        totals = pl.col("rating").sum(), pl.col("time").max(), pl.col("time").min().alias("first")
-        pairs = with_stored(self.connection, new.group_by(KEY, maintain_order=True).agg(totals))
-        pairs = pairs.join(pl.concat(sums), KEY, "left", maintain_order="left")
-
-        unlogged = pl.col("stored").fill_null(0) - whole(pl.col("logged").fill_null(0), UNIT)
-        is_later = (pl.col("first") > pl.col("stored_time")).fill_null(False)
-        unclear = pairs.filter(unlogged > 0, ~is_later, self.merge is None)
-        is_same = 0 < unclear.filter(unlogged == pl.col("rating")).height == pairs.height
+        new = self._new(log)
+        totals = pl.col("rating").cast(pl.Float64).sum(), _TIME.min()
+        plays = self._counting(new).group_by(KEY).agg(totals).sort(KEY)
+        pairs = with_plays(self.connection, self.layout, plays)
+        is_later = (pl.col("stored_time") < _TIME).fill_null(False)
+        unclear = pairs.filter(pl.col("unlogged") > 0, ~is_later, self.merge is None)
+        is_same = 0 < unclear.filter(pl.col("unlogged") == pl.col("rating")).height == pairs.height
         if is_same:
-            pairs = pairs.with_columns(rating=0)
+            bulk.delete(self.connection, ratings, pairs.select(KEY))
         else:
             refuse_to_guess(unclear)
+            check_fits(pairs)
         self._add(new)
-        write_ratings(
-            self.connection, self.layout, pairs if self.merge == "replace" else added(pairs)
-        )
         return is_same
 
-    def _without_guests(self, log: pl.DataFrame) -> pl.DataFrame:
-        """Store the guests' rows, and return the others in order of user."""
+    def _counting(self, log: pl.DataFrame) -> pl.DataFrame:
+        """The users' rows that speak for an item."""
+        counted = weighed(log.drop_nulls("user_id"), self.layout.kinds)
+        return counted.filter(STRENGTH > 0, pl.col("rating") > 0)
+
+    def _new(self, log: pl.DataFrame) -> pl.DataFrame:
+        """The rows that are not stored yet, once the others have corrected what is."""
+        connection, has_orders = self.connection, self.layout.meaning.has_kinds
+        log = self._signed_in(log)
+        if self.merge == "replace":
+            for table in (events, ratings) if self.layout.source.ours else (events,):
+                bulk.delete(connection, table, log.select(KEY).drop_nulls().unique())
+        stored = self._stored(log)
+        if self.merge == "add":  # nothing shows that a row without a time is a stored one
+            stored = stored.drop_nulls("time")
+            if not self.names_users:  # a basket that is named after its items needs a new name
+                renamed = pl.format(f"{{}}-{secrets.token_hex(4)}", pl.col("basket").str.head(240))
+                log = log.with_columns(
+                    basket=pl.when(_TIME.is_null()).then(renamed).otherwise("basket")
+                )
         if self.clockless:  # they come after the histories of earlier imports
-            at = events.c.happened_at
-            last = self.connection.scalar(sa.select(sa.func.max(at)).where(at < END_OF_CLOCKLESS))
-            time = pl.col("time")
-            log = log.with_columns(time - time.min() + round(max(last or 0, 0) + 1) * 10**6)
-        if len(guests := log.filter(_IS_GUEST)):
-            self._add(self._new(guests, events.c.user_id.is_(None)))
-        return log.filter(~_IS_GUEST).sort("user_id", maintain_order=True)
+            last = connection.scalar(sa.select(sa.func.max(_AT)).where(_AT < END_OF_CLOCKLESS))
+            order = _TIME - _TIME.min() + round(max(last or 0, 0) + 1) * 10**6
+            log, stored = log.with_columns(order=order, time=0), stored.with_columns(time=0)
+        new = log.filter((pl.col("rating") != 0) | (not has_orders))
+        if len(stored):
+            is_named = self.names_users or log["user_id"].count()
+            offered = log if is_named else log.drop("user_id")
+            found = find_overlap(offered, stored, self.layout.kinds, has_orders=has_orders)
+            changing = ["user_id", "visitor", "quantity", "amount", "happened_at"]
+            tail = bulk.overwriting(self.layout.dialect, events, changing)
+            bulk.store(connection, events, _as_rows(found.corrected, "id"), tail)
+            bulk.delete(connection, events, found.withdrawn)
+            new = found.new
+            self.corrected, self.withdrawn = len(found.corrected), len(found.withdrawn)
+        return new.with_columns(time="order") if self.clockless else new
 
-    def _new(self, log: pl.DataFrame, theirs: sa.ColumnElement[bool]) -> pl.DataFrame:
-        """The rows that are not stored yet. Of three equal rows with two stored, that is one."""
-        if self.merge == "replace" and not log["user_id"].has_nulls():
-            bulk.delete(self.connection, events, log.select(KEY).unique())
+    def _signed_in(self, log: pl.DataFrame) -> pl.DataFrame:
+        """A visitor's rows belong to the user whom they next signed in as."""
+        if not log["visitor"].count():
             return log
-        at, seconds = events.c.happened_at, log["time"] / 1e6
-        during = at < END_OF_CLOCKLESS
-        if not self.clockless:
-            during = at.between((seconds - 1).min(), (seconds + 1).max()) | at.is_(None)
-        schema = {**log.select(*KEY, "kind", "basket").schema, "time": float, "rating": float}
-        stored = read_frame(self.connection, _ROWS.where(theirs, during), schema)
-        if self.merge == "add":
-            stored = stored.filter(pl.col("time").is_not_null() | pl.col("basket").is_not_null())
-        if stored.is_empty():
-            return log
-        stored = stored.with_columns(whole(pl.col("time"), 10**6), whole(pl.col("rating"), UNIT))
-        known, offered = self._identities(stored), self._identities(log).with_row_index()
-        return log[offered.join(known, known.columns, "anti")["index"].sort()]
-
-    def _identities(self, log: pl.DataFrame) -> pl.DataFrame:
-        """What makes two rows the same, without nulls, and each row's place among its equals."""
-        rows = log.select(
-            pl.col("user_id").fill_null(strategy="zero"),
-            "item_id",
-            "rating",
-            pl.col("kind").fill_null(PURCHASE).str.to_lowercase(),
-            pl.col("basket").fill_null(""),
-            time=0 if self.clockless else pl.col("time").fill_null(-1),
+        schema: Any = {"visitor": pl.String, "at": pl.Float64, "signed": log["user_id"].dtype}
+        known = read_frame(self.connection, sign_ins.select(), schema)
+        at, earliest = whole(pl.col("at"), 10**6), _TIME.fill_null(-(2**62))
+        rows = log.with_columns(at=earliest).with_row_index("row").sort("at")
+        rows = rows.join_asof(
+            known.with_columns(at).sort("at"),
+            on="at",
+            by="visitor",
+            strategy="forward",
+            check_sortedness=False,
         )
-        return rows.with_columns(place=pl.col("rating").cum_count().over(rows.columns))
+        return rows.sort("row").with_columns(pl.coalesce("user_id", "signed")).select(log.columns)
+
+    def _stored(self, log: pl.DataFrame) -> pl.DataFrame:
+        """The stored rows that the log's could be: those of the same days."""
+        first, last = log.select(
+            first=(_TIME.min() - DAY) / 1e6, last=(_TIME.max() + DAY) / 1e6
+        ).row(0)
+        during: list[Any] = [_AT.is_(None)] * log["time"].has_nulls()
+        if first is not None:
+            during.append(_AT < END_OF_CLOCKLESS if self.clockless else _AT.between(first, last))
+        schema = {"id": pl.Int64, **log.select(*KEY, "visitor", "kind", "basket").schema}
+        numbers = {"rating": events.c.quantity, "amount": events.c.amount, "time": _AT}
+        rows = sa.select(
+            *events.c[tuple(schema)], *(n * sa.literal_column("1e0") for n in numbers.values())
+        )
+        rows = rows.where(sa.or_(sa.false(), *during))
+        if len(items := log["item_id"].unique()) <= bulk.KEYS_AT_ONCE:
+            rows = rows.where(events.c.item_id.in_(items.to_list()))
+        stored = read_frame(self.connection, rows, schema | dict.fromkeys(numbers, pl.Float64))
+        return stored.with_columns(whole(pl.col("rating", "amount"), UNIT), whole(_TIME, 10**6))
 
     def _add(self, log: pl.DataFrame) -> None:
-        described = (name for name in ("kind", "basket") if log[name].count())
-        quantity = pl.col("rating").cast(pl.Decimal(38, 4)) / UNIT
-        if (log["rating"] % UNIT == 0).all():
-            quantity = pl.col("rating") // UNIT
-        rows = log.select(*KEY, *described, quantity=quantity, happened_at=pl.col("time") / 1e6)
-        bulk.store(self.connection, events, rows)
+        rows = _as_rows(log.sort("user_id", maintain_order=True))  # as the indexes run
+        unused = [
+            name for name in ("visitor", "kind", "basket", "amount") if not rows[name].count()
+        ]
+        bulk.store(self.connection, events, rows.drop(unused))
         self.logged += log.height
+
+
+def _as_rows(log: pl.DataFrame, *more: str) -> pl.DataFrame:
+    return log.select(
+        *more,
+        *KEY,
+        "visitor",
+        "kind",
+        "basket",
+        quantity=bulk.from_units(log["rating"]),
+        amount=bulk.from_units(log["amount"]),
+        happened_at=SECONDS,
+    )

@@ -4,7 +4,6 @@ These functions run inside the import's transaction. Their frames have `user_id`
 `rating` in ten-thousandths and `time` in microseconds.
 """
 
-import time
 from collections.abc import Iterator
 from typing import Any, Literal
 
@@ -14,15 +13,18 @@ import sqlalchemy as sa
 from openslopeone.database import bulk
 from openslopeone.database.fetch import read_frame
 from openslopeone.errors import InputError
+from openslopeone.history.read_events import read_events
+from openslopeone.history.source_rows import Person
+from openslopeone.history.summary import summarise, weighed
 from openslopeone.limits import MAX_RATING
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.tables import has_rows, ratings
+from openslopeone.schema.tables import events, has_rows, ratings
 from openslopeone.values import UNIT
 
 Merge = Literal["add", "replace"] | None  # the caller's choice, for rows that meet stored ones
 KEY = ["user_id", "item_id"]
-USERS_AT_ONCE = 1000
-ROWS_AT_ONCE = 12_000  # so that a server can sum them up in memory, even with text ids
+# As a float, a time could be a hair off the same instant that another writer stored.
+SECONDS = pl.col("time").cast(pl.Decimal(38, 6)) / 10**6
 
 
 def store_ratings(
@@ -30,10 +32,10 @@ def store_ratings(
 ) -> int:
     """Store all but those older than a stored rating, and return how many those were."""
     newer = frame
-    if merge != "replace" and frame["time"].count():
+    if merge != "replace" and layout.source.stores_times and frame["time"].count():
         is_older = (pl.col("time") < pl.col("stored_time")).fill_null(False)
-        newer = with_stored(connection, frame).filter(~is_older)
-    write_ratings(connection, layout, newer)
+        newer = _with_stored(connection, layout, frame).filter(~is_older)
+    _write(connection, layout, newer)
     return frame.height - newer.height
 
 
@@ -41,30 +43,57 @@ def store_totals(
     connection: sa.Connection, layout: Layout, frame: pl.DataFrame, merge: Merge
 ) -> int:
     """Store play counts that no log explains, and return how many were stored already."""
-    pairs = with_stored(connection, frame)
+    pairs = with_plays(connection, layout, frame)
     if merge == "add":
-        write_ratings(connection, layout, added(pairs))
+        check_fits(pairs)
+        later = pl.when(pl.col("stored_time") > pl.col("time")).then("stored_time")
+        total = pl.col("rating") + pl.col("unlogged").fill_null(0)
+        time = pl.coalesce(later, "time", "stored_time")
+        _write(connection, layout, pairs.with_columns(rating=total, time=time))
         return 0
     changed = pairs.filter(pl.col("rating").ne_missing(pl.col("stored")))
     if merge is None:
         refuse_to_guess(changed.drop_nulls("stored"))
-    write_ratings(connection, layout, changed)
+    is_logged = pl.col("stored").ne_missing(pl.col("unlogged"))
+    bulk.delete(connection, events, changed.filter(is_logged).select(KEY))
+    _write(connection, layout, changed)
     return frame.height - changed.height
 
 
-def with_stored(connection: sa.Connection, frame: pl.DataFrame) -> pl.DataFrame:
-    """Add each pair's `stored` value and `stored_time`, and lock those users' rows."""
+def with_plays(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> pl.DataFrame:
+    """Add each pair's `stored` plays, their `stored_time`, and the `unlogged` count among them."""
+    frame = _with_stored(connection, layout, frame)
+    plays = [frame.select(*KEY, "stored", "stored_time").clear()]
+    for users in _some_users(frame):
+        listed, chosen = layout.dialect.id_list("users", users)
+        theirs = weighed(
+            read_events(connection, layout, Person(among=listed), users=chosen), layout.kinds
+        )
+        summed = summarise(theirs, layout.meaning).filter(pl.col("rating") > 0)
+        latest = whole(pl.col("time"), 10**6)
+        plays.append(
+            summed.select(user_id="user", item_id="item", stored="rating", stored_time=latest)
+        )
+    pairs = (
+        frame.drop("stored_time")
+        .rename({"stored": "unlogged"})
+        .join(pl.concat(plays), KEY, "left", maintain_order="left")
+    )
+    return pairs.with_columns(pl.coalesce("stored", "unlogged"))
+
+
+def _with_stored(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> pl.DataFrame:
+    """Add each pair's `stored` value and `stored_time` in our table, and lock those users' rows."""
     schema: Any = {**frame.select(KEY).schema, "stored": pl.Float64, "stored_time": pl.Float64}
     parts = [pl.DataFrame(schema=schema)]
-    rated_at = sa.func.coalesce(ratings.c.rated_at, sa.case((ratings.c.awaits_time, time.time())))
+    rated_at = ratings.c.rated_at if layout.source.stores_times else sa.null()
     rows = sa.select(*ratings.c[tuple(KEY)], sa.type_coerce(ratings.c.rating, sa.Double), rated_at)
-    for users, part in by_users(frame) if has_rows(connection, ratings) else ():
+    for users in _some_users(frame) if layout.source.ours and has_rows(connection, ratings) else ():
         theirs = rows.where(ratings.c.user_id.in_(users), ratings.c.rating.is_not(None))
-        parts.append(
-            read_frame(connection, theirs.with_for_update(), schema).join(part, KEY, "semi")
-        )
+        parts.append(read_frame(connection, theirs.with_for_update(), schema))
     stored = (
         pl.concat(parts)
+        .join(frame, KEY, "semi")
         .group_by(KEY)
         .agg(  # an adopted table may repeat a pair
             whole(pl.col("stored").sum(), UNIT), whole(pl.col("stored_time").max(), 10**6)
@@ -73,13 +102,11 @@ def with_stored(connection: sa.Connection, frame: pl.DataFrame) -> pl.DataFrame:
     return frame.join(stored, KEY, "left", maintain_order="left")
 
 
-def added(pairs: pl.DataFrame) -> pl.DataFrame:
-    """The counts of `with_stored`, summed."""
+def check_fits(pairs: pl.DataFrame) -> None:
+    """Refuse plays that would take a stored count past the limit."""
     total = pl.col("rating") + pl.col("stored").fill_null(0)
     for user, item in pairs.filter(total >= MAX_RATING * UNIT).select(KEY).head(1).rows():
         raise InputError(f"User {user!r}'s plays of item {item!r} would reach {MAX_RATING:,}.")
-    later = pl.when(pl.col("stored_time") > pl.col("time")).then("stored_time")
-    return pairs.with_columns(rating=total, time=pl.coalesce(later, "time", "stored_time"))
 
 
 def refuse_to_guess(unclear: pl.DataFrame) -> None:
@@ -93,22 +120,18 @@ def refuse_to_guess(unclear: pl.DataFrame) -> None:
         )
 
 
-def write_ratings(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> None:
-    if not layout.source.unique and has_rows(connection, ratings):
+def _write(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> None:
+    source = layout.source
+    if not source.unique and has_rows(connection, ratings):
         bulk.delete(connection, ratings, frame.select(KEY))  # there is no key to replace a row by
-    rows = frame.select(*KEY, "rating", rated_at=pl.col("time") / 1e6, awaits_time=False)
-    tail = bulk.overwriting(layout.dialect, ratings, ["rating", "rated_at", "awaits_time"])
-    bulk.store(connection, ratings, rows, tail if layout.source.unique else "")
+    times = {"rated_at": SECONDS} if source.stores_times else {}
+    tail = bulk.overwriting(layout.dialect, ratings, ["rating", *times]) * source.unique
+    bulk.store(connection, ratings, frame.select(*KEY, "rating", **times), tail)
 
 
-def by_users(frame: pl.DataFrame) -> Iterator[tuple[list[int | str], pl.DataFrame]]:
-    """Yield some users at a time, with their rows. The frame must be sorted by user."""
-    runs, start = frame["user_id"].rle().struct.unnest(), 0
-    batch = (pl.col("len") + ROWS_AT_ONCE // USERS_AT_ONCE).cum_sum() // ROWS_AT_ONCE
-    for _, some in runs.group_by(batch.alias("batch"), maintain_order=True):
-        count = int(some["len"].sum())
-        yield some["value"].to_list(), frame.slice(start, count)
-        start += count
+def _some_users(frame: pl.DataFrame) -> Iterator[list[int | str]]:
+    users = frame["user_id"].unique().sort().to_list()
+    return (users[at : at + bulk.KEYS_AT_ONCE] for at in range(0, len(users), bulk.KEYS_AT_ONCE))
 
 
 def whole(number: pl.Expr, factor: int) -> pl.Expr:

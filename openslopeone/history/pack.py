@@ -8,9 +8,10 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
+from openslopeone.database.bulk import from_units
 from openslopeone.database.fetch import ID_DTYPES, ids_of_keys, split_packs
-from openslopeone.errors import BuildError
 from openslopeone.history.select import packed_sql, ratings_sql, within_sql
+from openslopeone.history.summary import as_shares, summarise
 from openslopeone.model.combine import row_order
 from openslopeone.model.ratings import Ratings, narrowest, positions
 from openslopeone.schema.layout import Layout
@@ -20,11 +21,39 @@ RATINGS_AT_ONCE = 200_000
 
 
 def fetch_ratings(
-    connection: sa.Connection, layout: Layout, accepted: Scale, limit: int
+    connection: sa.Connection, layout: Layout, events: pl.DataFrame, accepted: Scale, limit: int
 ) -> Generator[pl.DataFrame]:
-    """The ratings in the `accepted` range, packed with their times."""
+    """The stars in the `accepted` range, or else the sum of the `events`, packed with times."""
+    if not layout.meaning.is_opinion:
+        return pack_events(layout, events.drop_nulls("user"), limit)
     sql = packed_sql(layout, within_sql(ratings_sql(layout), accepted), limit, timed=True)
     return fetch_packed(connection, layout, sa.text(sql))
+
+
+def pack_events(layout: Layout, events: pl.DataFrame, limit: int) -> Generator[pl.DataFrame]:
+    """Users' weighed events as the frames that `fetch_packed` would give for their ratings."""
+    rated = summarise(events, layout.meaning)
+    rated = (as_shares(rated) if layout.meaning.is_count else rated).sort("user", "item")
+    key = pl.col("item")
+    if layout.item_ids == "text":
+        key = key.str.encode("hex").str.to_uppercase()
+    fields = rated.select(
+        user_id="user",
+        ratings=pl.format("{},{}", key, pl.lit(from_units(rated["rating"]))),
+        clock=pl.col("time").cast(pl.String).fill_null(""),
+    )
+    packs, times = pl.col("ratings", "clock"), pl.col("ratings").list.len().cast(pl.Int64)
+    packed = fields.group_by("user_id", maintain_order=True).agg(packs)
+    packed = packed.select(
+        "user_id",
+        times.alias("times"),
+        pl.when(times <= limit).then(packs.list.join(",")).name.keep(),
+    )
+    yield packed.clear()
+    for _, part in packed.group_by(
+        (pl.col("times").cum_sum() // RATINGS_AT_ONCE).alias("part"), maintain_order=True
+    ):
+        yield part
 
 
 def fetch_packed(
@@ -47,8 +76,6 @@ def fetch_packed(
 
 def packed_frame(layout: Layout, rows: list[tuple[Any, ...]], *, timed: bool) -> pl.DataFrame:
     schema = {"user_id": ID_DTYPES[layout.user_ids], "times": pl.Int64(), "ratings": pl.String()}
-    if layout.user_ids == "integer" and any(row[0] >= 2**63 for row in rows):
-        raise _too_large("user")
     return pl.DataFrame(rows, schema | ({"clock": pl.String()} if timed else {}), orient="row")
 
 
@@ -64,8 +91,7 @@ def unpack(layout: Layout, frames: Iterable[pl.DataFrame]) -> Ratings:
         kept = frame.drop_nulls("ratings")
         filled, count = kept.filter(pl.col("times") > 0), count_ratings(kept)
         keys, numbers = split_packs(filled["ratings"], count, 2)
-        if (ids := ids_of_keys(layout.item_ids, keys)).has_nulls():
-            raise _too_large("item")
+        ids = ids_of_keys(layout.item_ids, keys)
         units = (numbers.cast(pl.Float64) * UNIT).round().cast(pl.Int64)
         users.append(kept["user_id"])
         lengths.append(kept["times"].to_numpy())
@@ -97,10 +123,3 @@ def _joined(parts: list[Any]) -> Any:
     whole = np.concatenate(parts)
     parts.clear()
     return whole
-
-
-def _too_large(role: str) -> BuildError:
-    return BuildError(
-        f"The ratings hold a {role} id past the signed 64-bit range. "
-        "Name a view that casts the column to CHAR."
-    )

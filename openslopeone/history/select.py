@@ -1,58 +1,51 @@
-"""The one SELECT that reads ratings. Queries, builders and refresh all see them through it."""
+"""The one SELECT that reads a history as ratings, wherever and however it is kept."""
 
-from openslopeone.history.event_log import summary_sql
-from openslopeone.history.source_rows import SourceRows, per_pair_sql, select_sql
+from openslopeone.history.event_log import COUNTS, summary_sql
+from openslopeone.history.source_rows import EVERYONE, Person, SourceRows, sources
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
 from openslopeone.values import EVERY_RATING, SHARE_SQL, Scale
 
 
 def ratings_sql(
-    layout: Layout, user: str | None = None, *, among: str | None = None, stored: bool = False
+    layout: Layout,
+    person: Person = EVERYONE,
+    *,
+    latest: bool = False,
+    stored: bool = False,
+    having: str = COUNTS,
 ) -> str:
     """A row of user_id, item_id, rating and rated_at for each user and item.
 
-    It covers everyone, the user in the SQL expression `user`, or those `among` an SQL list.
-    `rated_at` is in epoch seconds, or NULL. An event's rating is its strength, which is 1 if the
-    user has the item. Play counts come as shares, unless they are asked for as `stored`.
+    `rated_at` is in epoch seconds, or NULL. An event's rating is its strength: 1 if the user has
+    the item, and negative if they turned it down. Play counts come as shares, unless they are asked
+    for as `stored`. Events and plays also have what `summary_sql` adds, and take its options.
     """
-    source, merge = layout.source, layout.meaning.merge
-    rows = SourceRows(layout, source)
-    chosen = [f"{rows.user} IN {among}"] if among else []
-    if layout.meaning.has_kinds and (source.kind or source.quantity):
-        return summary_sql(layout, user, chosen)
-    where = rows.usable() + rows.of_user(user) + chosen
-    columns = {
-        "user_id": rows.user,
-        "item_id": rows.item,
-        "rating": rows.value,
-        "rated_at": rows.time,
-    }
-    if source.unique:
-        sql = select_sql(columns, rows.table, where)
-    elif merge:
-        merged = f"{merge}(rating) AS rating, MAX(rated_at) AS rated_at"
-        given = select_sql(columns, rows.table, where)
-        sql = per_pair_sql(layout, merged, given, of_everyone=not (user or among))
-    else:
-        order = {f"order{place}": column for place, column in enumerate(rows.order)}
-        sql = (
-            "SELECT user_id, item_id, rating, rated_at FROM (\n"
-            "  SELECT given.*, ROW_NUMBER() OVER (PARTITION BY user_id, item_id "
-            f"ORDER BY {', '.join(f'{name} DESC' for name in order)}) AS age\n"
-            f"  FROM ({select_sql(columns | order, rows.table, where)}) given\n) aged WHERE age = 1"
-        )
-    return sql if stored else as_shares_sql(layout, sql)
-
-
-def as_shares_sql(layout: Layout, rows: str) -> str:
-    """The rows with each play count divided by its user's highest. Other values pass through."""
-    if not layout.meaning.is_count:
-        return rows
-    share = layout.dialect.four_decimals_sql(f"{SHARE_SQL} / 1e4")
+    if layout.meaning.is_opinion:
+        return _stars_sql(layout, person)
+    rating = "rating"
+    if layout.meaning.is_count and not stored:
+        rating = f"CASE WHEN rating > 0 THEN {SHARE_SQL} / 1e4 ELSE rating END"
     return (
-        f"SELECT user_id, item_id, {share} AS rating, rated_at\n"
-        f"FROM ({rows}) played WHERE rating > 0"
+        f"SELECT user_id, item_id, {layout.dialect.four_decimals_sql(rating)} AS rating, rated_at, "
+        f"events FROM (\n{summary_sql(layout, person, latest=latest, having=having)}\n) summed"
+    )
+
+
+def _stars_sql(layout: Layout, person: Person) -> str:
+    """Of a user's several ratings of one item, the latest. A visitor has none."""
+    [rows] = sources(layout, person) or [SourceRows(layout, layout.source, ("1 = 0",))]
+    rows = rows if person.is_one else rows.of_users()
+    columns = {"user_id": "0" if person.given else rows.user, "item_id": rows.item}
+    columns |= {"rating": rows.value, "rated_at": rows.time}
+    if person.given or rows.source.unique:
+        return rows.select(columns)
+    order = {f"order{place}": column for place, column in enumerate(rows.order)}
+    return (
+        "SELECT user_id, item_id, rating, rated_at FROM (\n"
+        "  SELECT given.*, ROW_NUMBER() OVER (PARTITION BY user_id, item_id "
+        f"ORDER BY {', '.join(f'{name} DESC' for name in order)}) AS age\n"
+        f"  FROM ({rows.select(columns | order)}) given\n) aged WHERE age = 1"
     )
 
 

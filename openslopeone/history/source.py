@@ -1,14 +1,19 @@
 """Looks at a ratings table or view, ours or the site's, to learn how it must be read."""
 
+import re
 from dataclasses import replace
 
 import sqlalchemy as sa
 
 from openslopeone.config import Settings
-from openslopeone.database.dialects.base import INTEGERS, NUMBERS, TEXTS
+from openslopeone.database.dialects.base import DATES, INTEGERS, NUMBERS, TEXTS
+from openslopeone.database.driver import run
+from openslopeone.errors import ConfigError
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
-from openslopeone.schema.linked import LinkedTable, with_recorded_columns
+from openslopeone.schema.linked import LinkedTable, quote, with_recorded_columns
+
+DAY_AS_A_NUMBER = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d[0-5]\d)?(\.0*)?"
 
 
 def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) -> Layout:
@@ -23,7 +28,13 @@ def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) 
     value = settings.value_column
     if value in (None, "none") and layout.meaning.is_count:
         value = settings.quantity_column or value
-    time = table.optional("time_column", settings.time_column)
+    time = table.optional("time_column", settings.time_column, (*NUMBERS, *TEXTS, *DATES))
+    time_type = table.column("time_column", time).type if time else None
+    if is_ours and not time and table.has(str(RatingsTable.time)):
+        time = RatingsTable.time
+    visitor = table.optional("visitor_column", settings.visitor_column, INTEGERS + TEXTS)
+    if visitor and layout.meaning.is_opinion:
+        raise ConfigError("A `visitor_column` is for events and plays. Ratings need a user.")
     is_usual = value is None and table.has("rating") and (layout.meaning.is_count or is_ours)
     if is_usual or (value in (None, "none") and layout.meaning.is_opinion):
         value = "rating"
@@ -35,10 +46,13 @@ def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) 
         item=item.name,
         value=table.optional("value_column", value, NUMBERS),
         time=time,
-        time_type=table.column("time_column", time).type if time else None,
+        time_type=time_type,
         kind=table.optional("kind_column", settings.kind_column),
         quantity=table.optional("quantity_column", settings.quantity_column, NUMBERS),
         basket=table.optional("basket_column", settings.basket_column),
+        visitor=visitor,
+        visitor_collation=table.column("visitor_column", visitor).collation if visitor else None,
+        amount=table.optional("amount_column", settings.amount_column, NUMBERS),
         key=() if unique else table.key,
         unique=unique,
         native=False,
@@ -46,5 +60,32 @@ def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) 
     )
     exact = {user.collation, item.collation} <= {None, layout.dialect.exact_collation}
     if source.ours and unique and exact and table.column("value_column", "rating").required:
-        source = RatingsTable()
+        source = RatingsTable(time=time, time_type=time_type)
     return replace(layout, source=source, user_ids=user.id_type, item_ids=item.id_type)
+
+
+def check_times(connection: sa.Connection, layout: Layout) -> None:
+    """Refuse a column of times that the server would misread. This reads the whole column."""
+    source = layout.source
+    if not source.time_type or source.time_type in DATES:
+        return
+    column, table = quote(source.time), quote(source.schema, source.table)
+    is_given = (
+        f"TRIM({column}) <> '' AND SUBSTR({column}, 1, 4) <> '0000' AND TRIM({column}) <> '0'"
+    )
+    ends = run(
+        connection, f"SELECT MIN({column}), MAX({column}) FROM {table} WHERE {is_given}"
+    ).one()
+    misread = [ends[0]] * all(re.fullmatch(DAY_AS_A_NUMBER, str(end)) for end in ends)
+    if isinstance(ends[1], str):  # on SQLite, any column may hold text
+        is_odd = f"{is_given} AND NOT {layout.dialect.is_written_date_sql(column)}"
+        odd = run(
+            connection, f"SELECT {column} FROM {table} WHERE {is_odd} ORDER BY 1 DESC LIMIT 1"
+        )
+        misread = [cell for cell in odd.scalars() if isinstance(cell, str)]
+    for cell in misread:
+        raise ConfigError(
+            f"The `time_column` {source.time!r} holds {str(cell)[:40]!r}, which would be misread. "
+            "A time must be a date, a number of seconds since 1970, or text such as "
+            "2024-01-31 18:30. Name a view that converts it."
+        )

@@ -1,19 +1,14 @@
-"""Storing and deleting what one user did."""
+"""Storing and deleting one user's ratings and dismissals."""
 
 import sqlalchemy as sa
 
-from openslopeone.config import Settings
 from openslopeone.database.connection import transaction
-from openslopeone.database.driver import run
-from openslopeone.errors import ConfigError, InputError
-from openslopeone.history.event_log import log_rows
-from openslopeone.history.source import link_ratings
-from openslopeone.history.source_rows import select_sql
+from openslopeone.errors import ConfigError
 from openslopeone.ids import Id
 from openslopeone.moments import Moment, epoch_seconds
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
-from openslopeone.schema.tables import dismissals, events, ratings
+from openslopeone.schema.tables import dismissals, events, ratings, version
 
 
 def rate(
@@ -26,25 +21,29 @@ def rate(
 ) -> None:
     layout = state.layout
     check_writable(layout)
-    pair = pair_key(layout, user, item)
-    value, seconds = layout.meaning.checked(rating, state.scale), epoch_seconds(at)
-    as_strong = sa.func.coalesce(ratings.c.weight, 1) >= 1  # a later view does not undo a purchase
-    later = sa.select(ratings).filter_by(**pair).where(ratings.c.rated_at > seconds, as_strong)
-    if at is None or connection.execute(later).first() is None:
-        store_rating(connection, layout, pair, rating=value, rated_at=seconds, weight=None)
+    pair, seconds = pair_key(layout, user, item), epoch_seconds(at)
+    row = pair | {"rating": layout.meaning.checked(rating, state.scale)}
+    row |= {"rated_at": seconds} if layout.source.stores_times else {}
 
+    def unless_later(time: sa.Column[float]) -> sa.ColumnElement[bool]:
+        return sa.true() if at is None else time.is_(None) | (time <= seconds)
 
-def store_rating(
-    connection: sa.Connection, layout: Layout, pair: dict[str, Id], **columns: float | None
-) -> None:
-    """Insert or replace the row of one user and item."""
-    row = {**pair, **columns, "awaits_time": False}
+    is_replaced = unless_later(ratings.c.rated_at) if layout.source.stores_times else sa.true()
     if layout.source.unique:
-        connection.execute(layout.dialect.upsert(ratings, row))
+        # The server compares the times as it writes, so the later of two calls at once wins.
+        changes = {n: sa.case((is_replaced, row[n]), else_=ratings.c[n]) for n in list(row)[2:]}
+        writes: list[sa.Executable] = [layout.dialect.upsert(ratings, row, changes)]
+    else:  # an adopted table has no key by which to replace a row
+        writes = [ratings.delete().filter_by(**pair).where(is_replaced)]
+        writes.append(ratings.insert().values(row))
+    if layout.meaning.is_count:  # the count stands for every play until then
+        writes.append(events.delete().filter_by(**pair).where(unless_later(events.c.happened_at)))
+    if len(writes) == 1:
+        connection.execute(writes[0])
         return
-    with transaction(connection):  # an adopted table has no key by which to replace a row
-        connection.execute(ratings.delete().filter_by(**pair))
-        connection.execute(ratings.insert().values(row))
+    with transaction(connection):
+        for write in writes:
+            connection.execute(write)
 
 
 def unrate(connection: sa.Connection, state: State, user: Id, item: Id) -> None:
@@ -63,24 +62,9 @@ def undismiss(connection: sa.Connection, state: State, user: Id, item: Id) -> No
     connection.execute(dismissals.delete().filter_by(**pair_key(state.layout, user, item)))
 
 
-def erase_user(connection: sa.Connection, state: State, user: Id) -> None:
-    """Delete the user's rows in our tables. In the site's own table, they must be gone already."""
-    layout = state.layout
-    user, rows = layout.user(user), log_rows(layout)
-    theirs = select_sql({"1": "1"}, rows.table, rows.usable() + rows.of_user(":user"))
-    if not layout.source.ours and run(connection, f"{theirs} LIMIT 1", user=user).first():
-        raise InputError(
-            f"The user still has ratings in your table {layout.source.name!r}, which is only "
-            "read. Delete them there first, or the next build would bring them back."
-        )
-    connection.execute(dismissals.delete().filter_by(user_id=user))
-    if not layout.source.ours:
-        try:  # our tables may hold rows from before the move, under ids of their own type
-            user = link_ratings(connection, layout, Settings(table=ratings.name)).user(user)
-        except InputError:
-            return
-    for table in (events, ratings):
-        connection.execute(table.delete().filter_by(user_id=user))
+def take_turn(connection: sa.Connection) -> None:
+    """Wait until no other transaction is importing or forgetting. Other writes never wait here."""
+    connection.execute(sa.select(version).with_for_update()).all()
 
 
 def pair_key(layout: Layout, user: Id, item: Id) -> dict[str, Id]:
@@ -89,7 +73,8 @@ def pair_key(layout: Layout, user: Id, item: Id) -> dict[str, Id]:
 
 def check_writable(layout: Layout) -> None:
     if not layout.source.ours:
+        instead = "" if layout.meaning.is_opinion else ", or add single events with `record`"
         raise ConfigError(
             f"Ratings come from your table {layout.source.name!r}, which openslopeone only reads. "
-            "Write them there."
+            f"Write them there{instead}."
         )

@@ -39,6 +39,8 @@ class RatingFileOptions(FileOptions, total=False):
     basket_column: Annotated[Column | None, _COLUMN]
     kind_column: Annotated[Column | None, _COLUMN]
     quantity_column: Annotated[Column | None, _COLUMN]
+    visitor_column: Annotated[Column | None, _COLUMN]
+    amount_column: Annotated[Column | None, _COLUMN]
     dates: Annotated[
         Literal["day-first", "month-first"] | None,
         Choice("How to read 01/02/2024. [default: found]", choices=("day-first", "month-first")),
@@ -52,7 +54,9 @@ class RatingFileOptions(FileOptions, total=False):
 class ImportOptions(RatingFileOptions, total=False):
     """How to read such a file, and what to do where its play counts differ from stored ones."""
 
-    add: Annotated[bool, Switch("Add the play counts to the stored ones.", False)]
+    add: Annotated[
+        bool, Switch("Add play counts, and events with no time, to the stored ones.", False)
+    ]
     replace: Annotated[bool, Switch("Replace the stored play counts.", False)]
 
 

@@ -20,6 +20,7 @@ class ImportReport:
         read_as: The format and the columns that were found.
         values: Whether the rows were ratings, plays or events. None for items.
         logged: The rows added to the log of events and timed plays, guests' among them.
+        corrected: The stored order lines that the source changed or took back.
         guests: The rows without a user.
         left_out: How many rows were not stored, by reason.
         first_rows: The first few rows, as they were understood.
@@ -39,3 +40,4 @@ class ImportReport:
     left_out: dict[str, int] = field(default_factory=dict)
     first_rows: tuple[dict[str, Any], ...] = ()
     warnings: tuple[str, ...] = ()
+    corrected: int = 0

@@ -8,7 +8,7 @@ from openslopeone.ids import Id
 from openslopeone.importing.fields.action_columns import PLAYING_KINDS
 from openslopeone.importing.fields.identifiers import THOUSANDS, as_whole, id_checks, is_blank
 from openslopeone.importing.table import Check, Table, shown
-from openslopeone.kinds import KindWeights, plain_kind, strengths
+from openslopeone.kinds import KindWeights, find_kind, plain_kind
 from openslopeone.limits import MAX_KIND_LENGTH
 from openslopeone.values import Meaning
 
@@ -28,7 +28,7 @@ def log_cells(block: pl.DataFrame, guests: pl.Expr) -> pl.DataFrame:
     if "user" not in block.columns:
         block = block.with_columns(user=pl.lit(None, pl.String))
     block = block.with_columns(pl.when(~guests).then("user"))
-    for role in {"user", "basket", "kind", "status", "time"} & set(block.columns):
+    for role in {"user", "visitor", "basket", "kind", "status", "time"} & set(block.columns):
         cell = pl.col(role)
         block = block.with_columns(pl.when(~is_blank(cell) & ~cell.is_in(_NOTHING)).then(cell))
     if "basket" in block.columns:  # an order number, however a spreadsheet formatted it
@@ -39,7 +39,8 @@ def log_cells(block: pl.DataFrame, guests: pl.Expr) -> pl.DataFrame:
 
 
 def log_checks(roles: Container[str]) -> list[Check]:
-    checks = id_checks("basket", "text", required=False) if "basket" in roles else []
+    named = (role for role in ("basket", "visitor") if role in roles)
+    checks = [check for role in named for check in id_checks(role, "text", required=False)]
     if "kind" in roles:
         kind = pl.col("kind")
         unfit = (kind.str.len_chars() > MAX_KIND_LENGTH) | kind.str.contains("\0")
@@ -54,30 +55,42 @@ def log_checks(roles: Container[str]) -> list[Check]:
 def usable_rows(
     table: Table, rows: pl.DataFrame, meaning: Meaning, kinds: KindWeights
 ) -> pl.DataFrame:
-    """Leave out unpaid orders, quantities of zero and, among plays, rows of other kinds."""
+    """Leave out unpaid orders, quantities of zero and, among plays, other signs of interest."""
     has = set(rows.columns)
     if "basket" in has:  # some shops write an order's own fields on its first line only
-        for role in (role for role in ("user", "time", "status") if role in has):
+        for role in (role for role in ("user", "visitor", "time", "status") if role in has):
             cell, basket = pl.col(role), pl.col("basket")
             if 0 < rows[role].null_count() < rows.height:
                 filled = pl.when(basket.is_not_null()).then(cell.forward_fill().over(basket))
                 rows = rows.with_columns(pl.coalesce(cell, filled))
     if "status" in has:
         unsold = pl.col("status").str.contains(_UNSOLD)
-        rows = table.leave_out(rows, unsold, "the order was cancelled, refunded or not paid")
+        rows = _withdrawn(table, rows, unsold, "the order was cancelled, refunded or not paid")
     if meaning.has_kinds:
-        rows = table.leave_out(rows, pl.col("rating") == 0, "the quantity is 0")
+        rows = _withdrawn(table, rows, pl.col("rating") == 0, "the quantity is 0")
     if "kind" in has:
-        found = {kind: plain_kind(kind) for kind in rows["kind"].drop_nulls().unique().sort()}
-        known = strengths(kinds)
-        if meaning.is_count:
-            plays = [kind for kind, name in found.items() if name in PLAYING_KINDS]
-            plays = plays or [kind for kind, name in found.items() if known.get(name, 1) > 0]
-            is_other = ~pl.col("kind").is_in(pl.Series(plays, dtype=pl.String).implode())
+        found = {name: find_kind(name, kinds) for name in rows["kind"].drop_nulls().unique().sort()}
+        if meaning.is_count and any(plain_kind(name) in PLAYING_KINDS for name in found):
+            others = [
+                name
+                for name, kind in found.items()
+                if kind and kind.strength >= 0 and plain_kind(name) not in PLAYING_KINDS
+            ]
+            is_other = pl.col("kind").is_in(pl.Series(others, dtype=pl.String).implode())
             rows = table.leave_out(rows, is_other, "its kind is not a play")
-        elif unknown := [shown(kind) for kind, name in found.items() if name not in known]:
+        if unknown := [shown(name) for name, kind in found.items() if not kind]:
             table.warnings.append(
-                f"Unknown kinds count as purchases: {', '.join(unknown[:10])}. "
+                f"Unknown kinds are kept, but count for nothing: {', '.join(unknown[:10])}. "
                 "The `kinds` setting gives them weights."
             )
     return rows.drop("status", strict=False)
+
+
+def _withdrawn(table: Table, rows: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
+    """Count rows as left out, but keep those of an order as `withdrawn`, to correct stored ones."""
+    is_marked = pl.col("withdrawn") if "withdrawn" in rows.columns else pl.lit(False)
+    kept = table.leave_out(rows, unwanted & ~is_marked, reason)
+    if "basket" not in rows.columns or len(kept) == len(rows):
+        return kept
+    rows = rows.with_columns(withdrawn=unwanted.fill_null(False) | is_marked)
+    return rows.filter(~pl.col("withdrawn") | pl.col("basket").is_not_null())

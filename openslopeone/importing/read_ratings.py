@@ -16,7 +16,7 @@ from openslopeone.importing.fields.identifiers import (
     id_checks,
     typed_ids,
 )
-from openslopeone.importing.fields.numbers import NumberReader, number_checks
+from openslopeone.importing.fields.numbers import AmountReader, NumberReader, number_checks
 from openslopeone.importing.fields.timeline import Timeline
 from openslopeone.importing.file_options import RatingFileOptions, Source
 from openslopeone.importing.formats.sources import open_table
@@ -30,7 +30,18 @@ from openslopeone.values import MEANINGS, UNIT, Meaning, Scale, Values
 
 _OF_A_GUEST = "it is a guest's rating or play count"
 _LAST = "(?i)last|latest|updated|modified"
-_COLUMNS = ("user", "item", "rating", "time", "basket", "kind", "status", "row")
+_COLUMNS = (
+    "user",
+    "item",
+    "rating",
+    "time",
+    "visitor",
+    "basket",
+    "kind",
+    "amount",
+    "status",
+    "row",
+)
 
 
 @dataclass(frozen=True)
@@ -38,11 +49,14 @@ class LoadedRatings:
     """What a source holds.
 
     Attributes:
-        frame: One row for each user and item, sorted by both, without guests and fully returned
-            purchases. It has `user` and `item` (Int64 or String), `rating` (Int64
+        frame: One row for each user and item, sorted by both, without guests and what
+            comes to nothing. It has `user` and `item` (Int64 or String), `rating` (Int64
             ten-thousandths) and, if the source has times, `time` (Int64 microseconds, or null).
         log: For events and timed plays, every row in the source's order. `rating` is its count
-            or quantity, a guest's `user` is null, and there may be a `basket` and a `kind`.
+            or quantity, and a guest's `user` is null. There may be a `basket`, a `kind`, a
+            `visitor`, and an `amount` in ten-thousandths.
+        withdrawn: Order lines that no longer count, in the columns of `log`.
+        names_users: Whether the source has a column of users.
         clockless: The times are only an order: each history counts up to -1 second.
         values: What the rows are, as given or as the columns decided.
         report: The counts, and how the source was read.
@@ -50,6 +64,8 @@ class LoadedRatings:
 
     frame: pl.DataFrame
     log: pl.DataFrame | None
+    withdrawn: pl.DataFrame
+    names_users: bool
     clockless: bool
     values: Values
     report: ImportReport
@@ -81,6 +97,7 @@ def read_ratings(
         checks = id_checks("user", users.type, required=meaning.is_opinion)
         checks += id_checks("item", items.type) + _checks(columns, meaning, scale)
         numbers = NumberReader(counts=not meaning.is_opinion, from_text=table.from_text)
+        amounts = AmountReader(table)
         number = "value" if "value" in columns else "quantity"
         guests, blocks = is_guest(guest, columns), []
         for block in table.cells(columns):
@@ -89,6 +106,7 @@ def read_ratings(
             else:
                 block = log_cells(block, guests)
             block = timeline.read(block) if timeline else block
+            block = amounts.read(block) if "amount" in columns else block
             block = numbers.read(block, number) if number in columns else block
             block = table.screen(block, checks, options["skip_bad_rows"])
             blocks.append(_compact(timeline.note_doubts(block) if timeline else block))
@@ -106,6 +124,10 @@ def read_ratings(
     if not is_log:
         rows = table.leave_out(rows, pl.col("user").is_null(), _OF_A_GUEST)
     table.require_rows(rows)
+    is_withdrawn = pl.col("withdrawn") if "withdrawn" in rows.columns else pl.lit(False)
+    withdrawn, rows = (
+        rows.filter(is_withdrawn == each).drop("withdrawn", strict=False) for each in (True, False)
+    )
     frame = one_row_a_pair(rows, meaning, kinds, table.name)
     first = rows.head(3)
     if timeline and meaning.is_opinion:
@@ -125,7 +147,8 @@ def read_ratings(
         guests=guest_rows,
     )
     log = rows.drop("row", strict=False) if is_log else None
-    return LoadedRatings(frame.drop("row", strict=False), log, clockless, meaning.name, report)
+    frame, withdrawn = (each.drop("row", strict=False) for each in (frame, withdrawn))
+    return LoadedRatings(frame, log, withdrawn, "user" in columns, clockless, meaning.name, report)
 
 
 def _checks(columns: dict[str, int], meaning: Meaning, scale: Scale | None) -> list[Check]:
@@ -148,7 +171,7 @@ def _compact(block: pl.DataFrame) -> pl.DataFrame:
 def _readable(rows: pl.DataFrame, meaning: Meaning, *, clockless: bool) -> pl.DataFrame:
     """The rows as the report shows them."""
     rows = rows.drop(["row", "time"] if clockless else ["row"], strict=False).with_columns(
-        pl.col("rating") / UNIT,
+        pl.col("rating", "^amount$") / UNIT,
         pl.col("^time$").cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S"),
     )
     return rows.rename({"rating": meaning.noun if meaning.has_number else "quantity"})

@@ -3,8 +3,9 @@
 import polars as pl
 
 from openslopeone.errors import InputError
+from openslopeone.history.summary import summarise, weighed
 from openslopeone.importing.table import shown
-from openslopeone.kinds import KindWeights, plain_kind, strengths
+from openslopeone.kinds import KindWeights
 from openslopeone.limits import MAX_RATING
 from openslopeone.values import UNIT, Meaning
 
@@ -27,20 +28,14 @@ def one_row_a_pair(
     )
     if meaning.is_opinion:
         return pl.concat(_latest(part) for part in parts)
-    if meaning.is_count:
-        return pl.concat(_totals(part, name) for part in parts)
-    return pl.concat(_not_returned(part, kinds) for part in parts)
+    return pl.concat(_summed(part, meaning, kinds, name) for part in parts)
 
 
-def strength(rows: pl.DataFrame, kinds: KindWeights) -> pl.Expr:
-    """The strength of each row's kind, as in kinds.py."""
-    if "kind" not in rows.columns:
-        return pl.lit(1.0)
-    found = {
-        kind: strengths(kinds).get(plain_kind(kind), 1) * 1.0
-        for kind in rows["kind"].drop_nulls().unique()
-    }
-    return pl.col("kind").replace_strict(found, default=1.0, return_dtype=pl.Float64)
+def as_events(rows: pl.DataFrame) -> pl.DataFrame:
+    """A file's rows with the columns that history/summary.py needs."""
+    missing = {"kind": pl.lit(None, pl.String), "time": pl.lit(None, pl.Int64)}
+    absent = {name: column for name, column in missing.items() if name not in rows}
+    return rows.with_columns(quantity=pl.col("rating") / UNIT, **absent).drop("rating")
 
 
 def _latest(rows: pl.DataFrame) -> pl.DataFrame:
@@ -50,29 +45,14 @@ def _latest(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(pl.any_horizontal(pl.col(PAIR).ne_missing(pl.col(PAIR).shift(-1))))
 
 
-def _totals(rows: pl.DataFrame, name: str) -> pl.DataFrame:
-    # Floats cannot wrap around, and are exact up to the limit.
-    total = pl.col("rating").cast(pl.Float64).sum()
-    pairs = rows.group_by(PAIR).agg(total, pl.col("^time$").max()).sort(PAIR)
+def _summed(rows: pl.DataFrame, meaning: Meaning, kinds: KindWeights, name: str) -> pl.DataFrame:
+    pairs = summarise(weighed(as_events(rows), kinds), meaning)
     for user, item, *_ in pairs.filter(pl.col("rating") >= MAX_RATING * UNIT).head(1).rows():
         raise InputError(
             f"{name}: the plays of item {shown(item)} by user {shown(user)} add up to "
             f"{MAX_RATING:,} or more"
         )
-    return pairs.cast({"rating": pl.Int64})
-
-
-def _not_returned(rows: pl.DataFrame, kinds: KindWeights) -> pl.DataFrame:
-    """The pairs that `event_log.summary_sql` would keep, each as a rating of 1."""
-    power, quantity = pl.col("strength"), pl.col("rating").cast(pl.Float64)
-    counts = (power > 0) & (quantity >= 0)
-    rows = rows.with_columns(strength=strength(rows, kinds)).with_columns(
-        pl.when(counts).then(pl.col("^time$")).name.keep(),
-        owned=pl.when(power == 1).then(quantity).when(power < 0).then(-quantity.abs()),
-        looked=counts & (power < 1),
-    )
-    pairs = rows.group_by(PAIR).agg(
-        pl.col("owned").sum(), pl.col("looked").any(), pl.col("^time$").max()
-    )
-    pairs = pairs.filter((pl.col("owned") > 0) | pl.col("looked")).sort(PAIR)
-    return pairs.select(*PAIR, pl.lit(UNIT, pl.Int64).alias("rating"), pl.col("^time$"))
+    if meaning.is_count:  # a total of zero can replace a stored one
+        zeros = rows.filter(pl.col("rating") == 0).join(pairs, PAIR, "anti").unique(PAIR)
+        pairs = pl.concat([pairs, zeros.select(*PAIR, "rating", "^time$")], how="diagonal")
+    return pairs.sort(PAIR).drop([] if "time" in rows.columns else ["time"])

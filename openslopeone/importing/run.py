@@ -46,7 +46,8 @@ def import_ratings(store: Store, source: Source, options: ImportOptions) -> Impo
         raise InputError("Give --add or --replace, not both.")
     merge: Merge = "add" if adds else "replace" if replaces else None
     state, values, users, items = _open_target(store)
-    check_writable(state.layout)
+    if state.layout.meaning.is_opinion:
+        check_writable(state.layout)
     loaded = read_ratings(
         source,
         values=values,
@@ -57,6 +58,8 @@ def import_ratings(store: Store, source: Source, options: ImportOptions) -> Impo
         kinds=store.settings.kinds or state.layout.kinds,
         **reading,
     )
+    if loaded.log is None:
+        check_writable(state.layout)
     if adds and MEANINGS[loaded.values].is_opinion:
         raise InputError("--add is for plays and events. Ratings cannot be added up.")
     user_ids, item_ids = (_id_type(loaded.frame[role]) for role in ("user", "item"))

@@ -13,9 +13,13 @@ from openslopeone.values import UNIT
 
 
 def shares(values: Array, scoring: Scoring) -> Array:
-    """Where each rating stands, from 0 at the bottom of the scale to 1 at the top."""
+    """Where each rating stands, from 0 at the bottom of the scale to 1 at the top.
+
+    Events and plays have no scale, and one that counts against its item stands below 0.
+    """
     low, high = scoring.low, scoring.high
-    share: Array = (np.minimum(np.maximum(values / UNIT, low), high) - low) / (high - low)
+    least = low if scoring.dislike_share else -np.inf
+    share: Array = (np.minimum(np.maximum(values / UNIT, least), high) - low) / (high - low)
     return share
 
 

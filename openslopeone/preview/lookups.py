@@ -16,6 +16,7 @@ from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_s
 from openslopeone.database.driver import run
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
+from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
 from openslopeone.schema import tables
 from openslopeone.schema.linked import quote
@@ -167,7 +168,7 @@ def history(connection: sa.Connection, state: State, user: Id, limit: int) -> li
     """The user's latest rows of item_id, rating and rated_at. Each has their `total` number."""
     sql = (
         "SELECT item_id, rating, rated_at, COUNT(*) OVER () AS total "
-        f"FROM ({ratings_sql(state.layout, ':user_id', stored=True)}) rated "
+        f"FROM ({ratings_sql(state.layout, Person(':user_id'), stored=True)}) rated "
         f"ORDER BY rated_at DESC, rating DESC, item_id LIMIT {limit}"
     )
     return list(run(connection, sql, user_id=state.layout.user(user)))

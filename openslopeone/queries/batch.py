@@ -12,8 +12,11 @@ from scipy.sparse import csr_array
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
 from openslopeone.database.driver import binding_lists
 from openslopeone.database.fetch import ID_DTYPES, read_frame
-from openslopeone.history.pack import fetch_packed, packed_frame, unpack
+from openslopeone.history.pack import fetch_packed, pack_events, packed_frame, unpack
+from openslopeone.history.read_events import read_events
 from openslopeone.history.select import packed_sql, ratings_sql
+from openslopeone.history.source_rows import EVERYONE, Person
+from openslopeone.history.summary import latest, summarise, weighed
 from openslopeone.ids import Id
 from openslopeone.limits import MAX_COUNT
 from openslopeone.model.combine import on_items
@@ -103,12 +106,18 @@ def every_list(
             yield frame(ids.gather(shown), batch)
         return
 
-    packed, dismissed = _read_users(connection, layout, users)
+    schema = {"user_id": ID_DTYPES[layout.user_ids], "item_id": ID_DTYPES[layout.item_ids]}
+    left_out = read_frame(connection, tables.dismissals.select(), schema)
+    packed, settled = _read_users(connection, layout, users)
+    if not request["include_rated"] and settled is not None:
+        left_out = pl.concat([left_out, settled])
     yield frame(packed["user_id"], nothing)
     for part in packed.iter_slices(USERS_AT_ONCE):
         ratings = unpack(layout, [part])
         ratings = on_items(ratings, pl.concat([ids, ratings.item_ids]).unique(maintain_order=True))
-        seen = _left_out(layout, ratings, dismissed, request)
+        seen = _cells(ratings, left_out)
+        if not request["include_rated"] and settled is None:
+            seen += pattern(ratings.by_user)
         options = {"allowed": allowed, "boost": boost, "seen": seen}
         for batch in neighbor_lists(ratings, model, limit=limit, **options):
             yield frame(ratings.user_ids, batch)
@@ -127,33 +136,35 @@ def _read_items(connection: sa.Connection, state: State, request: ListRequest) -
 
 def _read_users(
     connection: sa.Connection, layout: Layout, users: Sequence[Id] | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The users' packed histories in id order, and their dismissals."""
-    rows, parameters = ratings_sql(layout), {}
-    chosen = [layout.user(user) for user in users or ()]
-    if chosen:
-        listed, parameters["users"] = layout.dialect.id_list("users", chosen)
-        rows = ratings_sql(layout, among=listed)
-    packed = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
-    if chosen or users is None:
+) -> tuple[pl.DataFrame, pl.DataFrame | None]:
+    """The users' packed histories in id order. For a log, also the pairs that it rules out."""
+    chosen, meaning = [layout.user(user) for user in users or ()], layout.meaning
+    person, parameters, settled = EVERYONE, {}, None
+    if users is not None:
+        listed, parameters["users"] = layout.dialect.id_list("users", chosen or [None])
+        person = Person(among=listed)
+    if meaning.is_opinion:
         # Fetched whole, because a cursor left waiting for the scoring would be dropped.
-        statement = sa.text(packed_sql(layout, rows, MAX_COUNT, timed=True))
+        statement = sa.text(packed_sql(layout, ratings_sql(layout, person), MAX_COUNT, timed=True))
         statement = binding_lists(statement, parameters).params(parameters)
-        packed = pl.concat([packed, *fetch_packed(connection, layout, statement)])
-    schema = {"user_id": ID_DTYPES[layout.user_ids], "item_id": ID_DTYPES[layout.item_ids]}
-    dismissed = read_frame(connection, tables.dismissals.select(), schema)
-    return packed.unique("user_id", keep="last").sort("user_id"), dismissed
+        histories = list(fetch_packed(connection, layout, statement))
+    else:
+        events = read_events(connection, layout, person, **parameters).drop_nulls("user")
+        events = weighed(events, layout.kinds)
+        histories = list(pack_events(layout, latest(events), MAX_COUNT))
+        is_interest = pl.col("rating").is_between(0, UNIT, "none") & meaning.has_kinds
+        settled = (
+            summarise(events, meaning).filter(~is_interest).select(user_id="user", item_id="item")
+        )
+        chosen += settled["user_id"].unique().to_list()
+    unknown = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
+    return pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"), settled
 
 
-def _left_out(
-    layout: Layout, ratings: Ratings, dismissed: pl.DataFrame, request: ListRequest
-) -> csr_array:
-    """An entry for each item that a user has, or has dismissed."""
-    values = ratings.by_user.data
-    is_owned = values == UNIT if layout.meaning.has_kinds else np.ones(len(values), bool)
-    owned = pattern(ratings.where(is_owned & (not request["include_rated"])).by_user)
-    rows = positions(dismissed["user_id"], ratings.user_ids)
-    columns = positions(dismissed["item_id"], ratings.item_ids)
+def _cells(ratings: Ratings, pairs: pl.DataFrame) -> csr_array:
+    """A matrix shaped like the ratings, with an entry for each of the pairs that it can hold."""
+    rows = positions(pairs["user_id"], ratings.user_ids)
+    columns = positions(pairs["item_id"], ratings.item_ids)
     known = (rows >= 0) & (columns >= 0)
     cells = np.ones(known.sum(), np.int32), (rows[known], columns[known])
-    return owned + csr_array(cells, shape=owned.shape)
+    return csr_array(cells, shape=ratings.by_user.shape)

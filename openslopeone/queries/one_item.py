@@ -10,10 +10,12 @@ from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.database.driver import run
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
+from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
 from openslopeone.model.constants import SCORE_DECIMALS, USER_DAMPING, WEIGHT_DAMPING
 from openslopeone.options import ListRequest
 from openslopeone.queries import scores
+from openslopeone.queries.questions import by_user
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.results import Explanation, Prediction, Reason
 from openslopeone.schema.layout import Layout
@@ -38,11 +40,11 @@ def predict(
 
 
 def explain(
-    connection: sa.Connection, state: State, user: Id, item: Id, request: ListRequest
+    connection: sa.Connection, state: State, user: Id | None, item: Id, request: ListRequest
 ) -> Explanation:
-    layout, (shape, parameters) = state.layout, shaped(state, request)
-    ids = {"user_id": layout.user(user), "item_id": layout.item(item)}
-    rows = run(connection, _explanation_sql(layout, shape), **parameters, **ids).all()
+    layout, (subject, shape, ids, _) = state.layout, by_user(state, request, user)
+    ids["item_id"] = layout.item(item)
+    rows = run(connection, _explanation_sql(layout, subject.person, shape), **ids).all()
     if request["method"] == "neighbors":
         return _sum_of_terms(ids["item_id"], rows)
     terms = [row for row in rows if row.source == request["method"]] or rows
@@ -87,11 +89,11 @@ def _prediction_sql(layout: Layout, shape: Shape) -> str:
     else:
         estimate = scores.classic_sql(layout, shape, "p.item_id2", IS_ASKED)
     query = fill("parts/predict", scores=estimate)
-    return scores.with_sql(query, oso_history=ratings_sql(layout, ":user_id"))
+    return scores.with_sql(query, oso_history=ratings_sql(layout, Person(":user_id")))
 
 
 @cache
-def _explanation_sql(layout: Layout, shape: Shape) -> str:
+def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     """The list's own scores, grouped by the user's item instead of by the recommended one."""
     if shape.method == "neighbors":
         terms = scores.evidence_sql(layout, shape, "p.item_id1", f" AND {IS_ASKED}")
@@ -103,5 +105,5 @@ def _explanation_sql(layout: Layout, shape: Shape) -> str:
         )
     query = fill("parts/explain", scores=terms, title=detail_sql(layout, "title", "scored.item_id"))
     return scores.with_sql(
-        query, oso_history=ratings_sql(layout, ":user_id"), oso_seeds=scores.seeds_sql()
+        query, oso_history=scores.history_sql(layout, person, shape), oso_seeds=scores.seeds_sql()
     )

@@ -2,19 +2,20 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
 from openslopeone.errors import InputError
 from openslopeone.ids import Id
-from openslopeone.kinds import plain_kind, strengths
+from openslopeone.kinds import checked_kind
 from openslopeone.limits import MAX_USER_RATINGS
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.queries.statements import Subject
 from openslopeone.schema.state import State
 
-History = Mapping[Id, float] | Mapping[Id, str] | Iterable[Id] | Iterable[tuple[Id, float]]
+History = Mapping[Id, float] | Mapping[Id, str] | Iterable[Id | tuple[Id, float | str]]
 
 
 class Question(NamedTuple):
@@ -27,13 +28,12 @@ class Question(NamedTuple):
 
 
 def by_user(state: State, request: ListRequest, user: Id | None) -> Question:
-    return _question(state, request, Subject("history", ":user_id"), **_user(state, user))
+    return _question(state, request, Subject("history", ":user_id"), user)
 
 
 def by_item(state: State, request: ListRequest, item: Id, user: Id | None) -> Question:
-    viewer, given = _viewer(state, user)
-    subject = Subject("item", viewer, item=":item_id")
-    return _question(state, request, subject, item_id=state.layout.item(item), **given)
+    subject = Subject("item", item=":item_id")
+    return _question(state, request, subject, user, item_id=state.layout.item(item))
 
 
 def visitor_history(given: History) -> list[tuple[Any, Any]]:
@@ -53,70 +53,74 @@ def by_ratings(state: State, request: ListRequest, history: list[tuple[Any, Any]
     layout, meaning, most = state.layout, state.layout.meaning, state.require_model().user_limit
     if len(history) > most:
         raise InputError(f"A visitor may have at most {most:,} ratings (`max_user_ratings`).")
-    rows: dict[Id, tuple[Id, float, int]] = {}
+    check_no_visitor(request)
+    rows: dict[object, tuple[Id, float, int, str | None]] = {}
     for place, (given_item, given) in enumerate(history):
-        item = layout.item(given_item)
-        if meaning.has_kinds and isinstance(given, str):
-            value = strengths(layout.kinds).get(plain_kind(given), 1.0)
-        else:
-            value = meaning.checked(1 if given is None and meaning.is_count else given, state.scale)
-        rows[item] = item, meaning.merged(rows[item][1], value) if item in rows else value, place
-    kept = [row for row in rows.values() if meaning.is_opinion or row[1] > 0]
-    return _question(state, request, Subject("history", visitor=":ratings"), ratings=as_json(kept))
+        item, value, kind = layout.item(given_item), 1.0, None
+        is_word = isinstance(given, str) and (meaning.has_kinds or given[:1].isalpha())
+        if is_word and not meaning.is_opinion:
+            kind = checked_kind(given, layout.kinds) if given else None
+        elif given is not None or meaning.is_opinion:
+            value = meaning.checked(given, state.scale)
+        rows[item if meaning.is_opinion else place] = item, value, place, kind
+    subject = Subject("history", given=":ratings")
+    return _question(state, request, subject, None, ratings=as_json(list(rows.values())))
 
 
 def by_basket(state: State, request: ListRequest, items: list[Id], user: Id | None) -> Question:
     _check_not_classic(request)
-    viewer, given = _viewer(state, user)
     cart = as_json([state.layout.item(item) for item in items])
-    return _question(state, request, Subject("cart", viewer, cart=":cart"), cart=cart, **given)
+    return _question(state, request, Subject("cart", cart=":cart"), user, cart=cart)
 
 
 def again(state: State, request: ListRequest, user: Id | None) -> Question:
     """The `exclude_top` setting does not apply: a hit that the user buys is what they want."""
     _check_not_classic(request)
     request = request | {"method": "neighbors", "exclude_top": request["exclude_top"] or 0}
-    return _question(state, request, Subject("purchases", ":user_id"), **_user(state, user))
+    return _question(state, request, Subject("purchases", ":user_id"), user)
 
 
 def trending(state: State, request: ListRequest, user: Id | None) -> Question:
     _check_not_classic(request)
-    viewer, given = _viewer(state, user)
-    return _question(state, request | {"fallback": True}, Subject("nothing", viewer), **given)
+    return _question(state, request | {"fallback": True}, Subject("nothing"), user)
 
 
 def rank(state: State, request: ListRequest, user: Id | None, items: list[Id]) -> Question:
     """Every id is ranked before any page is cut, and the `exclude_top` setting does not apply."""
-    viewer, given = _viewer(state, user)
+    is_personal = user is not None or request["visitor"] is not None
     whole = request | {"exclude_top": request["exclude_top"] or 0, "limit": len(items), "offset": 0}
-    if not viewer and request["method"] != "neighbors":
+    if not is_personal and request["method"] != "neighbors":
         whole["method"] = "popular"
-    subject = Subject("history" if viewer else "nothing", viewer, ranked=":ranked")
+    subject = Subject("history" if is_personal else "nothing", ranked=":ranked")
     ranked = as_json([state.layout.item(item) for item in items])
-    return _question(state, whole, subject, ranked=ranked, **given)._replace(wanted=_page(request))
+    return _question(state, whole, subject, user, ranked=ranked)._replace(wanted=_page(request))
+
+
+def check_no_visitor(request: ListRequest) -> None:
+    if request["visitor"] is not None:
+        raise InputError("`visitor` is for the lists of one stored history. Leave it out here.")
 
 
 def as_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def _question(state: State, request: ListRequest, subject: Subject, **given: Any) -> Question:
+def _question(
+    state: State, request: ListRequest, subject: Subject, user: Id | None, **given: Any
+) -> Question:
+    """Where a subject needs a user and there is none, they are NULL, which matches no row."""
     shape, parameters = shaped(state, request)
+    given["user_id"] = None if user is None else state.layout.user(user)
+    if user is not None and not subject.user:
+        subject = replace(subject, user=":user_id")
+    if request["visitor"] is not None:
+        subject = replace(subject, user=None if user is None else ":user_id", visitor=":visitor")
+        given["visitor"] = request["visitor"]
     return Question(subject, shape, parameters | given, _page(request))
 
 
 def _page(request: ListRequest) -> slice:
     return slice(request["offset"], request["offset"] + request["limit"])
-
-
-def _user(state: State, user: Id | None) -> dict[str, Id | None]:
-    """A guest is NULL, which matches no row."""
-    return {"user_id": None if user is None else state.layout.user(user)}
-
-
-def _viewer(state: State, user: Id | None) -> tuple[str | None, dict[str, Id | None]]:
-    """The SQL for a user who may be left out, and its parameters."""
-    return (None, {}) if user is None else (":user_id", _user(state, user))
 
 
 def _check_not_classic(request: ListRequest) -> None:

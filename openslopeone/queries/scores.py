@@ -3,22 +3,29 @@
 They read two common table expressions: `oso_history`, the user's ratings, and `oso_seeds`.
 """
 
-from openslopeone.history.event_log import events_sql, log_rows
+from openslopeone.history.event_log import bought_sql
 from openslopeone.history.select import ratings_sql
+from openslopeone.history.source_rows import Person
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.queries.shape import Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 
-# Where a rating stands on the scale, from 0 to 1.
+# Where a rating stands on the scale, from 0 to 1. An event against an item is below 0.
 SHARE = (
-    "(CASE WHEN rating < low THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low)"
-    " / (high - low)"
+    "(CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high"
+    " ELSE rating * 1e0 END - low) / (high - low)"
 )
 PULL = " + ".join(f"seed.by_{each} * p.{each}_weight" for each in ("last", "recent", "lasting"))
 # The classic methods join a whole history to every pair, so they refuse a crawler's.
 WITHIN_LIMIT = f"(SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM {tables.model})"
+
+
+def history_sql(layout: Layout, person: Person, shape: Shape) -> str | None:
+    """The classic methods are exact, so only they read all of a long log."""
+    latest = shape.method in ("neighbors", "popular")
+    return ratings_sql(layout, person, latest=latest) if person.is_one else None
 
 
 def seeds_sql() -> str:
@@ -42,19 +49,17 @@ def unpushed_sql(shape: Shape, item: str) -> str:
     )
 
 
-def purchases_sql(layout: Layout, user: str) -> str:
+def purchases_sql(layout: Layout, person: Person) -> str:
     """A row of item_id, times and bought_at for each of the user's purchases.
 
     Without events, those are the items that they played, or did not dislike.
     """
     if layout.meaning.has_kinds:
-        rows = log_rows(layout)
-        events = events_sql(layout, rows.is_known_user + rows.of_user(user))
-        return fill("parts/purchases", events=events)
+        return bought_sql(layout, person)
     times = "rating * 1e0" if layout.meaning.is_count else "1"
     return (
         f"SELECT item_id, {times} AS times, rated_at AS bought_at\n"
-        f"FROM ({ratings_sql(layout, user, stored=True)}) rated\n"
+        f"FROM ({ratings_sql(layout, person, stored=True)}) rated\n"
         f"JOIN {tables.scoring} m ON m.id = 1 WHERE {SHARE} >= dislike_share"
     )
 

@@ -21,6 +21,7 @@ class Shape:
 
     `fill` is the most filler to list. `guard` is one more source of candidates, which gives no
     rows but may raise an error. `members` selects the items of the categories that are asked for.
+    Without the `whole_history`, only the latest events keep an item out, so the rows need checking.
     """
 
     method: Method = "neighbors"
@@ -32,6 +33,7 @@ class Shape:
     filters: tuple[str, ...] = ()
     guard: str | None = None
     members: str | None = None
+    whole_history: bool = True
 
     def within(self, layout: Layout, categories: Sequence[str]) -> Self:
         """The same shape, for only the items in any of the categories."""

@@ -12,16 +12,25 @@ from typing import NamedTuple
 
 from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.errors import InputError
+from openslopeone.history.event_log import is_long_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Method
-from openslopeone.queries.shape import Shape
-from openslopeone.queries.statements import Subject, list_sql, without_filler
+from openslopeone.queries.shape import NO_FILLER, Shape
+from openslopeone.queries.statements import (
+    TRIED_BESIDES,
+    TRIED_PER_PLACE,
+    Subject,
+    list_sql,
+    settled_among_sql,
+    without_filler,
+)
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 from openslopeone.values import EVENTS
 
 IN_CATEGORY = "_in_category"
+MOST_HELD_ROWS = 1000  # that a procedure holds as JSON
 OUTDATED_QUERY = "This query was made for other tables. Print it again with `openslopeone sql`."
 OUTDATED_PROCEDURE = (
     "This procedure is out of date. "
@@ -128,18 +137,40 @@ def _readiness_sql(layout: Layout, name: str, *also_depends_on: str) -> str:
 
 
 def _procedure_body(layout: Layout, name: str) -> str:
-    subject, shape = _query(name).subject, _shape(layout, name)
-    if not (unfilled := without_filler(subject, shape)):
-        return list_sql(layout, subject, shape)
-    columns = {"item_id": layout.dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
-    return fill(
-        "procedures/unfilled_first",
-        row_bytes=25 if layout.item_ids == "integer" else 40,  # roughly, as JSON
-        unfilled=list_sql(layout, subject, unfilled),
-        scored=layout.dialect.json_rows_sql("oso_scored", columns),
-        title=detail_sql(layout, "title", "listed.item_id"),
-        query=list_sql(layout, subject, shape),
-    )
+    """The list's statement, after any quicker ways that are likely to give the same rows."""
+    subject, shape, dialect = _query(name).subject, _shape(layout, name), layout.dialect
+    columns = {"item_id": dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
+    parts = {
+        "scored": dialect.json_rows_sql("oso_scored", columns),
+        "as_json": dialect.json_array_sql("JSON_ARRAY(item_id, score)"),
+        "most_rows": MOST_HELD_ROWS,
+    }
+
+    def after(attempt: str, otherwise: str, **more: object) -> str:
+        title = detail_sql(layout, "title", "listed.item_id")
+        tried = fill(f"procedures/{attempt}", **parts, **more)
+        return fill("procedures/held_first", **parts, attempt=tried, title=title, query=otherwise)
+
+    sql = list_sql(layout, subject, shape)
+    if unfilled := without_filler(subject, shape):
+        sql = after("unfilled", sql, unfilled=list_sql(layout, subject, unfilled))
+    if (
+        subject.leaves_out_history(shape)
+        and shape.method == "neighbors"
+        and not layout.meaning.is_opinion
+    ):
+        latest = replace(shape, limit="oso_depth", fill=NO_FILLER, whole_history=False)
+        sql = after(
+            "long_history",
+            sql,
+            is_long=is_long_sql(layout, subject.person),
+            depth=f"{TRIED_PER_PLACE} * :limit + {TRIED_BESIDES}",
+            unfilled=list_sql(layout, subject, latest),
+            settled=settled_among_sql(
+                layout, subject, f"SELECT item_id FROM ({parts['scored']}) tried"
+            ),
+        )
+    return sql
 
 
 def _shape(layout: Layout, name: str, guard: str | None = None) -> Shape:

@@ -6,7 +6,8 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
-from openslopeone.history.select import as_shares_sql, ratings_sql
+from openslopeone.history.event_log import is_settled_sql, settled_sql
+from openslopeone.history.source_rows import Person
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.schema import tables
@@ -16,6 +17,8 @@ from openslopeone.schema.templates import fill
 IS_BOOSTED = "(boost < 1 OR boost > 1)"  # SQLite would not use the index for <>
 # Rounded, so that the order of summing cannot break a tie.
 BOOSTED_SCORE = "ROUND(COALESCE(ours.boost, 1) * candidate.score, 10)"
+# For a long history, a list tries this many more rows, as some will prove to be the person's own.
+TRIED_PER_PLACE, TRIED_BESIDES = 3, 20
 FEW_MEMBERS = 2000  # the most items in a category that counts as small
 
 
@@ -26,7 +29,8 @@ class Subject:
     Attributes:
         seeds: Where the scores come from. With "nothing", the list is all filler.
         user: The user whose history is used, and whose dismissals are left out.
-        visitor: Instead of a stored history, a JSON array of [item, rating, time].
+        visitor: The visitor whose history is used, with the user's if there is one.
+        given: Instead of a stored history, a JSON array as `Person` describes it.
         item: The item whose page it is.
         cart: A JSON array of ids, for a basket.
         ranked: A JSON array of ids: the only candidates, each of which must be listed.
@@ -35,13 +39,19 @@ class Subject:
     seeds: Literal["history", "item", "cart", "purchases", "nothing"]
     user: str | None = None
     visitor: str | None = None
+    given: str | None = None
     item: str | None = None
     cart: str | None = None
     ranked: str | None = None
 
     @property
-    def has_viewer(self) -> bool:
-        return bool(self.user or self.visitor)
+    def person(self) -> Person:
+        return Person(self.user, self.visitor, self.given)
+
+    def leaves_out_history(self, shape: Shape) -> bool:
+        """Whether what the person has is kept out of the list."""
+        is_wanted = shape.include_rated or self.ranked or self.seeds == "purchases"
+        return self.person.is_one and not is_wanted
 
 
 class Candidates(NamedTuple):
@@ -73,6 +83,8 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     ]
     parts += [shape.guard] if shape.guard else []
     merged = fill("parts/merged", candidates="\nUNION ALL\n".join(parts))
+    is_log = not layout.meaning.is_opinion and subject.person.is_one
+    is_again = subject.seeds == "purchases"
     dismissed_last = subject.ranked and subject.user
     query = fill(
         "parts/list",
@@ -83,7 +95,9 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     )
     return scores.with_sql(
         query,
-        oso_history=history_sql(layout, subject),
+        oso_history=scores.history_sql(layout, subject.person, shape),
+        oso_settled=settled_sql(layout, subject.person) if is_log else None,
+        oso_purchases=scores.purchases_sql(layout, subject.person) if is_again else None,
         oso_seeds=scores.seeds_sql(),
         oso_cart=subject.cart and items_in_sql(layout, subject.cart),
         oso_ranked=subject.ranked and items_in_sql(layout, subject.ranked),
@@ -100,8 +114,7 @@ def without_filler(subject: Subject, shape: Shape) -> Shape | None:
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
     join, where = layout.dialect.ordered_join_sql, scores.supported_sql(shape)
     if subject.seeds == "purchases":
-        purchases = scores.purchases_sql(layout, str(subject.user))
-        yield Candidates("bought", fill("parts/again", purchases=purchases), shape.limit)
+        yield Candidates("bought", fill("parts/again"), shape.limit)
         return
     evidence, prior = "", "0"
     if subject.seeds == "history":
@@ -116,8 +129,7 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         if shape.fill == NO_FILLER:
             return
 
-    may_dislike = subject.seeds == "history" and layout.meaning.is_opinion
-    unpushed = [scores.unpushed_sql(shape, CANDIDATE)] * may_dislike
+    unpushed = [scores.unpushed_sql(shape, CANDIDATE)] * (subject.seeds == "history")
     if subject.ranked:
         source = f"oso_ranked LEFT JOIN {tables.trends} USING (item_id)"
         rows = _filler("COALESCE(trend, 0)", source)
@@ -185,9 +197,12 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
     if subject.ranked:
         yield f"{CANDIDATE} IN (SELECT item_id FROM oso_ranked)"
         return
-    if subject.has_viewer and not shape.include_rated and subject.seeds != "purchases":
-        owned = " WHERE rating = 1" if layout.meaning.has_kinds else ""
-        yield f"{CANDIDATE} NOT IN (SELECT item_id FROM oso_history{owned})"
+    if subject.leaves_out_history(shape):
+        theirs = "oso_history"
+        if not layout.meaning.is_opinion:
+            latest = f"oso_history WHERE {is_settled_sql(layout)}"
+            theirs = "oso_settled" if shape.whole_history else latest
+        yield f"{CANDIDATE} NOT IN (SELECT item_id FROM {theirs})"
     if subject.user:
         yield f"{CANDIDATE} NOT IN ({dismissed_sql(subject)})"
 
@@ -196,13 +211,9 @@ def dismissed_sql(subject: Subject) -> str:
     return f"SELECT item_id FROM {tables.dismissals} WHERE user_id = {subject.user}"
 
 
-def history_sql(layout: Layout, subject: Subject) -> str | None:
-    if subject.visitor is None:
-        return subject.user and ratings_sql(layout, subject.user)
-    item_type = layout.dialect.id_type_sql(layout.item_ids)
-    columns = {"item_id": item_type, "rating": "DECIMAL(14,4)", "rated_at": "DOUBLE"}
-    rows = layout.dialect.json_rows_sql(subject.visitor, columns)
-    return as_shares_sql(layout, f"SELECT 0 AS user_id, visitor.* FROM ({rows}) visitor")
+def settled_among_sql(layout: Layout, subject: Subject, items: str) -> str:
+    """Those in a SELECT of distinct items that the person's whole history keeps out of a list."""
+    return f"SELECT item_id FROM ({settled_sql(layout, subject.person, items)}) theirs"
 
 
 def items_in_sql(layout: Layout, parameter: str) -> str:

@@ -6,7 +6,6 @@ out any that is empty: a release may reword the SQL or add a setting, and change
 
 import hashlib
 import json
-from dataclasses import asdict
 from functools import cache
 from typing import Any
 
@@ -15,21 +14,50 @@ from openslopeone.schema.layout import Layout, RatingsTable
 
 @cache
 def layout_digests(layout: Layout) -> dict[str, str]:
-    """A short digest of each part of the layout that a query's text can depend on."""
+    """A short digest of each part of the layout that a query's text can depend on.
+
+    The names below are part of each digest, and so must never change.
+    """
+    source, products = layout.source, layout.products
     id_types = {"user_ids": layout.user_ids, "item_ids": layout.item_ids}
-    history = asdict(layout.source) | {"values": layout.values, "guest": layout.guest_id}
-    has_kinds, products = layout.meaning.has_kinds, layout.products
-    if has_kinds:
+    history: dict[str, Any] = {
+        "table": source.table,
+        "schema": source.schema,
+        "user": source.user,
+        "item": source.item,
+        "value": source.value,
+        "time": None if source.stores_times else source.time,
+        "untimed": source.ours and not source.time,
+        "key": source.key,
+        "unique": source.unique,
+        "native": source.native,
+        "user_collation": source.user_collation,
+        "time_type": source.time_type,
+        "kind": source.kind,
+        "quantity": source.quantity,
+        "basket": source.basket,
+        "visitor": source.visitor,
+        "visitor_collation": source.visitor_collation,
+        "values": layout.values,
+        "guest": layout.guest_id,
+    }
+    is_log = not layout.meaning.is_opinion
+    if is_log:
         history["kinds"] = sorted(layout.kinds)
-    if (
-        has_kinds
-        or layout.guest_id
-        or layout.source != RatingsTable()
-        or not layout.dialect.enforces_types
-    ):
+    if is_log or layout.guest_id or source != RatingsTable() or not layout.dialect.enforces_types:
         history |= id_types  # such rows are checked or converted as they are read
-    catalogue = asdict(products) | {"image": None, "item_ids": layout.item_ids} if products else {}
-    parts: dict[str, Any] = {"history": history, "catalogue": catalogue, "id types": id_types}
+    catalogue = products and {
+        "table": products.table,
+        "schema": products.schema,
+        "id": products.id,
+        "id_type": products.id_type,
+        "id_collation": products.id_collation,
+        "title": products.title,
+        "category": products.category,
+        "available": products.available,
+        "item_ids": layout.item_ids,
+    }
+    parts = {"history": history, "catalogue": catalogue or {}, "id types": id_types}
     return {name: _digest(settings) for name, settings in parts.items()}
 
 

@@ -4,9 +4,10 @@ from functools import partial
 
 import sqlalchemy as sa
 
-from openslopeone.database.connection import retry_ddl_until_unlocked
+from openslopeone.database.connection import retry_ddl_until_unlocked, transaction
 from openslopeone.errors import ConfigError
 from openslopeone.ids import IdType, is_integer
+from openslopeone.kinds import known_kinds
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.shadow import drop_shadows, shadowed
@@ -15,7 +16,8 @@ from openslopeone.schema.shadow import drop_shadows, shadowed
 def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> None:
     """Give every id column the layout's type, and record the layout. Safe to run again."""
     drop_shadows(connection)  # all that is left to do if a run was cut short after its swap
-    unused = () if layout.source.ours else (tables.ratings, tables.events)
+    unused = [] if layout.source.ours else [tables.ratings]
+    unused += [tables.events] if unused and layout.meaning.is_opinion else []
     in_use = [table for table in tables.of_parts("data") if table not in unused]
     changes = {table: wrong for table in in_use if (wrong := _wrong_ids(connection, layout, table))}
     for table, columns in changes.items():
@@ -27,7 +29,28 @@ def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> Non
     for table, columns in changes.items():
         change = partial(layout.dialect.change_id_types, connection, table, columns)
         retry_ddl_until_unlocked(connection, change, timeout)
-    connection.execute(sa.update(tables.settings).values(layout=layout.to_json()))
+    with transaction(connection):
+        store_kinds(connection, layout)
+        connection.execute(sa.update(tables.settings).values(layout=layout.to_json()))
+    if layout.source.ours and layout.dialect.columns(connection, tables.set_aside_events.name):
+        _bring_back_events(connection)
+
+
+def store_kinds(connection: sa.Connection, layout: Layout) -> None:
+    """Make the table by which SQL weighs events agree with the layout."""
+    rows = {(name, *kind) for name, kind in known_kinds(layout.kinds).items() if kind.matters}
+    if rows != set(map(tuple, connection.execute(tables.kinds.select()))):
+        with transaction(connection):
+            connection.execute(tables.kinds.delete())
+            connection.execute(tables.kinds.insert().values(sorted(rows)))
+
+
+def _bring_back_events(connection: sa.Connection) -> None:
+    aside = tables.set_aside_events
+    with transaction(connection):
+        connection.execute(tables.events.insert().from_select(aside.c.keys(), aside.select()))
+        connection.execute(aside.delete())
+    sa.Table(aside.name, sa.MetaData()).drop(connection)
 
 
 def _wrong_ids(connection: sa.Connection, layout: Layout, table: sa.Table) -> dict[str, IdType]:
@@ -46,4 +69,7 @@ def _check_convertible(
             sa.select(table.c[name]).where(table.c[name].is_not(None)).distinct()
         ).all()
         if not all(map(is_integer, stored)):
-            raise ConfigError(f"{table.name} holds text ids, so they cannot become integers.")
+            raise ConfigError(
+                f"{table.name} holds text ids, so they cannot become integers. "
+                "Keep the ids as text, or delete those rows first."
+            )

@@ -24,7 +24,7 @@ class RatingsTable:
 
     COLUMN_SETTINGS: ClassVar = {
         f"{role}_column": role
-        for role in ("user", "item", "value", "time", "kind", "quantity", "basket")
+        for role in "user item value time kind quantity basket visitor amount".split()  # noqa: SIM905
     }
 
     table: str = tables.ratings.name
@@ -32,7 +32,7 @@ class RatingsTable:
     user: str = "user_id"
     item: str = "item_id"
     value: str | None = "rating"
-    time: str | None = None
+    time: str | None = "rated_at"
     key: tuple[str, ...] = ()
     unique: bool = True
     native: bool = True
@@ -41,6 +41,9 @@ class RatingsTable:
     kind: str | None = None
     quantity: str | None = None
     basket: str | None = None
+    visitor: str | None = None
+    visitor_collation: str | None = None
+    amount: str | None = None
 
     @property
     def name(self) -> str:
@@ -49,6 +52,11 @@ class RatingsTable:
     @property
     def ours(self) -> bool:
         return self.table == tables.ratings.name and self.schema is None
+
+    @property
+    def stores_times(self) -> bool:
+        """Whether our own writes can give a row its time. An adopted table may have no column."""
+        return self.ours and self.time == tables.ratings.c.rated_at.name
 
 
 @dataclass(frozen=True)
@@ -86,6 +94,7 @@ class Layout:
     products: ProductsTable | None = None
     kinds: KindWeights = ()
     guest_id: str | None = None  # the user id that means nobody
+    upgrading: bool = False  # a migration has run, and `migrate` has yet to finish its work
 
     @classmethod
     @cache

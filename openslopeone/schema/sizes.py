@@ -17,12 +17,17 @@ class Sizes(NamedTuple):
         """The largest recent sizes. A peak fades, so that a site may shrink slowly."""
         if model is None:
             return cls(0, 0, 0)
-        left = 0.5 ** (max(0.0, time.time() - model.built_at) / HALF_LIFE_OF_PEAK)
+        left = cls.fading(model)
         return cls(
             max(model.ratings, model.peak_ratings * left),
             max(model.users, model.peak_users * left),
             max(model.items, model.peak_items * left),
         )
+
+    @staticmethod
+    def fading(model: Model) -> float:
+        """The share of the model's recorded peaks that still counts."""
+        return float(0.5 ** (max(0.0, time.time() - model.built_at) / HALF_LIFE_OF_PEAK))
 
     def loss_since(self, peak: Self) -> str | None:
         """How little is left, in words, if the loss is too large to be an ordinary one."""

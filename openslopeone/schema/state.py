@@ -16,7 +16,7 @@ from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
 from openslopeone.values import Scale, Values
 
 Constants = TypeVar("Constants", Scoring, RepeatScoring)
-SCHEMA_VERSION = "0002"
+SCHEMA_VERSION = "0003"
 RECORDED = ("pairs", "bipolar", "exclude_top", "max_user_ratings")
 NOT_MIGRATED = "This database is not set up for openslopeone. Run `openslopeone migrate`."
 VERSION = sa.select(tables.version).scalar_subquery().label("version_num")
@@ -111,14 +111,16 @@ def read_state(connection: sa.Connection, settings: Settings, *, with_model: boo
     check_version(row.version_num if row else None)
     if row is None or row.layout is None:
         raise SchemaError(NOT_MIGRATED)
-    stored = row._mapping
+    stored, layout = row._mapping, Layout.from_json(dialect_of(connection), row.layout)
+    if layout.upgrading:
+        raise SchemaError("The upgrade of this database is unfinished. Run `openslopeone migrate`.")
 
     def setting(name: str) -> Any:
         return stored[name] if getattr(settings, name) is None else getattr(settings, name)
 
     recorded_scale = None if row.scale_low is None else (row.scale_low, row.scale_high)
     return State(
-        Layout.from_json(dialect_of(connection), row.layout),
+        layout,
         settings.scale or recorded_scale,
         **{name: setting(name) for name in RECORDED},
         pairs_automatic=bool(row.pairs_automatic) and settings.pairs is None,

@@ -51,29 +51,14 @@ class Store:
         The state has no model: a transaction that read one would hold up the next build's swap,
         or fail if it had begun before the last.
         """
-        return self._write(connection, write, arguments, repeatable=True)
 
-    def add_on(
-        self, connection: sa.Connection | None, write: Callable[..., T], /, *arguments: Any
-    ) -> T:
-        """As `call_on`, for an atomic write that must never be applied twice."""
-        return self._write(connection, write, arguments, repeatable=False)
+        def work(on: sa.Connection) -> T:
+            return write(on, self.state(on, with_model=False), *arguments)
 
-    def _write(
-        self,
-        given: sa.Connection | None,
-        write: Callable[..., T],
-        arguments: tuple[Any, ...],
-        *,
-        repeatable: bool,
-    ) -> T:
-        def work(connection: sa.Connection) -> T:
-            return write(connection, self.state(connection, with_model=False), *arguments)
-
-        if given is None:
-            return self.database.retrying(work, repeatable=repeatable)
-        with self.database.joined(given) as connection:
-            return work(connection)
+        if connection is None:
+            return self.database.retrying(work)
+        with self.database.joined(connection) as joined:
+            return work(joined)
 
     @contextmanager
     def exclusive(

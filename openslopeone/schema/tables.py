@@ -62,23 +62,22 @@ def _decimal(digits: int) -> sa.types.TypeEngine[Any]:
     return sa.DECIMAL(digits, 4).with_variant(sa.Double(), "sqlite")
 
 
-# One rating, play count or event for each user and item. Sites may write to it.
+# One rating, count of plays or purchase for each user and item. Sites may write to it.
 ratings = _table(
     "user_ratings",
     "data",
     _key("user_id", USER),
     _key("item_id", ITEM),
     _required("rating", _decimal(14)),
-    # The rest is invisible on the servers. `rated_at` is in epoch seconds, or NULL for no time.
+    # In epoch seconds, and the present by default. A table adopted from the original may lack it.
     sa.Column("rated_at", sa.Double),
-    # The strength of the events behind the row. It is NULL in a row that was written directly.
-    sa.Column("weight", sa.Double),
-    # True by default, and false in the rows that we write. MySQL skips the default of `rated_at`
-    # in an INSERT that names no columns, and this tells such a row from one that has no time.
-    _required("awaits_time", sa.Boolean),
 )
 
-# Every event and timed play that was recorded or imported. A guest's user_id is NULL.
+EVENTS_BY_USER, EVENTS_BY_VISITOR, EVENTS_BY_PAIR = (
+    f"{PREFIX}events_by_{name}" for name in ("user_and_time", "visitor", "user_and_item")
+)
+
+# Every event and timed play. Sites may write to it. A guest's user_id is NULL.
 events = _table(
     "events",
     "data",
@@ -86,11 +85,43 @@ events = _table(
     sa.Column("user_id", USER),
     _required("item_id", ITEM),
     sa.Column("kind", sa.String(MAX_KIND_LENGTH)),  # NULL is a purchase
-    _required("quantity", _decimal(14)),  # negative for a return
+    _required("quantity", _decimal(14), server_default="1"),  # negative for a return
     sa.Column("basket", sa.String(MAX_ID_LENGTH)),
-    sa.Column("happened_at", sa.Double),
-    sa.Index("oso_events_by_user", "user_id", "item_id"),
+    sa.Column("happened_at", sa.Double),  # in epoch seconds, and the present by default
+    sa.Column("visitor", sa.String(MAX_ID_LENGTH)),
+    sa.Column("amount", _decimal(14)),
+    sa.Column("event_id", sa.String(MAX_ID_LENGTH)),
+    # The first two hold all that a list reads, in the order in which it reads it.
+    sa.Index(EVENTS_BY_USER, "user_id", "happened_at", "item_id", "kind", "quantity"),
+    sa.Index(EVENTS_BY_VISITOR, "visitor", "happened_at", "item_id", "kind", "quantity"),
+    sa.Index(EVENTS_BY_PAIR, "user_id", "item_id", "kind"),
+    sa.Index(f"{PREFIX}events_by_event_id", "event_id", unique=True),
     large=True,
+)
+
+# A visitor's events up to each of these times are that user's.
+sign_ins = _table(
+    "sign_ins",
+    "data",
+    _key("visitor", sa.String(MAX_ID_LENGTH)),
+    _key("signed_in_at", sa.Double),
+    _required("user_id", USER),
+    sa.Index(f"{PREFIX}sign_ins_by_user", "user_id"),
+)
+
+# A digest of each id that was forgotten, so that an import leaves its earlier rows out.
+forgotten = _table(
+    "forgotten", "data", _key("digest", sa.String(64)), _required("forgotten_at", sa.Double)
+)
+
+# The `Kind` of each plain name that counts for something, as the `kinds` setting has it.
+kinds = _table(
+    "kinds",
+    "bookkeeping",
+    _key("name", sa.String(MAX_ID_LENGTH)),
+    _required("family", sa.String(8)),
+    _required("strength", sa.Double),
+    _required("undoes", sa.Boolean),
 )
 
 # The items that each user never wants to be shown.
@@ -103,7 +134,6 @@ items = _table(
     _key("item_id", ITEM),
     sa.Column("title", sa.String(MAX_TITLE_LENGTH)),
     _required("hidden", sa.Boolean, server_default="0"),
-    # The rest is invisible on the servers.
     sa.Column("image", sa.String(MAX_IMAGE_LENGTH)),
     _required("available", sa.Boolean, server_default="1"),
     _required("boost", sa.Double, server_default="1"),
@@ -259,6 +289,12 @@ rating_neighbors = _table("rating_neighbors", "learned", *_pair(), _required("we
 
 # Alembic's record of the schema version. Alembic makes it, so it is not in `metadata`.
 version = sa.table(f"{PREFIX}version", sa.column("version_num"))
+
+# Events that schema 0002 passed over because a table was linked. It exists only if there were any.
+set_aside_events = sa.table(
+    f"{PREFIX}set_aside_events",
+    *map(sa.column, ("user_id", "item_id", "kind", "quantity", "basket", "happened_at")),
+)
 
 # The working tables of the stored procedures, which exist only as shadows during a build.
 copied_ratings = sa.table(f"{PREFIX}ratings")

@@ -6,19 +6,22 @@ statement applies the filters and fetches the titles. So only the model is ever 
 
 import json
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice
 
 import numpy as np
 import sqlalchemy as sa
 
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
+from openslopeone.history.select import ratings_sql
 from openslopeone.ids import Id
+from openslopeone.limits import LATEST_EVENTS
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
-from openslopeone.queries.statements import Subject, history_sql
+from openslopeone.queries.statements import Subject, items_in_sql, settled_among_sql
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -42,7 +45,7 @@ class KeptLists:
         subject, shape, parameters, _ = question
         if shape.method != "neighbors" or shape.min_support:
             raise Unkept
-        history, dismissed = self._viewer(connection, question)
+        history, dismissed, is_cut = self._viewer(connection, question)
         own = [key_of(parameters["item_id"])] if subject.item else []
         own += _keys(parameters["cart"]) if subject.cart else []
         scores = self._scores(connection, subject, history, own)
@@ -50,11 +53,14 @@ class KeptLists:
             ranked = self._ranked(connection, question, scores, set(dismissed))
             return self._shown(connection, question, ranked)
 
-        left_out = dismissed + own
-        if not shape.include_rated and subject.seeds != "purchases":
-            left_out += self._owned(history)
-        depth = parameters["limit"]
+        left_out, depth = dismissed + own, parameters["limit"]
         size = depth + max(5, depth // 2)  # some may be sold out
+        if subject.leaves_out_history(shape):
+            left_out += self._settled(history)
+            if is_cut:  # older events may rule out more, so each candidate is looked up
+                checked = (*shape.filters, _not_settled(self.layout, subject))
+                question = question._replace(shape=replace(shape, filters=checked))
+                size += depth
         candidates = self._scored(subject, scores, left_out, size)
         if shape.fill != NO_FILLER and subject.seeds != "purchases":
             candidates = chain(candidates, self._filler(connection, scores, left_out))
@@ -76,22 +82,29 @@ class KeptLists:
             if tried + size > MOST_TRIED * depth:
                 raise Unkept
 
-    def _viewer(self, connection: sa.Connection, question: Question) -> tuple[History, list[str]]:
-        """The history, or for buying again the purchases; and the dismissed items."""
+    def _viewer(
+        self, connection: sa.Connection, question: Question
+    ) -> tuple[History, list[str], bool]:
+        """The history, or for buying again the purchases; the dismissed items; and whether the
+        history may have been cut at its latest events."""
         subject, _, parameters, _ = question
-        if not subject.has_viewer:
-            return History([], [], []), []
-        rows, *dismissed = self.snapshot.fetch(
+        if not subject.person.is_one:
+            return History([], [], []), [], False
+        columns, *dismissed = self.snapshot.fetch(
             connection, _viewer(self.layout, subject), parameters
         )
-        if len(rows[0]) > MAX_SEEDS:
+        if len(columns[0]) > MAX_SEEDS:
             raise Unkept
-        return History(*rows), dismissed[0][0] if dismissed else []
+        items, values, times, *counts = columns
+        if "" in values:  # where the events come to nothing
+            items, values, times = (list(compress(each, values)) for each in (items, values, times))
+        is_cut = bool(counts) and sum(map(int, counts[0])) >= LATEST_EVENTS
+        return History(items, values, times), dismissed[0][0] if dismissed else [], is_cut
 
-    def _owned(self, history: History) -> list[str]:
+    def _settled(self, history: History) -> list[str]:
         if not self.layout.meaning.has_kinds:
             return history.items
-        return [item for item, value, _ in zip(*history, strict=True) if float(value) == 1]
+        return [item for item, value, _ in zip(*history, strict=True) if not 0 < float(value) < 1]
 
     def _scores(
         self, connection: sa.Connection, subject: Subject, history: History, own: list[str]
@@ -156,7 +169,7 @@ class KeptLists:
         """Those of the candidates that pass the filters now, with their titles."""
         subject, shape, parameters, _ = question
         # The viewer's statement has checked the stamp, and only this filter reads the model again.
-        stamped = bool(shape.exclude_top) or not subject.has_viewer
+        stamped = bool(shape.exclude_top) or not subject.person.is_one
         if not (shape.exclude_top or shape.filters or self.snapshot.has_catalogue):
             if stamped:
                 self.snapshot.fetch(connection, Read(()), {})
@@ -184,12 +197,23 @@ def _keys(array: str) -> list[str]:
 @lru_cache(maxsize=100)
 def _viewer(layout: Layout, subject: Subject) -> Read:
     item, as_text = key_sql(layout.item_ids, "item_id"), layout.dialect.number_text_sql
-    rows = Pack((item, "rating", as_text("rated_at")), "oso_history")
+    person, time = subject.person, as_text("rated_at")
     if subject.seeds == "purchases":
-        bought = f"({purchases_sql(layout, str(subject.user))}) bought"
+        bought = f"({purchases_sql(layout, person)}) bought"
         rows = Pack((item, "times", as_text("bought_at")), bought)
+    elif layout.meaning.is_opinion:
+        rows = Pack((item, "rating", time), f"({ratings_sql(layout, person)}) history")
+    else:
+        history = f"({ratings_sql(layout, person, latest=True, having='TRUE')}) history"
+        rows = Pack((item, "COALESCE(rating, '')", time, "events"), history)
     dismissed = Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")
-    return Read((rows, dismissed) if subject.user else (rows,), history_sql(layout, subject))
+    return Read((rows, dismissed) if subject.user else (rows,))
+
+
+@lru_cache(maxsize=100)
+def _not_settled(layout: Layout, subject: Subject) -> str:
+    settled = settled_among_sql(layout, subject, items_in_sql(layout, ":items"))
+    return f"{CANDIDATE} NOT IN ({settled})"
 
 
 @lru_cache(maxsize=1000)

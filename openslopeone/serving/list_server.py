@@ -1,7 +1,9 @@
 """Runs a question against the database, and returns its list."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -9,8 +11,18 @@ import sqlalchemy as sa
 
 from openslopeone.database.driver import names_missing_table_or_column, run
 from openslopeone.errors import OpenSlopeOneError
-from openslopeone.queries.questions import Question
-from openslopeone.queries.statements import list_sql, without_filler
+from openslopeone.history.event_log import is_long_sql
+from openslopeone.queries.questions import Question, as_json
+from openslopeone.queries.shape import Shape
+from openslopeone.queries.statements import (
+    TRIED_BESIDES,
+    TRIED_PER_PLACE,
+    Subject,
+    items_in_sql,
+    list_sql,
+    settled_among_sql,
+    without_filler,
+)
 from openslopeone.results import Recommendation
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.store import Store
@@ -64,8 +76,45 @@ class ListServer:
 
 def _by_sql(connection: sa.Connection, layout: Layout, question: Question) -> list[Recommendation]:
     subject, whole, parameters, _ = question
-    for shape in filter(None, (without_filler(subject, whole), whole)):
-        rows = run(connection, list_sql(layout, subject, shape), **parameters).all()
-        if len(rows) == parameters["limit"]:
-            break
+    rows = _for_long_history(connection, layout, question)
+    if rows is None:
+        rows = _rows(connection, layout, subject, whole, parameters)
     return [Recommendation(item, float(score), *rest) for item, score, *rest in rows]
+
+
+def _rows(
+    connection: sa.Connection, layout: Layout, subject: Subject, whole: Shape, given: dict[str, Any]
+) -> Sequence[Any]:
+    for shape in filter(None, (without_filler(subject, whole), whole)):
+        rows = run(connection, list_sql(layout, subject, shape), **given).all()
+        if len(rows) == given["limit"]:
+            break
+    return rows
+
+
+def _for_long_history(
+    connection: sa.Connection, layout: Layout, question: Question
+) -> Sequence[Any] | None:
+    """Make a longer list from the latest events, and look only its items up among all the others.
+
+    Gives None if the history is short, or if the person turns out to have too many of them.
+    """
+    subject, shape, parameters, _ = question
+    if layout.meaning.is_opinion or subject.given or not subject.leaves_out_history(shape):
+        return None
+    is_long, settled = _long_history_sql(layout, subject)
+    if not run(connection, is_long, **parameters).scalar():
+        return None
+    limit = parameters["limit"]
+    deeper = parameters | {"limit": TRIED_PER_PLACE * limit + TRIED_BESIDES}
+    rows = _rows(connection, layout, subject, replace(shape, whole_history=False), deeper)
+    items = as_json([row.item_id for row in rows])
+    theirs = set(run(connection, settled, **parameters, items=items).scalars())
+    others = [row for row in rows if row.item_id not in theirs]
+    return others[:limit] if len(others) >= limit or len(rows) < deeper["limit"] else None
+
+
+@lru_cache(maxsize=100)
+def _long_history_sql(layout: Layout, subject: Subject) -> tuple[str, str]:
+    settled = settled_among_sql(layout, subject, items_in_sql(layout, ":items"))
+    return f"SELECT {is_long_sql(layout, subject.person)}", settled

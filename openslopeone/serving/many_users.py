@@ -8,7 +8,7 @@ from openslopeone.errors import InputError
 from openslopeone.ids import Id
 from openslopeone.limits import MAX_IDS
 from openslopeone.options import ListRequest
-from openslopeone.queries.questions import by_user
+from openslopeone.queries.questions import by_user, check_no_visitor
 from openslopeone.results import Recommendation
 from openslopeone.schema.store import Store
 from openslopeone.serving.list_server import ListServer
@@ -26,6 +26,7 @@ def by_users(
     """Bad options are refused at once; the lists are made as they are asked for."""
     if isinstance(users, str | bytes) or not isinstance(users, Iterable):
         raise InputError("`user_ids` must be a collection of ids, such as [7].")
+    check_no_visitor(request)
     return _lists(server, iter(users), request)
 
 

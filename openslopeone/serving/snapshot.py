@@ -9,7 +9,6 @@ import sqlalchemy as sa
 
 from openslopeone.database.driver import run
 from openslopeone.model.constants import RepeatScoring, Scoring
-from openslopeone.queries.scores import with_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import columns_of
@@ -39,7 +38,6 @@ class Read(NamedTuple):
     """One statement that gives some packs. If it is `stamped`, it gives the stamp too."""
 
     packs: tuple[Pack, ...]
-    history: str | None = None  # the SELECT that the packs know as oso_history
     stamped: bool = True
 
 
@@ -108,4 +106,4 @@ def _read_sql(layout: Layout, read: Read) -> str:
     if read.stamped:
         query += f" FROM {tables.settings} s, {tables.model} m, {tables.version} v"
         query += " WHERE s.id = 1 AND m.id = 1"
-    return with_sql(query, oso_history=read.history)
+    return query

@@ -55,7 +55,7 @@ def _field(option: Option, *, in_query: bool) -> tuple[Any, Any]:
         kind = Literal[option.choices]
     elif isinstance(option, kinds.Category):
         kind = Annotated[str, Field(max_length=MAX_CATEGORY_LENGTH)]
-    elif isinstance(option, kinds.Ids):
+    elif isinstance(option, kinds.Ids | kinds.VisitorId):
         kind = str if in_query else Id
     if option.takes_several:
         most = Field(max_length=MAX_QUERY_IDS if in_query else MAX_IDS)
@@ -120,6 +120,9 @@ class NewEvent(Timed):
     kind: str = "purchase"
     quantity: FiniteFloat = 1
     basket: Id | None = None
+    visitor: Id | None = None
+    amount: FiniteFloat | None = None
+    event_id: Id | None = Field(None, description="A second event with this id is not stored.")
 
 
 class ItemChanges(Closed, strict=True):

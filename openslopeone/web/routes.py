@@ -1,13 +1,13 @@
 """One route for each call of the facade. They are not async, because the database blocks."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic_core import to_json
 
 from openslopeone.ids import Id
-from openslopeone.results import Explanation, Prediction, Recommendation
+from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation
 from openslopeone.web import inputs
 from openslopeone.web.access import HAS_KEY, MAY_READ, Engine
 from openslopeone.web.failures import check_ready
@@ -50,6 +50,12 @@ def recommend_by_user(oso: Engine, user_id: PathId, query: ListParameters) -> Re
     return _listed(oso.get_recommended_items_by_user(user_id, **query))
 
 
+@reads.get("/recommendations", **_list_route(inputs.VIEWED))
+def recommend_by_viewer(oso: Engine, query: ViewerParameters) -> Response:
+    """The same, for whoever is there: a user, a visitor, both or neither."""
+    return _listed(oso.get_recommended_items_by_user(query.pop("user_id", None), **query))
+
+
 @reads.post("/users/recommendations", dependencies=[BODY])
 def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
     """The lists of several users, in the order given."""
@@ -78,6 +84,12 @@ def recommend_by_basket(oso: Engine, cart: inputs.Items) -> Response:
 def buy_again(oso: Engine, user_id: PathId, query: ListParameters) -> Response:
     """What the user has bought and may want again. Always needs the API key."""
     return _listed(oso.get_items_to_buy_again(user_id, **query))
+
+
+@reads.get("/again", dependencies=[HAS_KEY], **_list_route(inputs.VIEWED))
+def buy_again_by_viewer(oso: Engine, query: ViewerParameters) -> Response:
+    """The same, for a user, a visitor or both. Always needs the API key."""
+    return _listed(oso.get_items_to_buy_again(query.pop("user_id", None), **query))
 
 
 @reads.get("/trending", **_list_route(inputs.VIEWED))
@@ -127,6 +139,12 @@ def record(oso: Engine, event: inputs.NewEvent) -> None:
     oso.record(**dict(event))
 
 
+@writes.put("/users/{user_id}/visitors/{visitor}", status_code=204)
+def sign_in(oso: Engine, user_id: PathId, visitor: PathId) -> None:
+    """Make the visitor's events so far the user's."""
+    oso.sign_in(visitor, user_id)
+
+
 @writes.put("/users/{user_id}/dismissals/{item_id}", status_code=204)
 def dismiss(oso: Engine, user_id: PathId, item_id: PathId) -> None:
     """Keep an item out of the user's lists."""
@@ -146,9 +164,20 @@ def set_item(oso: Engine, item_id: PathId, changes: inputs.ItemChanges) -> None:
 
 
 @writes.delete("/users/{user_id}", status_code=204)
-def forget_user(oso: Engine, user_id: PathId) -> None:
-    """Delete the user's history, their exported lists and their share of the pair sums."""
-    oso.forget_user(user_id)
+def forget_user(oso: Engine, user_id: PathId) -> Response:
+    """Delete all that is stored of the user. The header `Forgotten` says how much that was."""
+    return _forgotten(oso.forget_user(user_id))
+
+
+@writes.delete("/visitors/{visitor}", status_code=204)
+def forget_visitor(oso: Engine, visitor: PathId) -> Response:
+    """The same, for a visitor who never signed in."""
+    return _forgotten(oso.forget_user(None, visitor=visitor))
+
+
+def _forgotten(report: ForgetReport) -> Response:
+    counts = ", ".join(f"{name}={count:d}" for name, count in asdict(report).items() if count)
+    return Response(status_code=204, headers={"Forgotten": counts or "nothing"})
 
 
 @reads.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})

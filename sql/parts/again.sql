@@ -11,9 +11,7 @@ FROM (
     SELECT item_id, times, gap,
       COALESCE(CASE WHEN latest > data_end THEN latest ELSE data_end END - bought_at, untimed_age) AS age
     FROM (
-      SELECT item_id, times, bought_at, MAX(bought_at) OVER () AS latest FROM (
-        $purchases
-      ) purchases
+      SELECT item_id, times, bought_at, MAX(bought_at) OVER () AS latest FROM oso_purchases
     ) dated
     JOIN oso_scoring ON oso_scoring.id = 1
   ) aged

@@ -1,7 +1,23 @@
--- What one user's events say of one item. Its strength is 1 if they bought more of it than they
--- returned, or else that of their strongest other event.
-CASE
-  WHEN SUM(CASE WHEN strength = 1 THEN quantity WHEN strength < 0 THEN -ABS(quantity) END) > 0 THEN 1
-  ELSE MAX(CASE WHEN strength < 1 AND quantity >= 0 THEN strength END)
-END AS strength,
-MAX(CASE WHEN strength > 0 AND quantity >= 0 THEN happened_at END) AS rated_at
+-- What a person's events say of each item: their plays, or the strength of their strongest event
+-- that still stands. `balance` sums a family of events from the newest back to this one. So a
+-- return takes back as many as it says, a removal takes back all, and neither reaches forward.
+-- An event against the item wins unless a later one, other than a view, speaks for it. Over an item
+-- that the person has, only a full dislike wins.
+SELECT $hint$user AS user_id, item_id, COUNT(*) AS events,
+  CASE
+    WHEN MAX(CASE WHEN strength < 0 THEN COALESCE(happened_at, -1e18) END)
+      >= MAX(COALESCE(CASE WHEN strength > 0 AND family <> 'view' THEN happened_at END, -1e18))
+      AND (MIN(strength) = -1 OR NOT ($is_had))
+    THEN MIN(strength)
+    ELSE NULLIF($value, 0)
+  END AS rating,
+  MAX(CASE WHEN strength < 0 OR added > 0 AND (balance > 0 OR family = 'purchase') THEN happened_at END) AS rated_at
+FROM (
+  SELECT $pair, family, strength, quantity, happened_at,
+    $added AS added,
+    $balance AS balance
+  FROM (
+    $events
+  ) happened
+) balanced
+GROUP BY $pair HAVING $having

@@ -73,13 +73,17 @@ BEGIN
     -- The same guard as in openslopeone/building/planning.py.
     SELECT COUNT(*), COUNT(DISTINCT user_id), COUNT(DISTINCT item_id), SUM(rating)
     INTO v_ratings, v_users, v_items, v_total FROM oso_tmp_call_ratings;
-    SELECT COALESCE(MAX(GREATEST(ratings, peak_ratings * fading)), 0),
-      COALESCE(MAX(GREATEST(users, peak_users * fading)), 0),
-      COALESCE(MAX(GREATEST(items, peak_items * fading)), 0)
+    SELECT COALESCE(MAX(GREATEST(ratings - theirs, peak_ratings * fading - theirs, 0)), 0),
+      COALESCE(MAX(GREATEST(users - crawlers, peak_users * fading - crawlers, 0)), 0),
+      COALESCE(MAX(GREATEST(items - theirs, peak_items * fading - theirs, 0)), 0)
     INTO v_peak_ratings, v_peak_users, v_peak_items
     FROM (
       SELECT *, POW(0.5, GREATEST(UNIX_TIMESTAMP() - built_at, 0) / $half_life) AS fading FROM oso_model
-    ) earlier
+    ) earlier, (
+      SELECT COUNT(*) AS crawlers, COALESCE(SUM(counted.times), 0) AS theirs
+      FROM oso_tmp_call_built_ratings heavy JOIN oso_built_ratings counted USING (user_id)
+      WHERE heavy.ratings IS NULL AND counted.ratings IS NOT NULL
+    ) left_out
     WHERE NOT v_force;
     IF NOT v_force AND (2 * v_ratings < GREATEST(v_peak_ratings, 1) OR v_peak_ratings - v_ratings > $ordinary_loss AND (
       v_ratings < $least_share * v_peak_ratings OR v_users < $least_share * v_peak_users
@@ -104,7 +108,7 @@ BEGIN
       SELECT user_id, SUM(rating - mean) / (COUNT(*) + $user_damping) AS bias
       FROM oso_tmp_call_ratings JOIN means USING (item_id) GROUP BY user_id
     ), fresh AS (
-      SELECT item_id, COUNT(*) AS times, SUM(NOT $is_opinion OR rating * v_ratings >= v_total) AS liked,
+      SELECT item_id, COUNT(*) AS times, SUM(rating * v_ratings >= IF($is_opinion, v_total, 0)) AS liked,
         (SUM(rating - bias) + $item_damping * v_total / v_ratings) / (COUNT(*) + $item_damping) AS baseline
       FROM oso_tmp_call_ratings JOIN biases USING (user_id) GROUP BY item_id
     )

@@ -30,6 +30,7 @@ def test_any_history_of_changes_equals_a_recount(db, values):
         def __init__(self):
             super().__init__()
             db.sql("DELETE FROM oso_user_ratings")
+            db.sql("DELETE FROM oso_forgotten")
             self.current = {(user, item): 2 + user for user in (0, 1) for item in "aAbé"}
             oso.import_ratings((*key, value) for key, value in self.current.items())
             self.build()

@@ -54,7 +54,7 @@ def test_status_shows_the_runs_and_checks_the_age(imported):
     assert cli("build --quiet").output == cli("refresh --quiet").output == ""
     assert "need pairs=all" in cli("build --pairs strongest --bipolar", 1).stderr
     status = json.loads(cli("status --format json --max-age 1h").stdout)
-    assert (status["rows"], status["schema_version"]) == (6, "0002")
+    assert (status["rows"], status["schema_version"]) == (6, "0003")
     assert [run["outcome"] for run in status["runs"]] == ["failed", "ok", "ok", "ok"]
     assert "pairs=all" in cli("status --max-age 0", 1).stdout
 

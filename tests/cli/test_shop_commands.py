@@ -36,8 +36,7 @@ def test_single_writes(shop, sqlite_db):
     assert [(r.item_id, r.title) for r in shop.get_items_to_buy_again(500, category="b")] == [
         ("tea", "Tea")
     ]
-    times = sqlite_db.sql("SELECT rated_at FROM oso_user_ratings WHERE user_id = 500 ORDER BY 1")
-    assert times == [(5,), (1717243200,)]
+    assert [at for user, *_, at in sqlite_db.history() if user == 500] == [5, 1717243200]
     cli("dismiss --user 500 --item ink")
     cli("set-item --item tea --no-available")
     assert "bought nothing that is still available" in cli("recommend --again --user 500").stderr

@@ -1,5 +1,7 @@
 """A write that is given the caller's connection stands or falls with the caller's transaction."""
 
+from contextlib import nullcontext
+
 import pytest
 import sqlalchemy as sa
 from sqlalchemy.orm import Session
@@ -19,8 +21,8 @@ def shop(db):
 
 
 def stored(db):
-    """How many rows the order, its event and the event's summary have."""
-    tables = ("orders", "oso_events WHERE user_id = 100", "oso_user_ratings WHERE user_id = 100")
+    """How many rows the order and its event have."""
+    tables = ("orders", "oso_events WHERE user_id = 100")
     return [len(db.sql(f"SELECT 1 FROM {table}")) for table in tables]
 
 
@@ -32,9 +34,9 @@ def test_an_event_is_committed_or_rolled_back_with_the_order(db, shop, through):
             connection = theirs if through == "connection" else theirs.connection()
             shop.record(100, 1, connection=connection)  # first, when nothing has begun
             theirs.execute(ORDER)
-            assert stored(db) == [0, 0, 0]
+            assert stored(db) == [0, 0]
             getattr(theirs, ending)()
-        assert stored(db) == [rows] * 3
+        assert stored(db) == [rows] * 2
 
 
 def test_every_write_of_one_user_can_be_rolled_back(db):
@@ -54,18 +56,19 @@ def test_a_connection_in_autocommit_stores_at_once_unless_it_has_begun(db, shop)
         connection.exec_driver_sql("BEGIN")
         shop.record(100, 1, connection=connection)
         connection.exec_driver_sql("ROLLBACK")
-        assert stored(db) == [0, 0, 0]
+        assert stored(db) == [0, 0]
         shop.record(100, 1, connection=connection)
-        assert stored(db) == [0, 1, 1]
+        assert stored(db) == [0, 1]
 
 
 def test_a_write_that_fails_halfway_leaves_the_order_and_nothing_of_ours(db, shop):
+    shop.rate(*RATINGS[0][:2])
     db.sql("DROP TABLE oso_events")
     with site_engine(db).begin() as connection:
         connection.execute(ORDER)
         with pytest.raises(DatabaseError, match="oso_events"):
             shop.unrate(*RATINGS[0][:2], connection=connection)
-    assert (db.sql("SELECT * FROM orders"), len(db.ratings())) == ([(1,)], len(RATINGS))
+    assert (db.sql("SELECT * FROM orders"), len(db.ratings())) == ([(1,)], 1)
 
 
 def test_an_open_order_neither_holds_up_a_build_nor_fails_after_it(server_db):
@@ -87,18 +90,18 @@ def test_a_lost_connection_is_reported_and_not_replaced(server_db):
     assert server_db.ratings() == RATINGS
 
 
-def test_an_event_is_not_repeated_when_the_answer_to_its_commit_is_lost(server_db):
+@pytest.mark.parametrize("event_id", [None, "line-1"])
+def test_an_event_is_not_repeated_when_the_answer_to_its_insert_is_lost(server_db, event_id):
     oso = server_db.built([row[:2] for row in RATINGS], values="events")
 
-    def commit_and_vanish(cursor):
-        cursor.connection.commit()
+    def store_and_vanish(cursor):
+        insert = "INSERT INTO oso_events (user_id, item_id, event_id) VALUES (100, 1, %s)"
+        cursor.execute(insert, [event_id])
         disconnect(server_db, cursor.connection.thread_id())
 
-    with (
-        before(oso, "COMMIT", commit_and_vanish),
-        pytest.raises(DatabaseUnavailableError, match="Cannot reach"),
-    ):
-        oso.record(100, 1)
+    outcome = pytest.raises(DatabaseUnavailableError, match="Cannot reach")
+    with before(oso, "INSERT", store_and_vanish), nullcontext() if event_id else outcome:
+        oso.record(100, 1, event_id=event_id)
     assert server_db.sql("SELECT COUNT(*) FROM oso_events WHERE user_id = 100") == [(1,)]
 
 

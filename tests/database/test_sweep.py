@@ -24,6 +24,13 @@ JOBS = (
     jobs.Forget,
     jobs.Migrate,
     jobs.Upgrade,
+    jobs.UpgradeEvents,
+    jobs.UpgradePlays,
+    jobs.UpgradeLinked,
+    jobs.CorrectOrders,
+    jobs.RecordWithAnId,
+    jobs.SignIn,
+    jobs.ForgetEvents,
 )
 
 
@@ -50,8 +57,8 @@ def test_a_cut_before_any_statement_loses_nothing(server_db, make, request):
     job = make(server_db)
     job.begin()
     places = range(len(run_with_cut(job, None)))
-    assert len(places) >= SAMPLE
-    if not request.config.getoption("--full-sweep"):
+    assert len(places) >= 2
+    if len(places) > SAMPLE and not request.config.getoption("--full-sweep"):
         places = random.Random(f"{make.__name__} {server_db.kind}").sample(places, SAMPLE)
     for place in places:
         job.begin()

@@ -16,7 +16,8 @@ from openslopeone.evaluation import comparison, peers
 from openslopeone.evaluation.chart import save_chart
 from openslopeone.evaluation.measure import evaluate
 from openslopeone.evaluation.metrics import errors_by_rating, list_quality
-from openslopeone.evaluation.splits import actions, hold_out, normalise_plays
+from openslopeone.evaluation.splits import actions, hold_out
+from openslopeone.history.summary import as_shares
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.shortlists import Batch
 from openslopeone.values import RATINGS, UNIT
@@ -111,7 +112,12 @@ def test_row_order_has_no_effect(split):
 
 def test_plays_are_a_share_of_the_highest_count():
     plays = frame_of((1, 1, 23), (1, 2, 56), (1, 3, 0), (2, 1, 1), (2, 2, 20_000), (3, 1, 0))
-    assert normalise_plays(plays)["rating"].to_list() == [4107, UNIT, 1, UNIT]
+    assert as_shares(plays.filter(pl.col("rating") > 0))["rating"].to_list() == [
+        4107,
+        UNIT,
+        1,
+        UNIT,
+    ]
 
 
 def test_half_stars_are_relevant_from_four():

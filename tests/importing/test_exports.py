@@ -261,7 +261,7 @@ def test_the_command_shows_how_it_read_the_file(file):
         "2024-01-31 00:00:00  Peek",
         "Stored 2 new events by 1 users of 1 items, with 1 rows by guests.",
         "Left out 2: the item id is missing.",
-        "Unknown kinds count as purchases: 'Peek'.",
+        "Unknown kinds are kept, but count for nothing: 'Peek'.",
     ]:
         assert line in output
     assert "Left out 2: it is stored already." in cli("import export.csv --skip-bad-rows").output

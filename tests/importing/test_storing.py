@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from openslopeone import ConfigError, InputError
-from openslopeone.history import load_events, load_ratings
 from openslopeone.importing.read_ratings import read_ratings
 from tests.support.databases import B, ids, parse
+from tests.support.faults import before
 
 FILES = Path(__file__).parent / "files"
 
@@ -51,7 +51,7 @@ def test_an_id_written_with_a_point_is_the_same_user(db):
     oso.import_ratings(FILES / "float-ids.csv")
     oso.import_ratings([{"CustomerID": "17002", "sku": "MUG"}])
     oso.build()
-    assert db.sql("SELECT DISTINCT user_id FROM oso_user_ratings ORDER BY 1") == [
+    assert db.sql("SELECT DISTINCT user_id FROM oso_events WHERE user_id > 0 ORDER BY 1") == [
         (17001,),
         (17002,),
     ]
@@ -83,31 +83,32 @@ def oso(request, db):
         db.keyless("CREATE TABLE oso_user_ratings (user_id INT, item_id INT, rating DECIMAL(14,4))")
     oso = db.open()
     oso.migrate()
+    if request.param == "adopted" and db.kind != "sqlite":  # the site asks for times
+        db.sql("ALTER TABLE oso_user_ratings ADD COLUMN rated_at DOUBLE")
+        oso.migrate()
     return oso
 
 
-def timed(db):
-    rows = db.sql("SELECT user_id, item_id, rating, rated_at FROM oso_user_ratings ORDER BY 1, 2")
-    assert db.sql("SELECT 1 FROM oso_user_ratings WHERE awaits_time") == []
-    return [(user, item, float(rating), at) for user, item, rating, at in rows]
+def totals(db):
+    return [row[:3] for row in db.history()]
 
 
 def test_the_later_rating_wins_across_imports(db, oso):
     june = datetime(2026, 6, 1, tzinfo=UTC)
     oso.import_ratings([(1, 10, 1, june)])
     report = oso.import_ratings([(1, 10, 5, "2020-01-01"), (1, 20, 5, 100.5)])
-    assert timed(db) == [(1, 10, 1, june.timestamp()), (1, 20, 5, 100.5)]
+    assert db.history() == [(1, 10, 1, june.timestamp()), (1, 20, 5, 100.5)]
     assert report.left_out == {"a later rating is stored": 1}
     oso.import_ratings([(1, 10, 2, 50)], replace=True)
     oso.import_ratings([(1, 20, 3, 100.5)])
-    assert timed(db) == [(1, 10, 2, 50), (1, 20, 3, 100.5)]
+    assert db.history() == [(1, 10, 2, 50), (1, 20, 3, 100.5)]
 
 
 def test_where_either_has_no_time_the_import_wins(db, oso):
     oso.import_ratings([(1, 10, 1, 500), (1, 20, 1, None), (1, 30, 1, 600)])
-    assert timed(db) == [(1, 10, 1, 500), (1, 20, 1, None), (1, 30, 1, 600)]
+    assert db.history() == [(1, 10, 1, 500), (1, 20, 1, None), (1, 30, 1, 600)]
     oso.import_ratings([(1, 10, 2, None), (1, 20, 2, 7)])
-    assert timed(db) == [(1, 10, 2, None), (1, 20, 2, 7), (1, 30, 1, 600)]
+    assert db.history() == [(1, 10, 2, None), (1, 20, 2, 7), (1, 30, 1, 600)]
 
 
 def test_a_direct_insert_is_later_than_an_old_file(db):
@@ -129,11 +130,11 @@ def test_logs_of_plays_add_up_and_count_once(db, oso):
         (first[40:] + second, 51),
     ]:
         oso.import_ratings(log, values="plays")
-        assert db.ratings() == [(1, 10, total)]
+        assert totals(db) == [(1, 10, total)]
     assert oso.import_ratings(second * 2).logged == 1
-    assert timed(db) == [(1, 10, 52, 90000)]
+    assert db.history() == [(1, 10, 52, 90000)]
     oso.import_ratings(first[:3], replace=True)
-    assert (db.ratings(), db.sql("SELECT COUNT(*) FROM oso_events")) == ([(1, 10, 3)], [(3,)])
+    assert (totals(db), db.sql("SELECT COUNT(*) FROM oso_events")) == ([(1, 10, 3)], [(3,)])
 
 
 def test_counts_without_times_need_a_choice(db, oso):
@@ -141,11 +142,11 @@ def test_counts_without_times_need_a_choice(db, oso):
         oso.import_ratings([(1, 10, 50)], values="plays")
     with pytest.raises(InputError, match=r"have 50, and the file has 1\. .*--add .*--replace"):
         oso.import_ratings([(1, 10, 1), (2, 10, 1)])
-    assert db.ratings() == [(1, 10, 50)]
+    assert totals(db) == [(1, 10, 50)]
     oso.import_ratings([(1, 10, 1), (2, 10, 1)], add=True)
-    assert db.ratings() == [(1, 10, 51), (2, 10, 1)]
+    assert totals(db) == [(1, 10, 51), (2, 10, 1)]
     oso.import_ratings([(1, 10, 7)], replace=True)
-    assert db.ratings() == [(1, 10, 7), (2, 10, 1)]
+    assert totals(db) == [(1, 10, 7), (2, 10, 1)]
     with pytest.raises(InputError, match="--add or --replace, not both"):
         oso.import_ratings([(1, 10, 7)], add=True, replace=True)
     with pytest.raises(InputError, match="would reach 10,000,000,000"):
@@ -167,17 +168,17 @@ def test_counts_from_before_the_log_are_neither_doubled_nor_lost(db):
     oso.import_ratings([(1, 10, 1, 300)])
     with pytest.raises(InputError, match=r"--add .*--replace"):
         oso.import_ratings([(1, 10, 1, 400), (2, 10, 1, 400)])
-    assert db.ratings() == [(1, 10, 3), (2, 10, 5)]
+    assert totals(db) == [(1, 10, 3), (2, 10, 5)]
     for _ in range(2):
         oso.import_ratings([(2, 10, 1, 400)], add=True)
     oso.import_ratings([(2, 10, 1, 500)])
-    assert db.ratings() == [(1, 10, 3), (2, 10, 7)]
+    assert totals(db) == [(1, 10, 3), (2, 10, 7)]
 
 
 def test_a_column_of_plays_decides_but_not_against_stars(db):
     plays = [("user", "item", "plays"), (1, 10, 40), (1, 10, 2)]
     assert db.open().import_ratings(plays).values == "plays"
-    assert (db.ratings(), db.open().status().values) == ([(1, 10, 42)], "plays")
+    assert (totals(db), db.open().status().values) == ([(1, 10, 42)], "plays")
     db.open(values="ratings").migrate()
     with pytest.raises(InputError, match=r"no rating column.*a database that holds no ratings"):
         db.open().import_ratings(plays)
@@ -186,7 +187,7 @@ def test_a_column_of_plays_decides_but_not_against_stars(db):
 def test_a_user_called_sum(db, tmp_path):
     (tmp_path / "a.csv").write_text("user,item,rating\n1,10,4\nSum,10,5\n")
     db.open().import_ratings("a.csv")
-    assert db.ratings() == [("1", 10, 4), ("Sum", 10, 5)]
+    assert totals(db) == [("1", 10, 4), ("Sum", 10, 5)]
 
 
 ORDER = ("user", "item", "event", "quantity", "time")
@@ -196,11 +197,11 @@ def test_returns_cancel_purchases(db, oso):
     rows = [ORDER, (1, 10, "purchase", 5, 100), (1, 10, None, -5, 200), (1, 20, None, 2, 100)]
     rows += [(1, 20, "refund", 1, 200), (1, 30, "view", 1, 300), (1, 40, "Refund", 1, 200)]
     oso.import_ratings(rows)
-    assert timed(db) == [(1, 20, 1, 100), (1, 30, 1, 300)]
-    assert read_ratings(rows).frame.rows() == [(1, 20, 10**4, 10**8), (1, 30, 10**4, 3 * 10**8)]
+    assert db.history() == [(1, 20, 1, 100), (1, 30, 0.1, 300)]
+    assert read_ratings(rows).frame.rows() == [(1, 20, 10**4, 10**8), (1, 30, 10**3, 3 * 10**8)]
     oso.import_ratings([ORDER, (1, 20, "return", 1, 400)])
     oso.import_ratings(rows)
-    assert timed(db) == [(1, 30, 1, 300)]
+    assert db.history() == [(1, 30, 0.1, 300)]
 
 
 def test_events_count_once_and_guests_are_kept(db):
@@ -212,7 +213,7 @@ def test_events_count_once_and_guests_are_kept(db):
     assert [oso.import_ratings([ORDER, *log]).logged for log in (rows[1:], rows, rows)] == [3, 1, 0]
     assert db.sql("SELECT COUNT(*), COUNT(user_id) FROM oso_events") == [(4, 2)]
     assert oso.import_ratings([ORDER, *rows], add=True).logged == 1  # the one without a time
-    assert db.ratings() == [(1, "é", 1)]
+    assert totals(db) == [(1, "é", 1)]
 
 
 def test_a_purchase_from_before_the_log_is_not_counted_again(db):
@@ -222,7 +223,7 @@ def test_a_purchase_from_before_the_log_is_not_counted_again(db):
     oso.import_ratings(
         [ORDER, (1, 10, None, 5, 100), (1, 10, None, -5, 200), (1, 20, "view", 1, 9)]
     )
-    assert db.sql("SELECT item_id, weight FROM oso_user_ratings") == [(20, 1)]
+    assert totals(db) == [(1, 20, 1)]
 
 
 def test_two_imports_at_once_add_each_row_once(db):
@@ -236,18 +237,16 @@ def test_two_imports_at_once_add_each_row_once(db):
     assert db.sql("SELECT COUNT(*) FROM oso_events") == [(1001,)]
 
 
-def test_an_import_that_fails_midway_stores_nothing(db, monkeypatch):
+def test_an_import_that_fails_midway_stores_nothing(db):
     oso = db.open()
     oso.import_ratings([ORDER, (1, 10, None, 1, 1)])
 
-    def fail_after_one(frame):
-        yield next(load_ratings.by_users(frame))
+    def interrupt(_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(load_events, "by_users", fail_after_one)
-    with pytest.raises(KeyboardInterrupt):
+    with before(oso, "COMMIT", interrupt), pytest.raises(KeyboardInterrupt):
         oso.import_ratings([ORDER, (None, 10, None, 1, 2), (2, 10, None, 1, 2)])
-    assert (db.ratings(), db.sql("SELECT COUNT(*) FROM oso_events")) == ([(1, 10, 1)], [(1,)])
+    assert (totals(db), db.sql("SELECT COUNT(*) FROM oso_events")) == ([(1, 10, 1)], [(1,)])
 
 
 def test_histories_keep_their_order_without_a_clock(db, tmp_path):
@@ -255,7 +254,7 @@ def test_histories_keep_their_order_without_a_clock(db, tmp_path):
     for text in ("1 7 5 6\n2 5\n", "1 7 5 6\n2 5\n", "1 7 5 6 3\n"):
         (tmp_path / "a.txt").write_text(text)
         oso.import_ratings("a.txt", layout="histories")
-    rows = db.sql("SELECT item_id, rated_at FROM oso_user_ratings WHERE user_id = 1 ORDER BY 2")
+    rows = db.sql("SELECT item_id, happened_at FROM oso_events WHERE user_id = 1 ORDER BY 2")
     assert [item for item, _ in rows] == [7, 5, 6, 3]
     assert len({at for _, at in rows if at < 100}) == 4
     assert db.sql("SELECT COUNT(*) FROM oso_events") == [(5,)]
@@ -267,7 +266,7 @@ def test_baskets_count_once_and_fix_the_item_ids(db):
     assert logged == [6, 0]
     assert db.sql("SELECT COUNT(DISTINCT basket), COUNT(user_id) FROM oso_events") == [(3, 0)]
     oso.import_ratings([{"user": "ann", "item": 7}])
-    assert db.ratings() == [("ann", "7", 1)]
+    assert totals(db) == [("ann", "7", 1)]
 
 
 def test_a_blank_cell_erases_nothing(db, tmp_path):
@@ -289,7 +288,7 @@ def test_dates_without_separators_and_a_missing_one_are_stored_as_such(db, tmp_p
     rows = "1,10,2,20240131183000\n1,10,4,20240131\n1,20,3,\n"
     (tmp_path / "a.csv").write_text(f"user,item,rating,date\n{rows}")
     db.open().import_ratings("a.csv")
-    assert timed(db) == [(1, 10, 2, 1706725800), (1, 20, 3, None)]
+    assert db.history() == [(1, 10, 2, 1706725800), (1, 20, 3, None)]
 
 
 def test_beside_a_products_table_only_hidden_and_boost_are_stored(db):

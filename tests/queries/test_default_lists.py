@@ -85,7 +85,7 @@ def test_a_list_follows_the_latest_item_however_it_was_stored(db):
     oso.rate(902, 10, 5, at=START + 1)
     oso.rate(902, 30, 5, at=START)
     oso.rate(902, 10, 1, at=START - DAY)  # older than the stored rating, and so ignored
-    columns = "(user_id, item_id, rating)" if db.kind == "sqlite" else ""
+    columns = "(user_id, item_id, rating)"
     oso.rate(903, 30, 5, at=START)
     db.sql(f"INSERT INTO oso_user_ratings {columns} VALUES (903, 10, 5)")
     oso.refresh()

@@ -49,7 +49,15 @@ def test_migrations_and_definitions_agree(db, ids):
             assert key == table.primary_key.columns.keys()
             unique = [c.columns.keys() for c in table.constraints if type(c) is sa.UniqueConstraint]
             found = [each["column_names"] for each in inspector.get_unique_constraints(name)]
+            indexes = {index.name: index for index in table.indexes}
+            unique += [
+                i.columns.keys() for i in indexes.values() if i.unique and db.kind != "sqlite"
+            ]
             assert sorted(found) == sorted(unique)
+            listed = [each for each in inspector.get_indexes(name) if each["name"] in indexes]
+            assert {
+                each["name"]: (each["column_names"], bool(each["unique"])) for each in listed
+            } == {index.name: (index.columns.keys(), index.unique) for index in indexes.values()}
     assert ScriptDirectory(str(shipped_folder("migrations"))).get_current_head() == SCHEMA_VERSION
 
 

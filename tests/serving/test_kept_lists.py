@@ -108,7 +108,7 @@ def test_a_build_between_any_two_statements_mixes_no_models(db, busy):
     oso.rate(900, 10, 5, at=START)
     oso.set_item(11, title="Tea")
     for turn, point in enumerate(
-        ["WITH oso_history", "(?s).*oso_neighbors", "(?s).*prior", "(?s).*title"]
+        ["(?s).*oso_user_ratings", "(?s).*oso_neighbors", "(?s).*prior", "(?s).*title"]
     ):
         kept, old = busy(db.open()), as_rows(oso.get_recommended_items_by_user(900))
 

@@ -8,6 +8,8 @@ import pytest
 import sqlalchemy as sa
 
 from openslopeone import OpenSlopeOne
+from openslopeone.history.select import ratings_sql
+from openslopeone.schema.state import read_layout
 from tests.support.servers import connect
 
 
@@ -65,6 +67,12 @@ class Db:
     def ratings(self):
         rows = self.sql("SELECT user_id, item_id, rating FROM oso_user_ratings")
         return sorted((user, item, exact(rating)) for user, item, rating in rows)
+
+    def history(self):
+        """What every source adds up to, as rows of user, item, rating and time."""
+        with self._engine.connect() as connection:
+            rows = connection.execute(sa.text(ratings_sql(read_layout(connection), stored=True)))
+            return sorted((user, item, float(rating), at) for user, item, rating, at, *_ in rows)
 
 
 @contextmanager

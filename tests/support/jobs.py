@@ -1,8 +1,11 @@
 """The long jobs, each with what must still hold after a fault has stopped it."""
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import pytest
+
+from openslopeone import SchemaError
 from openslopeone.schema.tables import MODEL, of_parts
 from tests.support import reference
 from tests.support.faults import (
@@ -258,6 +261,90 @@ class Upgrade(Migrate):
         assert self.oso.get_recommended_items_by_user(1)
 
 
+class UpgradeEvents(Migrate):
+    """From schema 0002, whose summary of the log is converted. That must happen exactly once."""
+
+    site = "events"
+
+    def prepare(self):
+        self.empty()
+        self.recorded = restore(self.db, self.site, "0002")
+
+    def state(self):
+        """Until the end there is no history to compare, but no list either."""
+        with suppress(SchemaError):
+            self.check()
+
+    def check(self):
+        for user, rows in self.recorded["by_user"]:
+            listed = self.oso.get_recommended_items_by_user(user)
+            assert [(r.item_id, r.score) for r in listed] == [
+                (i, pytest.approx(s)) for i, s, *_ in rows
+            ]
+
+
+class UpgradePlays(UpgradeEvents):
+    site = "plays"
+
+
+class UpgradeLinked(UpgradeEvents):
+    site = "orders"
+
+
+class CorrectOrders(Job):
+    """A later export changes one order line, takes one back and adds one."""
+
+    header = ("order_id", "user", "item", "quantity", "time", "status")
+
+    def prepare(self):
+        self.empty()
+        lines = [(order, 1, order, 1, 1_700_000_000, "paid") for order in (1, 2)]
+        self.oso.import_ratings([self.header, *lines])
+        self.oso.record(None, 9, "view", visitor="c-41")
+        self.oso.sign_in("c-40", 1)
+        self.oso.dismiss(1, 5)
+
+    def act(self, oso):
+        lines = [(1, 2, 1, 3, "paid"), (2, 1, 2, 1, "refunded"), (3, 1, 3, 1, "paid")]
+        oso.import_ratings([self.header, *((*row[:4], 1_700_000_000, row[4]) for row in lines)])
+
+    def state(self):
+        selects = (
+            "user_id, item_id, quantity FROM oso_events ORDER BY item_id",
+            "DISTINCT visitor, user_id FROM oso_sign_ins ORDER BY visitor",
+            "* FROM oso_dismissals",
+            "COUNT(*) FROM oso_forgotten",
+        )
+        return [self.db.sql(f"SELECT {select}") for select in selects]
+
+    def check(self):
+        assert self.state()[0] == [(2, 1, 3), (1, 3, 1), (None, 9, 1)]
+
+
+class RecordWithAnId(CorrectOrders):
+    def act(self, oso):
+        oso.record(1, 5, event_id="line-5")
+
+    def check(self):
+        assert self.state()[0] == [(1, 1, 1), (1, 2, 1), (1, 5, 1), (None, 9, 1)]
+
+
+class SignIn(CorrectOrders):
+    def act(self, oso):
+        oso.sign_in("c-41", 2)
+
+    def check(self):
+        assert (self.state()[0][-1], self.state()[1]) == ((2, 9, 1), [("c-40", 1), ("c-41", 2)])
+
+
+class ForgetEvents(CorrectOrders):
+    def act(self, oso):
+        oso.forget_user(1)
+
+    def check(self):
+        assert self.state() == [[(None, 9, 1)], [], [], [(2,)]]
+
+
 class ExportToTable(Job):
     def prepare(self):
         if not self.db.tables():
@@ -292,6 +379,8 @@ class Forget(Job):
     user = 1
 
     def prepare(self):
+        if self.db.tables():
+            self.db.sql("DELETE FROM oso_forgotten")
         self.oso.import_ratings(RATINGS)
         self.oso.build()
         ExportToTable.act(self.oso)

@@ -75,7 +75,9 @@ def assert_refused(response, status, cause):
 def data_routes(client):
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         if path != "/health":
-            yield from ((method, path.format(user_id=1, item_id=10)) for method in methods)
+            yield from (
+                (method, path.format(user_id=1, item_id=10, visitor=1)) for method in methods
+            )
 
 
 def test_answers_equal_the_python_api(db, client_of):
@@ -83,7 +85,7 @@ def test_answers_equal_the_python_api(db, client_of):
     oso.set_item(20, categories=["films"])
     oso.set_item(40, title="Café ☕", categories=["books"])
     client, visitor = client_of(oso), {10: 5, 30: 1.5}
-    assert {name for options in OPTIONS for name in options} == {
+    assert {"visitor", *(name for options in OPTIONS for name in options)} == {
         "limit",
         *ListOptions.__annotations__,
     }

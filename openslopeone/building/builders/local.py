@@ -29,7 +29,8 @@ class LocalBuilder:
     def copy_ratings(self, workspace: Workspace, accepted: Scale) -> Generator[pl.DataFrame]:
         connection, layout = workspace.connection, workspace.state.layout
         connection.execute(workspace.shadows.table(tables.built_ratings).delete())
-        frames = fetch_ratings(connection, layout, accepted, workspace.state.max_user_ratings)
+        events, limit = workspace.weighed_events, workspace.state.max_user_ratings
+        frames = fetch_ratings(connection, layout, events, accepted, limit)
         with closing(frames), workspace.writers() as write:
             # Without writers of its own, the connection must finish reading first.
             for frame in frames if layout.dialect.has_parallel_writers else list(frames):

@@ -17,6 +17,7 @@ from openslopeone.limits import MAX_ID_LENGTH
 INTEGERS = ("tinyint", "smallint", "mediumint", "int", "bigint")
 NUMBERS = (*INTEGERS, "decimal", "float", "double")
 TEXTS = ("char", "varchar", "tinytext", "text", "mediumtext", "longtext", "enum", "uuid")
+DATES = ("date", "datetime", "timestamp")
 
 Row = Mapping[str, Any]
 
@@ -46,11 +47,10 @@ class Dialect(ABC):
     has_parallel_writers: bool
     enforces_types: bool  # whether a column can hold only values of its declared type
     exact_collation: str | None  # tells apart ids that differ in case, accents or trailing spaces
-    skips_invisible_defaults: bool  # computed ones, in an INSERT that names no columns
     begin_sql: str
     pack_limit_sql: str  # the number of bytes at which a pack is cut short
     long_packs_sql = ""  # after SELECT, it raises that number to at least a million
-    now_sql: str  # in epoch seconds
+    index_hint_sql: str  # after a table, it makes the query use the index in {}
     ordered_join_sql: str  # a join that reads its left side first, whatever the statistics say
     by_sorting_sql = ""  # after SELECT, it makes a GROUP BY sort its rows
     by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
@@ -69,6 +69,8 @@ class Dialect(ABC):
         if self.join_transaction(connection):
             begin = f"SAVEPOINT oso_{secrets.token_hex(4)}"
             keep, undo = f"RELEASE {begin}", f"ROLLBACK TO {begin}"
+        else:
+            self.lock_rows_only(connection)
         run(connection, begin)
         try:
             yield
@@ -77,6 +79,9 @@ class Dialect(ABC):
             with suppress(sa.exc.SQLAlchemyError):  # a lost connection has rolled back already
                 run(connection, undo)
             raise
+
+    def lock_rows_only(self, connection: sa.Connection) -> None:  # noqa: B027
+        """Keep the next transaction from locking gaps, where it would hold up others' INSERTs."""
 
     def check_server_version(self, connection: sa.Connection) -> None:
         found = (connection.dialect.server_version_info or ())[:3]
@@ -189,6 +194,10 @@ class Dialect(ABC):
     def exact_text_sql(self, column: str, longest: int = MAX_ID_LENGTH) -> str:
         """The column as text that compares byte for byte."""
 
+    def lower_sql(self, text: str, wanted: Iterable[str]) -> str:
+        """The text in lower case, at least wherever that makes it one of the `wanted` words."""
+        return f"LOWER({text})"
+
     @abstractmethod
     def four_decimals_sql(self, number: str) -> str:
         """The number rounded as our tables store it."""
@@ -211,6 +220,10 @@ class Dialect(ABC):
     @abstractmethod
     def date_or_number_sql(self, column: str, column_type: str, number: str) -> str:
         """The epoch seconds of the column if it holds a date, or else the SQL `number`."""
+
+    @abstractmethod
+    def is_written_date_sql(self, column: str) -> str:
+        """Whether a text is a date that starts with its year, as `epoch_sql` needs it to."""
 
     @abstractmethod
     def number_text_sql(self, column: str) -> str:
@@ -241,6 +254,10 @@ class Dialect(ABC):
 
         With one column, the array holds plain values instead.
         """
+
+    def json_array_sql(self, element: str) -> str:
+        """An aggregate for procedures: a JSON array of each row's element."""
+        return f"JSON_ARRAYAGG({element})"
 
     @abstractmethod
     def id_list(self, name: str, ids: Sequence[Any]) -> tuple[str, Any]:

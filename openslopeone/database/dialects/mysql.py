@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from pymysql.constants.SERVER_STATUS import SERVER_STATUS_IN_TRANS
 from sqlalchemy.dialects import mysql
 
-from openslopeone.database.dialects.base import NUMBERS, ColumnInfo, Dialect, Row
+from openslopeone.database.dialects.base import NUMBERS, TEXTS, ColumnInfo, Dialect, Row
 from openslopeone.database.driver import run
 from openslopeone.database.lock import NamedLock
 from openslopeone.errors import ConfigError
@@ -22,15 +22,14 @@ EVERY_ROW = 2**64 - 1  # the sql_select_limit that cuts no result short
 
 class MySQL(Dialect):
     name, title = "mysql", "MySQL"
-    oldest_version: tuple[int, ...] = (8, 0, 23)  # for invisible columns
+    oldest_version: tuple[int, ...] = (8, 0, 23)  # for the invisible columns of schema 0002
     lock = NamedLock()
     has_procedures = has_parallel_writers = enforces_types = True
     exact_collation = "utf8mb4_0900_bin"
-    skips_invisible_defaults = True
     begin_sql = "BEGIN"
     pack_limit_sql = "@@group_concat_max_len"
     long_packs_sql = "/*+ SET_VAR(group_concat_max_len = 1048576) */ "
-    now_sql = "UNIX_TIMESTAMP(NOW(6))"
+    index_hint_sql = " FORCE INDEX ({})"
     ordered_join_sql = "STRAIGHT_JOIN"
     by_sorting_sql = "SQL_BIG_RESULT "
     by_key_sql = " FORCE INDEX (PRIMARY)"
@@ -42,6 +41,13 @@ class MySQL(Dialect):
     def join_transaction(self, connection: sa.Connection) -> bool:
         driver: Any = connection.connection.dbapi_connection
         return not driver.get_autocommit() or bool(driver.server_status & SERVER_STATUS_IN_TRANS)
+
+    def lock_rows_only(self, connection: sa.Connection) -> None:
+        if "oso_logs_statements" not in connection.info:  # such a server refuses READ COMMITTED
+            asked = run(connection, "SELECT @@log_bin AND @@binlog_format = 'STATEMENT' LIMIT 1")
+            connection.info["oso_logs_statements"] = asked.scalar_one()
+        if not connection.info["oso_logs_statements"]:
+            run(connection, "SET TRANSACTION ISOLATION LEVEL READ COMMITTED")
 
     def leads_to(self, connection: sa.Connection, url: sa.URL) -> bool:
         # Hosts are not compared: one server has many addresses, and ours may be its replica's.
@@ -171,7 +177,8 @@ class MySQL(Dialect):
         run(connection, f"ALTER TABLE {table} {', '.join(changes)}")
 
     def upsert(self, table: sa.Table, row: Row, changing: Row | None = None) -> sa.Insert:
-        return mysql.insert(table).values(row).on_duplicate_key_update(dict(changing or row))
+        changes = list((changing or row).items())  # in this order, as each sees those before it
+        return mysql.insert(table).values(row).on_duplicate_key_update(changes)
 
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
         offered = {column.name: f"VALUES({column.name})" for column in table.columns}
@@ -185,7 +192,7 @@ class MySQL(Dialect):
 
     def valid_id_sql(self, column: str, id_type: IdType) -> str:
         if id_type == "integer":
-            return f"{column} IS NOT NULL"
+            return f"{column} <= {2**63 - 1}"  # an unsigned one may be larger
         return f"CHAR_LENGTH({column}) BETWEEN 1 AND {MAX_ID_LENGTH}"
 
     def valid_number_sql(self, column: str) -> str:
@@ -203,7 +210,13 @@ class MySQL(Dialect):
             return number
         if column_type == "timestamp":
             return f"NULLIF(UNIX_TIMESTAMP({column}), 0) * 1e0"
-        return f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {column}) / 1e6"
+        date = f"TIMESTAMPDIFF(MICROSECOND, '1970-01-01', {column}) / 1e6"
+        if column_type in TEXTS:  # the server would take 31/01/24 for a day in 2031
+            return f"CASE WHEN {self.is_written_date_sql(column)} THEN {date} END"
+        return date
+
+    def is_written_date_sql(self, column: str) -> str:
+        return f"{column} REGEXP '^ *(19|2[0-9])[0-9]{{2}}([-/.][0-9]|[01][0-9][0-3][0-9])'"
 
     def number_text_sql(self, column: str) -> str:
         return f"COALESCE(CAST({column} AS CHAR), '')"
@@ -236,7 +249,10 @@ class MariaDB(MySQL):
     exact_collation = "utf8mb4_nopad_bin"
     long_packs_sql = ""  # that is its default
     arrival_sql = "ROWNUM()"  # its window functions do not keep the order of arrival
-    caches_table_sizes = skips_invisible_defaults = False
+    caches_table_sizes = False
+
+    def json_array_sql(self, element: str) -> str:
+        return f"CONCAT('[', GROUP_CONCAT({element}), ']')"  # its JSON_ARRAYAGG can mangle text
 
 
 def rename_sql(renames: Sequence[tuple[str, str]]) -> str:

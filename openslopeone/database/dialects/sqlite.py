@@ -20,11 +20,11 @@ class SQLite(Dialect):
     name, title = "sqlite", "SQLite"
     oldest_version = (3, 38)  # for the JSON functions
     lock = FileLock()
-    has_procedures = has_parallel_writers = enforces_types = skips_invisible_defaults = False
+    has_procedures = has_parallel_writers = enforces_types = False
     exact_collation = None
     begin_sql = "BEGIN IMMEDIATE"
     pack_limit_sql = "1000000000"
-    now_sql = "(julianday('now') - 2440587.5) * 86400"
+    index_hint_sql = " INDEXED BY {}"
     ordered_join_sql = "CROSS JOIN"
     arrival_sql = "ROW_NUMBER() OVER ()"
     hex_text_sql = "CAST(X'{}' AS TEXT)"
@@ -131,12 +131,26 @@ class SQLite(Dialect):
     def exact_text_sql(self, column: str, longest: int = MAX_ID_LENGTH) -> str:
         return f"CAST({column} AS TEXT) COLLATE BINARY"
 
+    def lower_sql(self, text: str, wanted: Iterable[str]) -> str:
+        # Its LOWER leaves letters outside ASCII as they are. A word has only letters and digits.
+        cases = [
+            "WHEN {} GLOB '{}' THEN '{}'".format(
+                text, "".join(f"[{letter}{letter.upper()[0]}]" for letter in word), word
+            )
+            for word in wanted
+            if not word.isascii()
+        ]
+        return f"CASE {' '.join(cases)} ELSE LOWER({text}) END" if cases else f"LOWER({text})"
+
     def four_decimals_sql(self, number: str) -> str:
         return f"ROUND({number}, 4)"
 
     def date_or_number_sql(self, column: str, column_type: str, number: str) -> str:
         date = f"ROUND((julianday({column}) - 2440587.5) * 86400, 3)"
         return f"CASE WHEN typeof({column}) = 'text' THEN {date} ELSE {number} END"
+
+    def is_written_date_sql(self, column: str) -> str:
+        return f"({column} GLOB '[12][0-9][0-9][0-9]-*' AND julianday({column}) IS NOT NULL)"
 
     def number_text_sql(self, column: str) -> str:
         return f"CASE WHEN {column} IS NULL THEN '' ELSE printf('%!.17g', {column}) END"

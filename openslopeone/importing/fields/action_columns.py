@@ -8,7 +8,7 @@ from openslopeone.errors import InputError
 from openslopeone.importing.fields.matching import NUMBER, Roles, is_time, is_words, mostly
 from openslopeone.importing.fields.names import ACTIONS, OTHER_NUMBERS, Wanted
 from openslopeone.importing.table import Table
-from openslopeone.kinds import plain_kind, strengths
+from openslopeone.kinds import find_kind
 from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
 
 PLAYING_KINDS = ("play", "played", "listen", "stream", "watch")
@@ -38,14 +38,16 @@ def action_columns(
     meaning = meaning or _meaning_of(table, roles)
     if meaning.has_number:
         _choose_value(table, roles, meaning)
-    if "user" not in roles and not (meaning.has_kinds and "basket" in roles):
+    has_guests = ("basket" in roles and meaning.has_kinds) or "visitor" in roles
+    if "user" not in roles and (meaning.is_opinion or not has_guests):
         raise roles.unclear(f"{meaning.name} without a basket need a user", "user")
     used = ["user", "item", "value", "time", "clock"]
     if not meaning.is_opinion:
         used += ["basket", "kind", "status"] if "basket" in roles else ["kind"]
+        used.append("visitor")
     if meaning.has_kinds:
         used.remove("value")
-        used.append("quantity")
+        used += ["quantity", "amount"]
     return {role: roles[role] for role in used if role in roles}, meaning
 
 
@@ -55,7 +57,7 @@ def _check_ids(table: Table, roles: Roles) -> None:
     if roles.lacks("item") and len(numbered) > 1:
         cause = f"each row holds several items, in columns such as {table.label(numbered[0])}"
         raise roles.refusal(cause, "export it again with one row for each line item")
-    if roles.lacks("user") and "basket" not in roles:
+    if roles.lacks("user") and not roles.keys() & {"basket", "visitor"}:
         more = " and --item-column" if roles.lacks("item") else ""
         more += ". If the file is one person's own, first add a column that names them"
         raise roles.unclear("found no user column", "user", more)
@@ -64,7 +66,7 @@ def _check_ids(table: Table, roles: Roles) -> None:
         raise roles.unclear("found no item column", "item", matrix if len(roles.free) > 2 else "")
     if table.sample[roles["item"]].is_empty() and table.top.height > 1:
         raise roles.unclear(f"{table.label(roles['item'])} is empty", "item")
-    if not roles.lacks("user"):
+    if not roles.lacks("user") or "basket" not in roles:
         return
     for index in roles.free:  # a column that is the same throughout each basket may be its buyer
         rows = table.top.select(basket=str(roles["basket"]), cell=str(index)).drop_nulls()
@@ -102,11 +104,11 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
 
 def _find_kind_and_time(table: Table, roles: Roles, meaning: Meaning | None) -> None:
     """These two can be told from their cells, even where no usual name marks them."""
-    sample, names, known = table.sample, roles.names, [*strengths(), *PLAYING_KINDS]
+    sample, names = table.sample, roles.names
     for index in roles.free:
         if meaning != RATINGS and roles.lacks("kind") and (not names or "type" in names[index]):
             cells = sample[index]
-            if 2 * sum(plain_kind(cell) in known for cell in cells) > len(cells):
+            if 2 * sum(bool(find_kind(cell)) for cell in cells) > len(cells):
                 roles["kind"] = index
     free = roles.free
     times = [index for index in free if is_time(sample[index])]

@@ -7,10 +7,7 @@ from typing import Any, NamedTuple
 
 Names = Mapping[str, Sequence[str]]  # each role's patterns, in order of preference
 
-_USER = (
-    "user|customer|member|reviewer|visitor|client|account|person|profile|listener|reader|buyer"
-    "|shopper"
-)
+_USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
 _ITEM = (
     "item|movie|product|artist|book|song|track|film|game|anime|article|video|album|business|goods"
 )
@@ -21,6 +18,7 @@ ACTIONS: Names = {
     "user": (
         f"({_USER})(user|unique)?(id|no|number|key)|uid",
         f"({_USER})s?",
+        "visitor((user|unique)?(id|no|number|key)|s|name)?",
         f"({_USER}|billing)?e?mail(address)?",
         f"({_USER})name",
         "(session|visit)(id)?",
@@ -40,6 +38,8 @@ ACTIONS: Names = {
         "(event|order)?time",
     ),
     "status": ("orderstatus", "status"),
+    "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
+    "amount": ("(line|item)(total|amount|revenue)|amount|revenue",),
 }
 CATALOGUE: Names = {
     "item": (_ITEM_ID, "id", f"({_ITEM})s?"),

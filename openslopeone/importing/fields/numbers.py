@@ -4,9 +4,12 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from openslopeone.importing.table import Check, row_error, shown
+from openslopeone.errors import InputError
+from openslopeone.importing.table import Check, Table, row_error, shown
 from openslopeone.limits import MAX_RATING
 from openslopeone.values import UNIT, Rule
+
+_UNREAD_AMOUNTS = "Some amounts are not numbers, so those events have none."
 
 
 class NumberReader:
@@ -45,6 +48,27 @@ class NumberReader:
         if self._counts:
             return pl.lit(len(self._marks) == 1)
         return pl.col("value").str.contains("," if self._marks == {","} else ".", literal=True)
+
+
+class AmountReader:
+    """Reads sums of money, with or without a currency. One that is no number is left empty."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+        self._numbers = NumberReader(counts=False, from_text=table.from_text)
+
+    def read(self, block: pl.DataFrame) -> pl.DataFrame:
+        """Turn `amount` into ten-thousandths, or null where it is no number."""
+        text = pl.col("amount").str.replace_all(r"\p{Sc}|\b[A-Z]{3}\b", "").str.strip_chars()
+        try:
+            units = self._numbers.read(block.with_columns(text), "amount")["units"]
+        except InputError as error:
+            raise InputError(f"{error}, or give --amount-column none") from None
+        amount = pl.when(pl.lit(units).abs() < MAX_RATING * UNIT).then(units).cast(pl.Int64)
+        read = block.with_columns(amount=amount, unread=amount.is_null() & (text != ""))
+        if read["unread"].any() and _UNREAD_AMOUNTS not in self._table.warnings:
+            self._table.warnings.append(_UNREAD_AMOUNTS)
+        return read.drop("unread")
 
 
 def number_checks(noun: str, rules: Iterable[Rule], *, required: bool) -> list[Check]:

@@ -18,9 +18,9 @@ def level_scoring(steps: Steps, values: Values, scale: tuple[float, float] | Non
     """The constants that turn a rating into a level, for a model without order."""
     if not MEANINGS[values].is_opinion:
         # Even one play or view is a choice, so the strongest counts only twice as much.
-        return Scoring(level_base=0.5, level_slope=0.5)
+        return Scoring(level_base=0.5, level_slope=0.5, dislike_slope=-LOWEST_LEVEL)
     if scale is None or scale[0] >= scale[1]:
-        return Scoring()
+        return Scoring(low=min(0.0, steps.lowest))  # so that none is below it, and a dislike
     low, high = map(float, scale)
     scoring = Scoring(
         low=low, high=high, dislike_share=DISLIKE_SHARE, dislike_slope=-LOWEST_LEVEL / DISLIKE_SHARE
@@ -37,7 +37,7 @@ def level_scoring(steps: Steps, values: Values, scale: tuple[float, float] | Non
 def approval(ratings: Ratings, scoring: Scoring) -> Array:
     """A factor for each item: 1, or less if most of its raters disliked it."""
     counts = np.ones((2, ratings.by_user.shape[1]))
-    if scoring.dislike_share:
+    if scoring.dislike_slope:
         for place, _, items in chunks(ratings.by_user):
             disliked = dislikes(ratings.by_user.data[place], scoring)
             np.add.at(counts.ravel(), items + disliked * counts.shape[1], 1.0)

@@ -19,12 +19,10 @@ class Popularity(NamedTuple):
 
 
 def popularity(ratings: Ratings, values: Values) -> Popularity:
-    """A rating at or above the global mean is a like; so is any play or event."""
-    matrix = ratings.by_user
-    liked = times = ratings.raters
-    if MEANINGS[values].is_opinion and matrix.nnz:
-        liked = np.zeros_like(times)
-        np.add.at(liked, matrix.indices[matrix.data >= lowest_like(ratings)], 1)
+    """A rating at or above the global mean is a like; so is any play or event for the item."""
+    matrix, times = ratings.by_user, ratings.raters
+    least, liked = lowest_like(ratings) if MEANINGS[values].is_opinion else 0, np.zeros_like(times)
+    np.add.at(liked, matrix.indices[matrix.data >= least], 1)
     return Popularity(times, liked, _rank(times), _rank(liked))
 
 

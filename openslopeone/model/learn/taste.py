@@ -82,7 +82,7 @@ def _products(ratings: Ratings, scoring: Scoring, spread: Spread) -> Products:
     steps = Steps(ratings)
     lengths = np.diff(steps.matrix.indptr)
     generosity = (steps.user_totals - lengths * steps.mean) / (lengths + CENTERING_DAMPING)
-    # Only stars have dislikes, and only they are given more freely by some users than by others.
+    # Only stars are given more freely by some users than by others.
     centering = USER_CENTERING if scoring.dislike_share else 0
     discount = generosity * (centering * steps.size / (scoring.high - scoring.low))
 

@@ -97,9 +97,9 @@ def measure_activity(ratings: Ratings, scoring: Scoring) -> Activity:
 
 
 def least_liked(ratings: Ratings, scoring: Scoring) -> float:
-    """The lowest stored value that is a like: the mean for stars, and anything otherwise."""
+    """The lowest value that is a like: the mean for stars, and otherwise any but a dislike."""
     if not scoring.dislike_share:
-        return -np.inf
+        return scoring.low * UNIT
     limit = scoring.low + scoring.dislike_share * (scoring.high - scoring.low)
     return max(lowest_like(ratings), limit * UNIT)
 

@@ -1,0 +1,91 @@
+"""Deleting all that our tables hold of one person, and remembering to keep it out."""
+
+import hashlib
+import time
+from collections import Counter
+from contextlib import suppress
+
+import sqlalchemy as sa
+
+from openslopeone.database.connection import transaction
+from openslopeone.database.driver import run
+from openslopeone.errors import InputError
+from openslopeone.history.record import is_nameless
+from openslopeone.history.source_rows import Person, SourceRows
+from openslopeone.history.write import take_turn
+from openslopeone.ids import Id, convert_id
+from openslopeone.schema import tables
+from openslopeone.schema.exported import exported_columns
+from openslopeone.schema.layout import Layout
+from openslopeone.schema.tables import events, sign_ins
+
+
+def digest_of(role: str, given: Id) -> str:
+    """How a forgotten "user" or "visitor" is remembered, without keeping their id."""
+    return hashlib.sha256(f"{role} {given}".encode()).hexdigest()
+
+
+def erase_person(
+    connection: sa.Connection, layout: Layout, user: Id | None, visitor: str | None
+) -> Counter[str]:
+    """All or nothing. Returns how many rows of each sort there were, by `ForgetReport`'s names."""
+    _check_gone_from_linked_table(connection, layout, user, visitor)
+    found: Counter[str] = Counter()
+    with transaction(connection):
+        take_turn(connection)
+        visitors = {visitor} if visitor else set()
+        if user is not None:
+            for named in (sign_ins,) if layout.meaning.is_opinion else (sign_ins, events):
+                theirs = sa.select(named.c.visitor).filter_by(user_id=user).distinct()
+                visitors.update(filter(None, connection.scalars(theirs)))
+            for name, table in (
+                ("events", events),
+                ("events", tables.set_aside_events),
+                ("ratings", tables.ratings),
+                ("dismissals", tables.dismissals),
+                ("sign_ins", sign_ins),
+            ):
+                found[name] += _delete_rows(connection, layout, table.name, user)
+            found["exported_rows"] = erase_from_exports(connection, layout, user)
+        for each in visitors:
+            nameless = events.delete().where(events.c.visitor == each, is_nameless(layout))
+            found["events"] += connection.execute(nameless).rowcount
+        digests = [digest_of("visitor", each) for each in visitors]
+        for digest in digests if user is None else [*digests, digest_of("user", user)]:
+            forgotten = {"digest": digest, "forgotten_at": time.time()}
+            connection.execute(layout.dialect.upsert(tables.forgotten, forgotten))
+    return found
+
+
+def erase_from_exports(connection: sa.Connection, layout: Layout, user: Id) -> int:
+    return sum(
+        _delete_rows(connection, layout, name, user)
+        for name, columns in exported_columns(connection).items()
+        # Not an item export, nor another table that has taken the name of a dropped export.
+        if {column.name for column in columns} >= {"user_id", "position"}
+    )
+
+
+def _delete_rows(connection: sa.Connection, layout: Layout, name: str, user: Id) -> int:
+    """A table that is not in use keeps the id type that it had, which this id may not fit."""
+    table = sa.table(name, sa.column("user_id"))
+    for column in layout.dialect.columns(connection, name):
+        if column.name == "user_id":
+            with suppress(InputError):
+                stored = convert_id(user, column.id_type, "user")
+                return connection.execute(table.delete().filter_by(user_id=stored)).rowcount
+    return 0
+
+
+def _check_gone_from_linked_table(
+    connection: sa.Connection, layout: Layout, user: Id | None, visitor: str | None
+) -> None:
+    person = Person(None if user is None else ":user", visitor and ":visitor")
+    for rows in () if layout.source.ours else SourceRows(layout, layout.source).of(person):
+        if run(
+            connection, f"{rows.select({'one': '1'})} LIMIT 1", user=user, visitor=visitor
+        ).all():
+            raise InputError(
+                f"The user still has ratings in your table {layout.source.name!r}, which is only "
+                "read. Delete them there first, or the next build would bring them back."
+            )

@@ -1,0 +1,116 @@
+"""Adding one event to the log, and giving a visitor's events to a user."""
+
+import time
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from openslopeone.database.connection import transaction
+from openslopeone.database.driver import is_duplicate, names_missing_table_or_column
+from openslopeone.errors import ConfigError, InputError, SchemaError
+from openslopeone.ids import Id, convert_id, visitor_id
+from openslopeone.kinds import checked_kind
+from openslopeone.moments import Moment, epoch_seconds
+from openslopeone.schema.layout import Layout
+from openslopeone.schema.state import NOT_MIGRATED, State
+from openslopeone.schema.store import Store
+from openslopeone.schema.tables import events, sign_ins
+from openslopeone.values import checked_number
+
+LAYOUT_SECONDS = 10  # how long a process records by the settings that it last read
+INSERT = events.insert()
+
+
+class Event(NamedTuple):
+    """As the caller gave it."""
+
+    user: Id | None
+    item: Id
+    kind: str
+    quantity: float
+    basket: Id | None
+    at: Moment | None
+    visitor: Id | None
+    amount: float | None
+    event_id: Id | None
+
+
+class Recorder:
+    """Each event is one INSERT. It reads no row and locks no other, so it waits for nothing."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._known: tuple[Layout, float] | None = None  # with the time until which it holds
+
+    def record(self, event: Event, given: sa.Connection | None) -> None:
+        database = self.store.database
+        if given is None:
+            row = self._row(event, None)
+            database.retrying(lambda on: _insert(on, row), repeatable=event.event_id is not None)
+            return
+        with database.joined(given) as connection:
+            _insert(connection, self._row(event, connection))
+
+    def _row(self, event: Event, given: sa.Connection | None) -> dict[str, Any]:
+        if self._known and time.monotonic() < self._known[1]:
+            with suppress(InputError, ConfigError):  # the settings may have changed since
+                return _checked(self._known[0], event)
+        store = self.store
+        # A read would begin the caller's snapshot, but their pool may have no connection to spare.
+        if given is not None and given.engine.pool is store.database.engine.pool:
+            state = store.state(given, with_model=False)
+        else:
+            state = store.database.retrying(lambda on: store.state(on, with_model=False))
+        self._known = state.layout, time.monotonic() + LAYOUT_SECONDS
+        return _checked(state.layout, event)
+
+
+def _checked(layout: Layout, event: Event) -> dict[str, Any]:
+    user, item, kind, quantity, basket, at, visitor, amount, event_id = event
+    if layout.meaning.is_opinion:
+        raise ConfigError(
+            "This database holds ratings, so use `rate`. To record events or plays, run "
+            "`openslopeone migrate --values events` (or plays) first."
+        )
+    is_guest = user in (None, "") or str(user) == layout.guest_id
+    return {
+        "user_id": None if is_guest or layout.user(user) == layout.guest else layout.user(user),
+        "visitor": visitor_id(visitor),
+        "item_id": layout.item(item),
+        "kind": checked_kind(kind, layout.kinds),
+        "quantity": checked_number(quantity, "quantity", layout.meaning.rules(None)),
+        "basket": None if basket is None else convert_id(basket, "text", "basket"),
+        "amount": None if amount is None else checked_number(amount, "amount"),
+        "happened_at": epoch_seconds(at),
+        "event_id": None if event_id is None else convert_id(event_id, "text", "event"),
+    }
+
+
+def _insert(connection: sa.Connection, row: dict[str, Any]) -> None:
+    try:
+        connection.execute(INSERT, row)
+    except sa.exc.DBAPIError as error:
+        if names_missing_table_or_column(error):
+            raise SchemaError(NOT_MIGRATED) from None
+        if not (row["event_id"] and is_duplicate(error)):  # which would be a retry
+            raise
+
+
+def sign_in(connection: sa.Connection, state: State, given: Id, user: Id) -> int:
+    """Returns how many events in our log became the user's."""
+    layout, visitor = state.layout, convert_id(given, "text", "visitor")
+    if (user := layout.user(user)) == layout.guest:
+        raise InputError("A visitor cannot sign in as the `guest_id`, which means nobody.")
+    theirs = events.update().where(events.c.visitor == visitor, is_nameless(layout))
+    signing = {"visitor": visitor, "signed_in_at": epoch_seconds(None), "user_id": user}
+    with transaction(connection):
+        connection.execute(layout.dialect.upsert(sign_ins, signing))
+        return connection.execute(theirs.values(user_id=user)).rowcount
+
+
+def is_nameless(layout: Layout) -> sa.ColumnElement[bool]:
+    """Whether an event in our log has no user. The CASE keeps a server from reading every guest."""
+    user = events.c.user_id
+    nobody = [layout.guest, *[""] * (layout.user_ids == "text")]
+    return sa.case((user.is_(None) | user.in_(nobody), 1), else_=0) == 1

@@ -1,0 +1,113 @@
+"""What events amount to, for frames. sql/parts/event_summary.sql explains the same rule.
+
+A frame of events has `user`, `item`, `kind`, `quantity` and `time`. If it has `guest` too, the two
+columns together name the person.
+"""
+
+import polars as pl
+
+from openslopeone.kinds import PURCHASE, VIEW, KindWeights, find_kind
+from openslopeone.limits import LATEST_EVENTS
+from openslopeone.values import SHARE_SQL, UNIT, Meaning
+
+STRENGTH, QUANTITY, TIME = pl.col("strength"), pl.col("quantity"), pl.col("time")
+IS_PURCHASE = pl.col("family") == PURCHASE
+_ADDED, _UNDOES, _RATING = pl.col("added"), pl.col("undoes"), pl.col("rating")
+_MEANING = {"kind": pl.String, "family": pl.String, "strength": pl.Float64, "undoes": pl.Boolean}
+
+
+def unknown_kinds(events: pl.DataFrame, kinds: KindWeights) -> list[str]:
+    """The kinds that count for nothing because they have no weight, as they are spelled."""
+    return [name for name in events["kind"].unique().sort() if not find_kind(name, kinds)]
+
+
+def weighed(events: pl.DataFrame, kinds: KindWeights) -> pl.DataFrame:
+    """The events that count for something, each with the fields of its `Kind`."""
+    found = ((name, find_kind(name, kinds)) for name in events["kind"].unique())
+    rows = [(name, *kind) for name, kind in found if kind and kind.matters]
+    meanings = pl.DataFrame(rows, _MEANING, orient="row")
+    return events.join(meanings, "kind", nulls_equal=True, maintain_order="left")
+
+
+def latest(events: pl.DataFrame) -> pl.DataFrame:
+    """Those of the weighed events that a list reads. `in_order` marks the ones that it may skip."""
+    newest = events.sort("time", "item", "kind", "quantity", descending=True, nulls_last=True)
+    place = pl.col("in_order").cum_sum().over("user")
+    return newest.filter(~pl.col("in_order") | (place <= LATEST_EVENTS))
+
+
+def summarise(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
+    """A `rating` in ten-thousandths and a `time` for each person and item, from weighed events."""
+    return _summed(_balanced(events, meaning), meaning)
+
+
+def standing(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
+    """Those of the weighed events that speak for an item, and were not undone or turned down."""
+    events, pair = _balanced(events, meaning), _pair(events)
+    summary = _summed(events, meaning).select(*pair, "rating")
+    rated = events.join(summary, pair, nulls_equal=True, maintain_order="left")
+    is_kept = pl.when(IS_PURCHASE).then(_RATING == UNIT).otherwise("stands")
+    return rated.filter(_RATING > 0, STRENGTH > 0, _ADDED > 0, is_kept)
+
+
+def as_shares(rated: pl.DataFrame) -> pl.DataFrame:
+    """Each play count as a share of its user's highest."""
+    share = pl.when(_RATING > 0).then(pl.sql_expr(SHARE_SQL)).otherwise(_RATING)
+    shares = rated.rename({"user": "user_id"}).with_columns(rating=share.cast(pl.Int64))
+    return shares.rename({"user_id": "user"})
+
+
+def _pair(events: pl.DataFrame) -> list[str]:
+    return [name for name in ("user", "guest", "item") if name in events.columns]
+
+
+def _balanced(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
+    """Adds what each event `added` to its family, and whether it `stands`."""
+    bought = pl.when(_UNDOES).then(-QUANTITY.abs()).otherwise(QUANTITY)
+    other = pl.when(_UNDOES).then(-1e9).when(QUANTITY < 0).then(0).otherwise(1)
+    events = events.with_columns(added=pl.when(IS_PURCHASE).then(bought).otherwise(other))
+    family = [*_pair(events), "family"]
+    undone = events.filter(_ADDED < 0, meaning.has_kinds).select(family)
+    if undone.is_empty():
+        return events.with_columns(stands=True)
+    balances = (
+        events.join(undone, family, "semi", nulls_equal=True)
+        .group_by(*family, "time")
+        .agg(_ADDED.sum())
+        .sort("time", descending=True, nulls_last=True)
+        .select(*family, "time", stands=_ADDED.cum_sum().over(family).round(4) > 0)
+    )
+    joined = events.join(
+        balances, [*family, "time"], "left", nulls_equal=True, maintain_order="left"
+    )
+    return joined.with_columns(pl.col("stands").fill_null(True))
+
+
+def _summed(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
+    pair, stands, is_for = _pair(events), pl.col("stands"), STRENGTH > 0
+    instant, value = TIME.cast(pl.Float64).fill_null(-1e18), pl.col("value")
+    counted = pl.when(is_for, _ADDED > 0, stands).then(STRENGTH)
+    if meaning.is_count:
+        counted = pl.when(is_for, QUANTITY > 0).then(QUANTITY)
+    pairs = (
+        events.lazy()
+        .select(
+            *pair,
+            "strength",
+            value=counted.otherwise(0),
+            against_at=pl.when(STRENGTH < 0).then(instant),
+            chosen_at=pl.when(is_for, pl.col("family") != VIEW).then(instant).otherwise(-1e18),
+            time=pl.when((STRENGTH < 0) | ((_ADDED > 0) & (stands | IS_PURCHASE))).then(TIME),
+        )
+        .group_by(pair)
+        .agg(
+            STRENGTH.min(),
+            value.sum() if meaning.is_count else value.max(),
+            pl.col("against_at", "chosen_at", "time").max(),
+        )
+    )
+    is_had = value > 0 if meaning.is_count else value == 1
+    is_against = (pl.col("against_at") >= pl.col("chosen_at")) & ((STRENGTH == -1) | ~is_had)
+    rating = (pl.when(is_against).then(STRENGTH).otherwise(value) * UNIT).round()
+    rated = pairs.select(*pair, rating.alias("rating"), "time").filter(_RATING != 0)
+    return rated.with_columns(_RATING.clip(upper_bound=2.0**62).cast(pl.Int64)).collect()
