@@ -57,8 +57,8 @@ def main(data: Path, chart: Path | None, only: str | None) -> None:
     if only in (None, "folds"):
         click.echo("Evaluating the ml-100k folds", err=True)
         rmse = table({name: fold(data / "ml-100k", name).methods for name in FOLDS}, "rmse")
-        means = {method: row | {"mean": fmean(row.values())} for method, row in rmse.items()}
-        show("Ratings: RMSE on the official ml-100k folds", means)
+        resources = {method: row | {"mean": fmean(row.values())} for method, row in rmse.items()}
+        show("Ratings: RMSE on the official ml-100k folds", resources)
 
 
 def show_next_action(data: Path) -> None:

@@ -23,11 +23,13 @@ from openslopeone.importing.file_options import (
     Source,
 )
 from openslopeone.importing.import_report import ImportReport
+from openslopeone.item_fields import ItemFields
 from openslopeone.moments import Moment
 from openslopeone.options import Builder, FilterOptions, ListOptions, Method, Pairs
 from openslopeone.queries.questions import History
 from openslopeone.results import (
     BuildReport,
+    CacheInfo,
     Explanation,
     ForgetReport,
     Mix,
@@ -45,6 +47,7 @@ __all__ = [
     "BuildReport",
     "BuildRunningError",
     "Builder",
+    "CacheInfo",
     "ConfigError",
     "DatabaseError",
     "DatabaseUnavailableError",
@@ -59,6 +62,7 @@ __all__ = [
     "ImportOptions",
     "ImportReport",
     "InputError",
+    "ItemFields",
     "ItemFileOptions",
     "ListOptions",
     "Method",

@@ -6,7 +6,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, make_dataclass, replace
 from pathlib import Path
 from typing import Any, Self, get_args
 
@@ -14,6 +14,7 @@ import sqlalchemy as sa
 
 from openslopeone.errors import ConfigError
 from openslopeone.ids import IdType
+from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.kinds import KindWeights, parse_kinds
 from openslopeone.limits import MAX_COUNT, MAX_USER_RATINGS
 from openslopeone.options import Pairs
@@ -72,8 +73,17 @@ def _setting(section: str, parse: Callable[[Any], Any] = str, default: Any = Non
     return field(default=default, metadata={"section": section, "parse": parse})
 
 
+ItemColumns: Any = make_dataclass(
+    "ItemColumns",
+    [(f"{each.role}_column", str | None, _setting("items")) for each in LINKED_FIELDS],
+    frozen=True,
+    repr=False,
+    kw_only=True,
+)
+
+
 @dataclass(frozen=True, repr=False)
-class Settings:
+class Settings(ItemColumns):  # type: ignore[misc]
     """Every setting. None means not given, so the value recorded in the database applies."""
 
     url: str | None = _setting("database")
@@ -111,10 +121,6 @@ class Settings:
 
     items_table: str | None = _setting("items")  # in the file, `table` under [items]
     id_column: str | None = _setting("items")
-    title_column: str | None = _setting("items")
-    category_column: str | None = _setting("items")
-    available_column: str | None = _setting("items")
-    image_column: str | None = _setting("items")
 
     pairs: Pairs | None = _setting("build", _one_of(*get_args(Pairs)))
     bipolar: bool | None = _setting("build", parse_switch)

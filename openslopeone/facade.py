@@ -18,12 +18,13 @@ from openslopeone.history import record, write
 from openslopeone.ids import Id
 from openslopeone.importing.file_options import (
     ImportOptions,
-    ItemFileOptions,
     RatingFileOptions,
     Source,
 )
 from openslopeone.importing.import_report import ImportReport
+from openslopeone.item_fields import ItemFields
 from openslopeone.limits import MAX_IDS
+from openslopeone.list_kinds import AGAIN, BY_BASKET, BY_ITEM, BY_RATINGS, BY_USER, TRENDING
 from openslopeone.moments import Moment
 from openslopeone.options import (
     Builder,
@@ -31,13 +32,15 @@ from openslopeone.options import (
     ListOptions,
     Method,
     Pairs,
+    complete,
     list_request,
     listed_ids,
 )
 from openslopeone.queries import one_item, questions, standalone
-from openslopeone.queries.questions import History
+from openslopeone.queries.questions import History, ask
 from openslopeone.results import (
     BuildReport,
+    CacheInfo,
     Explanation,
     ForgetReport,
     Prediction,
@@ -127,7 +130,7 @@ class OpenSlopeOne:
             InputError: An id or an option is invalid.
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
-        return self._lists.answer(questions.by_user, list_request(options, limit=limit), user_id)
+        return self._lists.answer(ask, BY_USER, list_request(options, limit=limit), user_id)
 
     def get_recommended_items_by_users(
         self, user_ids: Iterable[Id], limit: int = 20, **options: Unpack[ListOptions]
@@ -171,7 +174,7 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         request = list_request(options, limit=limit)
-        return self._lists.answer(questions.by_item, request, item_id, user_id)
+        return self._lists.answer(ask, BY_ITEM, request, user_id, item_id)
 
     def get_recommended_items_by_ratings(
         self, ratings: History, limit: int = 20, **options: Unpack[ListOptions]
@@ -192,7 +195,7 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         history, request = questions.visitor_history(ratings), list_request(options, limit=limit)
-        return self._lists.answer(questions.by_ratings, request, history)
+        return self._lists.answer(ask, BY_RATINGS, request, None, history)
 
     def get_recommended_items_by_basket(
         self,
@@ -217,7 +220,7 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         cart, request = listed_ids("item_ids", item_ids), list_request(options, limit=limit)
-        return self._lists.answer(questions.by_basket, request, cart, user_id)
+        return self._lists.answer(ask, BY_BASKET, request, user_id, cart)
 
     def get_items_to_buy_again(
         self, user_id: Id | None, limit: int = 20, **options: Unpack[ListOptions]
@@ -236,7 +239,7 @@ class OpenSlopeOne:
             InputError: An id or an option is invalid.
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
-        return self._lists.answer(questions.again, list_request(options, limit=limit), user_id)
+        return self._lists.answer(ask, AGAIN, list_request(options, limit=limit), user_id)
 
     def get_trending_items(
         self, limit: int = 20, user_id: Id | None = None, **options: Unpack[ListOptions]
@@ -255,7 +258,7 @@ class OpenSlopeOne:
             InputError: An id or an option is invalid.
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
-        return self._lists.answer(questions.trending, list_request(options, limit=limit), user_id)
+        return self._lists.answer(ask, TRENDING, list_request(options, limit=limit), user_id)
 
     def rank(
         self,
@@ -449,42 +452,18 @@ class OpenSlopeOne:
         """
         self._store.call_on(connection, write.undismiss, user_id, item_id)
 
-    def set_item(
-        self,
-        item_id: Id,
-        *,
-        title: str | None = None,
-        categories: Iterable[str] | None = None,
-        hidden: bool | None = None,
-        image: str | None = None,
-        available: bool | None = None,
-        boost: float | None = None,
-    ) -> None:
+    def set_item(self, item_id: Id, **fields: Unpack[ItemFields]) -> None:
         """Describe, hide or boost an item, with effect at once. What is not given stays as it was.
 
         Args:
             item_id: The item.
-            title: What lists call it.
-            categories: All of its categories.
-            hidden: Whether to keep it out of every list.
-            image: The address of its picture.
-            available: Whether it is in stock. It is listed only if it is.
-            boost: What its scores are multiplied by in the default lists; 1 is neutral.
+            **fields: Its title, categories, stock and so on; see `ItemFields`.
 
         Raises:
             InputError: The id or a value is invalid.
             ConfigError: A field comes from your own products table, which is only read.
         """
-        items.set_item(
-            self._store,
-            item_id,
-            title=title,
-            categories=categories,
-            hidden=hidden,
-            image=image,
-            available=available,
-            boost=boost,
-        )
+        self._store.call(items.set_item, item_id, complete(ItemFields, fields))
 
     def forget_user(self, user_id: Id | None, *, visitor: Id | None = None) -> ForgetReport:
         """Delete a user's history, their lists in exported tables, and their share of the sums.
@@ -545,7 +524,7 @@ class OpenSlopeOne:
 
         return import_ratings(self._store.overridden(values=values, scale=scale), source, reading)
 
-    def import_items(self, source: Source, **reading: Unpack[ItemFileOptions]) -> ImportReport:
+    def import_items(self, source: Source, **reading: Any) -> ImportReport:
         """Store many items' titles, categories and other fields. A blank cell changes nothing.
 
         Args:
@@ -616,6 +595,14 @@ class OpenSlopeOne:
             The model's age and size, and the latest runs.
         """
         return self._store.call(read_status, self._store.database.name)
+
+    def cache_info(self) -> CacheInfo:
+        """Say how this object's default lists were answered so far.
+
+        Returns:
+            How many came from cached rows, and how many from SQL, by reason.
+        """
+        return self._lists.cache_info()
 
     def sql(self, name: str) -> str:
         """Write one of the list queries to suit this database, for a program in any language.

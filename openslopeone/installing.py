@@ -25,10 +25,12 @@ from openslopeone.schema.state import (
     read_state,
     read_version,
     record_settings,
+    recorded_settings,
 )
 from openslopeone.schema.store import Store
 from openslopeone.values import EVENTS
 
+NEEDED = ("user_column", "item_column", "value_column", "id_column")  # in a linked table
 log = logging.getLogger("openslopeone")
 
 
@@ -41,6 +43,17 @@ def migrate(store: Store) -> None:
         upgrade(connection, settings.lock_timeout)
         apply_settings(connection, settings)
         record_settings(connection, settings)
+        _say_what_else_is_recorded(read_state(connection, settings).layout, settings)
+
+
+def _say_what_else_is_recorded(layout: Layout, settings: Settings) -> None:
+    """Someone who has deleted a line from config.ini expects that setting to be gone."""
+    usual = recorded_settings(Layout(layout.dialect))
+    for name, value in recorded_settings(layout).items():
+        undo = usual[name] if name.endswith("table") else "none"
+        is_optional = name.endswith(("table", "_column", "guest_id")) and name not in NEEDED
+        if is_optional and value and value != usual[name] and not getattr(settings, name):
+            log.info("Still recorded: %s = %s. To unset it, set it to %s.", name, value, undo)
 
 
 def is_blank(connection: sa.Connection) -> bool:

@@ -26,6 +26,7 @@ from openslopeone.errors import InputError
 from openslopeone.ids import Id, visitor_id
 from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_COUNT, MAX_IDS
 from openslopeone.text import is_storable
+from openslopeone.values import Rule, checked_number
 
 Method = Literal["neighbors", "weighted", "basic", "bipolar", "popular"]
 Pairs = Literal["all", "strongest"]
@@ -84,6 +85,32 @@ class Share(Option):
         if not isinstance(given, float) or not 0 < given < 1:
             raise InputError(f"`{name}` must be a share between 0 and 1, not {given!r}.")
         return given
+
+
+@dataclass(frozen=True)
+class Number(Option):
+    """A number from 0 up, to four decimals."""
+
+    most: float = 0
+
+    @property
+    def rule(self) -> Rule:
+        return Rule(0, self.most, f"is not from 0 to {self.most:,}")
+
+    def checked(self, name: str, given: Any) -> float:
+        return checked_number(given, name, [self.rule])
+
+
+@dataclass(frozen=True)
+class Text(Option):
+    """Text that every database stores unchanged."""
+
+    longest: int = 0
+
+    def checked(self, name: str, given: Any) -> str:
+        if not is_storable(given, self.longest):
+            raise InputError(f"The {name} must be text of up to {self.longest} characters.")
+        return str(given)
 
 
 @dataclass(frozen=True)

@@ -136,6 +136,15 @@ class ForgetReport:
 
 
 @dataclass(frozen=True)
+class CacheInfo:
+    """How many default lists one process answered from its cache, and how many by SQL, and why."""
+
+    hits: int
+    misses: int
+    reasons: dict[str, int]
+
+
+@dataclass(frozen=True)
 class Run:
     """One build or refresh. `outcome` is running, ok, failed or interrupted."""
 

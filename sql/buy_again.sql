@@ -1,4 +1,4 @@
--- What a user may want again, in at most `limit` rows.
+-- What a user may want to buy again, in at most `limit` rows.
 -- `openslopeone sql buy_again` prints this query to suit your database.
 WITH oso_purchases AS (
   SELECT item_id, 1 AS times, rated_at AS bought_at

@@ -1,4 +1,4 @@
--- The classic Slope One list for an item, in at most `limit` rows.
+-- What is related to an item by weighted Slope One, in at most `limit` rows.
 -- `openslopeone sql classic_by_item` prints this query to suit your database.
 SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (

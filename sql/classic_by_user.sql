@@ -1,4 +1,4 @@
--- The weighted Slope One list for a user, in at most `limit` rows.
+-- What a user is likely to want next by weighted Slope One, in at most `limit` rows.
 -- `openslopeone sql classic_by_user` prints this query to suit your database.
 WITH oso_history AS (
   SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at

@@ -1,4 +1,4 @@
--- What goes with a JSON array of ids, in at most `limit` rows.
+-- What is bought with the items in a cart, in at most `limit` rows.
 -- `openslopeone sql recommend_by_basket` prints this query to suit your database.
 WITH oso_cart AS (
   SELECT DISTINCT item_id FROM (SELECT * FROM JSON_TABLE(:item_ids, '$[*]' COLUMNS (item_id BIGINT PATH '$')) given) ids WHERE item_id IS NOT NULL

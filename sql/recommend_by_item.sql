@@ -1,4 +1,4 @@
--- The default list for an item, in at most `limit` rows.
+-- What is related to an item, in at most `limit` rows.
 -- `openslopeone sql recommend_by_item` prints this query to suit your database.
 SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (

@@ -14,6 +14,7 @@ def versions(lines):
         requirement.name.lower(): Version(bound.version)
         for requirement in map(Requirement, lines)
         for bound in requirement.specifier
+        if bound.operator != "<"
     }
 
 
@@ -26,3 +27,15 @@ def test_every_floor_is_pinned_in_the_lowest_constraints():
     pinned = versions(line for line in lines if not line.startswith("#"))
     assert len(floors) == len(required)
     assert {name: pinned.get(name) for name in floors} == floors
+
+
+def test_each_library_whose_private_parts_we_use_stops_at_the_newest_tested_series():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = (ROOT / "constraints.txt").read_text().splitlines()
+    tested = versions(line for line in lines if not line.startswith("#"))
+    allowed = {
+        each.name.lower(): each.specifier for each in map(Requirement, project["dependencies"])
+    }
+    for name in ("alembic", "numba", "pymysql"):
+        assert tested[name] in allowed[name]
+        assert f"{tested[name].major}.{tested[name].minor + 1}" not in allowed[name]

@@ -12,10 +12,9 @@ from tqdm import tqdm
 from openslopeone.building import planning
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
-from openslopeone.building.learning import Learned
+from openslopeone.building.pair_tables import strongest_pairs
 from openslopeone.building.reading import count_unused, read_matrix, report_unknown_kinds
-from openslopeone.building.rows import model_row
-from openslopeone.building.training_data import TrainingData
+from openslopeone.building.rows import learned_rows, model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
@@ -23,7 +22,7 @@ from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import Means
+from openslopeone.model.spread import TrainingResources
 from openslopeone.options import Builder, Pairs, Switch
 from openslopeone.results import BuildReport
 from openslopeone.schema import tables
@@ -31,6 +30,7 @@ from openslopeone.schema.shadow import shadowed
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import record_settings
 from openslopeone.schema.store import Store
+from openslopeone.training import TrainingData, train
 
 log = logging.getLogger("openslopeone")
 
@@ -81,17 +81,19 @@ class Build:
             portion = planning.block_rows(working, settings.connections)
             pairs, counts = planning.choose_pairs(state, ratings, portion)
             with self.builder.spreading() as spread:
-                means = Means(working, spread, planning.has_room(data.histories, settings.memory))
-                learned = Learned.of(data, state.layout.values, survey.scale, means)
+                resources = TrainingResources(
+                    working, spread, planning.has_room(data.histories, settings.memory)
+                )
+                trained = train(data, survey.scale, resources)
             only = None
             if counts is None:
-                only = learned.strongest()
+                only = strongest_pairs(data, trained.learned.neighbors)
                 counts = np.diff(only.indptr)
-        self._announce(ratings, pairs, int(counts.sum()), learned.pairs, exactly=only is None)
+        self._announce(ratings, pairs, int(counts.sum()), trained.pair_rows, exactly=only is None)
 
         with self._phase("write"):
             with workspace.writers() as write:
-                for table, frame in learned.rows(portion):
+                for table, frame in learned_rows(data, trained, portion):
                     write(workspace.inserts(table, frame))
             rows = self._write_pairs(PairPlan(ratings, only, blocks(counts, portion)))
             # Written last: a transaction that can see this row can see the whole model.
@@ -111,7 +113,7 @@ class Build:
             users=len(ratings.user_ids),
             items=len(ratings.item_ids),
             rows=rows,
-            neighbors=learned.neighbors,
+            neighbors=trained.neighbor_rows,
             repeats=repeats,
             skipped=skipped,
             heavy_users=len(heavy),
@@ -120,7 +122,7 @@ class Build:
             stray_values=survey.stray_values,
             unknown_kinds=kinds,
             charges=tuple(data.item_ids.filter(data.charges)),
-            mix=learned.mix,
+            mix=trained.mix,
         )
 
     def _announce(

@@ -13,10 +13,12 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.chosen_pairs import ChosenSums
 from openslopeone.model.pairs import PairSums, pair_sums
 from openslopeone.model.ratings import Ratings, positions
+from openslopeone.model.weights import Neighbors
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.learned_pairs import read_pairs
 from openslopeone.schema.shadow import Shadows
+from openslopeone.training import TrainingData
 
 
 class PairTables:
@@ -62,6 +64,14 @@ class PairTables:
                 "rating": sums.total,
             }
         )
+
+
+def strongest_pairs(data: TrainingData, neighbors: Neighbors) -> csr_array:
+    """The pairs behind the lists, in both directions, over the items that users rated."""
+    places = positions(data.item_ids, data.ratings.item_ids)
+    first, second = places[neighbors.first], places[neighbors.second]
+    rated = (first >= 0) & (second >= 0)
+    return both_ways(first[rated], second[rated], len(data.ratings.item_ids))
 
 
 def stored_pairs(

@@ -7,19 +7,20 @@ import numpy as np
 import sqlalchemy as sa
 
 from openslopeone import limits
-from openslopeone.building.training_data import TrainingData
 from openslopeone.database.bulk import KEYS_AT_ONCE
 from openslopeone.errors import BuildError, ConfigError
 from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
 from openslopeone.model.kernel import THREADS, in_threads
-from openslopeone.model.learn.holdout import HELD_OUT_SHARE, MOST_ACTIONS
+from openslopeone.model.learn.fitting import HELD_OUT_SHARE
+from openslopeone.model.learn.holdout import MOST_ACTIONS
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
+from openslopeone.training import TrainingData
 
 MB = 2**20
 PROCESS_BYTES = 500 * MB  # Python, the libraries, and the compiler at its first run

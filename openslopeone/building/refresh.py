@@ -12,7 +12,6 @@ from openslopeone import limits
 from openslopeone.building.pair_tables import PairTables, stored_pairs
 from openslopeone.building.planning import check_not_vanished, outgrown, recent_peak
 from openslopeone.building.refresh_items import refresh_items
-from openslopeone.building.training_data import TrainingData
 from openslopeone.building.withdraw import ADDING
 from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
@@ -33,6 +32,7 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model
 from openslopeone.schema.store import Store
+from openslopeone.training import TrainingData
 from openslopeone.values import UNIT
 
 BLOCK_ROWS = 250_000
@@ -109,14 +109,17 @@ def _replace_users(
     todo = blocks(bounds, BLOCK_ROWS) if model.has_all_pairs or model.pair_rows else []
     if bounds.sum() > most_rows and sum(len(next(pairs.rows(b))[1]) for b in todo) > most_rows:
         raise outgrown()
+    pair_rows = model.pair_rows
     with transaction(connection):
         for block in todo:
             for table, changes in pairs.rows(block):
-                bulk.store(
-                    connection, table, changes, layout.dialect.on_conflict_sql(table, ADDING)
-                )
+                changes = changes.filter((pl.col("times") != 0) | (pl.col("rating") != 0))
+                tail = layout.dialect.on_conflict_sql(table, ADDING)
+                affected = bulk.store(connection, table, changes, tail)
                 fewer = changes.filter(pl.col("times") < 0).select("item_id1", "item_id2")
-                bulk.delete(connection, table, fewer, table.c.times == 0)
+                gone = bulk.delete(connection, table, fewer, table.c.times == 0)
+                if table is tables.slope_one:  # a server counts a changed row twice, a new one once
+                    pair_rows += 2 * len(changes) - affected - gone
                 rows += len(changes)
         bulk.delete(connection, tables.built_ratings, old.select("user_id"))
         bulk.store(connection, tables.built_ratings, new)
@@ -124,6 +127,7 @@ def _replace_users(
             tables.model.update().values(
                 refreshed_at=time.time(),
                 **counts,
+                pair_rows=layout.dialect.count_after_upserts(tables.slope_one, pair_rows),
                 lowest=float(seen.min(initial=model.lowest)),
                 highest=float(seen.max(initial=model.highest)),
             )

@@ -7,7 +7,6 @@ import sqlalchemy as sa
 
 from openslopeone.building.pair_tables import rows_of_items
 from openslopeone.building.rows import pair_rows, trend_rows
-from openslopeone.building.training_data import TrainingData
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.database.fetch import read_frame
@@ -20,6 +19,7 @@ from openslopeone.model.weights import Neighbors, Together, Trends
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import read_constants
+from openslopeone.training import TrainingData
 
 
 def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData) -> None:

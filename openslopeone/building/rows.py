@@ -1,7 +1,8 @@
 """The rows of the model tables, other than the pair sums."""
 
+import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 
 import numpy as np
@@ -9,12 +10,15 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.model.arrays import Array
+from openslopeone.model.learn import unsold
 from openslopeone.model.learn.popularity import popularity
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Repeats, Trends
 from openslopeone.options import Pairs
+from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
+from openslopeone.training import TrainedModel, TrainingData
 from openslopeone.values import UNIT, Scale, Values
 
 
@@ -70,3 +74,30 @@ def model_row(
         most_accepted=accepted[1],
     )
     return pl.DataFrame([{"id": 1} | asdict(model)])
+
+
+def learned_rows(
+    data: TrainingData, model: TrainedModel, portion: int
+) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
+    """Each table with some of its rows, `portion` at a time."""
+    lists, weights = model.learned, model.weights
+    scoring: dict[str, object] = {"id": 1, "learned_at": time.time()}
+    scoring |= lists.scoring._asdict() | model.repeats.scoring._asdict()
+    scoring["mix"] = json.dumps(asdict(model.mix) if model.mix else None)
+
+    def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
+        for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):
+            yield from pair_rows(table, data.item_ids, rows, portion)
+
+    contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
+        tables.scoring: [pl.DataFrame([scoring])],
+        tables.item_stats: [item_rows(data.ratings, data.meaning.name, weights.baseline)],
+        tables.trends: [trend_rows(data.item_ids, lists.trends, model.repeats, data.sold)],
+        tables.neighbors: merged(tables.neighbors, lists.neighbors, model.borrowed[0]),
+        tables.together: merged(tables.together, model.learned_together, model.borrowed[1]),
+        tables.rating_neighbors: pair_rows(
+            tables.rating_neighbors, data.ratings.item_ids, weights[1:], portion
+        ),
+    }
+    for table, frames in contents.items():
+        yield from ((table, frame) for frame in frames)

@@ -39,10 +39,13 @@ def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user:
             }
             shares.append((tables.bipolar, own, f"{side},"))
     with transaction(connection):
-        for table, own, key_end in shares:
-            _subtract(connection, layout, table, own, key_end, every_pair=model.has_all_pairs)
+        gone = [
+            _subtract(connection, layout, *share, every_pair=model.has_all_pairs)
+            for share in shares
+        ]
         connection.execute(copy.delete().filter_by(user_id=user))
         left = {"ratings": model.ratings - len(units), "users": model.users - bool(units)}
+        left["pair_rows"] = model.pair_rows - gone[0]
         connection.execute(tables.model.update().values(refreshed_at=time.time(), **left))
     return True
 
@@ -61,9 +64,9 @@ def _subtract(
     key_end: str,
     *,
     every_pair: bool,
-) -> None:
-    """`key_end` is SQL for the rest of each row's key, after its two items."""
-    items = sorted(units)
+) -> int:
+    """Returns how many rows went. `key_end` is SQL for the rest of a key, after its two items."""
+    items, gone = sorted(units), 0
     literal = {item: layout.dialect.literal_sql(item) for item in items}
     head = f"INSERT INTO {table} ({', '.join(table.columns.keys())}) VALUES "
     tail = layout.dialect.on_conflict_sql(table, ADDING)
@@ -81,7 +84,8 @@ def _subtract(
             connection.exec_driver_sql(
                 head + listed + tail, execution_options={"no_parameters": True}
             )
-        connection.execute(table.delete().where(among, table.c.times <= 0))
+        gone += connection.execute(table.delete().where(among, table.c.times <= 0)).rowcount
+    return gone
 
 
 def _joined(rows: Iterator[str]) -> Iterator[str]:

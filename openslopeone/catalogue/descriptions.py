@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.errors import BuildError
+from openslopeone.item_fields import CATEGORY
 from openslopeone.limits import MAX_ID_LENGTH
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import quote
 
-CATEGORY = r"[^|,\s](?:[^|,]*[^|,\s])?"  # one name in a cell, between bars or commas
 MOST_MISSPELLED = 0.05  # of the items in the history, before a build stops
 log = logging.getLogger("openslopeone")
 
@@ -34,9 +34,9 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
         return rows.filter(fits).select(item_id=converted, text="text")
 
     text = pl.col("text")
-    titles = read(tables.items.c.title, products.title if products else None)
-    named = read(tables.categories.c.category, products.category if products else None)
-    if products and products.category:
+    titles = read(tables.items.c.title, layout.linked("title"))
+    named = read(tables.categories.c.category, layout.linked("category"))
+    if layout.linked("category"):
         named = named.with_columns(text.str.extract_all(CATEGORY)).explode("text")
     known = read(tables.items.c.title, products.id) if products else pl.concat([titles, named])
     categories = named.drop_nulls().group_by("item_id").agg(categories=text.unique().sort())

@@ -10,8 +10,6 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import matches_sql, quote
 
-# How a products table may separate an item's categories in one cell. Each becomes a bare bar.
-SEPARATORS = (",", "| ", " |")
 LONGEST_CELL = 16_000
 
 
@@ -27,14 +25,15 @@ def visible_sql(layout: Layout, item: str) -> list[str]:
     """The conditions under which the item may be listed. The query must have joined `ours`."""
     conditions = ["(ours.hidden = 1 OR ours.available = 0) IS NOT TRUE"]
     if products := layout.products:
-        in_stock = f" AND product.{quote(products.available)} > 0" if products.available else ""
+        stock = products.column("available")
+        in_stock = f" AND product.{quote(stock)} > 0" if stock else ""
         conditions.append(f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL")
     return conditions
 
 
 def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
     """A SELECT of the items in the categories, or None if no index could find them."""
-    if layout.products and layout.products.category:
+    if layout.linked("category"):
         return None
     return (
         f"SELECT item_id FROM {tables.categories} filed WHERE category IN ({', '.join(categories)})"
@@ -45,15 +44,14 @@ def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str
     """Whether the item is in any of the categories, each given as an SQL expression."""
     if members := members_sql(layout, categories):
         return f"({members} AND filed.item_id = {item} LIMIT 1) IS NOT NULL"
-    products, dialect = layout.products, layout.dialect
-    assert products is not None
+    dialect = layout.dialect
 
     def between_bars(text: str) -> str:
-        for separator in SEPARATORS:
-            text = f"REPLACE({text}, '{separator}', '|')"
-        return dialect.concat_sql("'|'", f"TRIM({text})", "'|'")
+        return dialect.tidy_list_sql(dialect.concat_sql("'|'", text, "'|'"))
 
-    cell = between_bars(dialect.exact_text_sql(f"product.{quote(products.category)}", LONGEST_CELL))
+    cell = between_bars(
+        dialect.exact_text_sql(f"product.{quote(layout.linked('category'))}", LONGEST_CELL)
+    )
     tests = (
         f"INSTR({cell}, {between_bars(dialect.exact_text_sql(name))}) > 0" for name in categories
     )
@@ -61,8 +59,8 @@ def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str
 
 
 def detail_sql(layout: Layout, detail: str, item: str, *, joined: bool = False) -> str:
-    """The item's "title" or "image", or NULL. `joined` says whether the query has `ours`."""
-    if theirs := getattr(layout.products, detail, None):
+    """The item's field of this role, or NULL. `joined` says whether the query has `ours`."""
+    if theirs := layout.linked(detail):
         return f"({_product(layout, f'product.{quote(theirs)}', item)} LIMIT 1)"
     if joined:
         return f"ours.{detail}"

@@ -6,9 +6,16 @@ import sqlalchemy as sa
 
 from openslopeone.config import Settings
 from openslopeone.database.dialects.base import INTEGERS, NUMBERS, TEXTS
+from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, ProductsTable
 from openslopeone.schema.linked import LinkedTable, with_recorded_columns
+
+TYPES: dict[str | None, tuple[str, ...]] = {
+    "text": TEXTS,
+    "names": (*INTEGERS, *TEXTS, "set"),
+    "number": (*NUMBERS, "bit"),
+}
 
 
 def link_products(connection: sa.Connection, layout: Layout, settings: Settings) -> Layout:
@@ -20,17 +27,16 @@ def link_products(connection: sa.Connection, layout: Layout, settings: Settings)
     table = LinkedTable(connection, str(settings.items_table), "products")
     usual_id = "item_id" if table.has("item_id") else "id"
     key = table.column("id_column", settings.id_column or usual_id, INTEGERS + TEXTS)
+    columns = {}
+    for field in LINKED_FIELDS:
+        setting, types = f"{field.role}_column", TYPES[field.column.linked]
+        columns[field.role] = table.optional(setting, getattr(settings, setting), types)
     products = ProductsTable(
         table=table.name,
         schema=table.schema,
         id=key.name,
         id_type=key.id_type,
         id_collation=key.collation,
-        title=table.optional("title_column", settings.title_column, TEXTS),
-        category=table.optional(
-            "category_column", settings.category_column, (*INTEGERS, *TEXTS, "set")
-        ),
-        available=table.optional("available_column", settings.available_column, (*NUMBERS, "bit")),
-        image=table.optional("image_column", settings.image_column, TEXTS),
+        columns=tuple((role, column) for role, column in columns.items() if column),
     )
     return replace(layout, products=products)

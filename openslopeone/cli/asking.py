@@ -1,5 +1,6 @@
 """Commands that ask the model something."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
@@ -8,49 +9,47 @@ import click
 from openslopeone.cli.output import show_json, show_record, show_rows
 from openslopeone.cli.parameters import given, item_option, output_format, parameters, user_option
 from openslopeone.cli.root import engine, log, main
+from openslopeone.list_kinds import AGAIN, BY_USER, LIST_KINDS
 from openslopeone.options import Limit, ListOptions, ScoreOptions
 from openslopeone.queries.standalone import NAMES
 from openslopeone.results import Recommendation
 
+FLAGGED = {kind.flag: kind for kind in LIST_KINDS if kind.flag}
+
+
+def _kind_options(command: Callable[..., None]) -> Callable[..., None]:
+    """An option for each kind of list, which takes the item or the items that it is about."""
+    for flag, kind in reversed(FLAGGED.items()):
+        several = kind.about == "item_ids"
+        details: Any = {"metavar": "ID", "multiple": several}
+        details = (
+            details if kind.about in ("item_id", "item_ids") else {"is_flag": True, "default": None}
+        )
+        text = f"{kind.purpose}." + " Repeat it for each." * several
+        command = click.option(f"--{flag}", help=text, **details)(command)
+    return command
+
 
 @main.command()
 @click.option("--user", metavar="ID", help="List for this user, or leave out what they have.")
-@click.option("--item", metavar="ID", help="List what is related to this item.")
-@click.option("--basket", metavar="ID", multiple=True, help="An item in the cart. May be repeated.")
-@click.option("--again", is_flag=True, help="List what the user may want to buy again.")
-@click.option("--trending", is_flag=True, help="List what is rising.")
+@_kind_options
 @parameters(Limit, ListOptions)
 @output_format
-def recommend(
-    user: str | None,
-    item: str | None,
-    basket: tuple[str, ...],
-    again: bool,
-    trending: bool,
-    form: str,
-    **flags: Any,
-) -> None:
+def recommend(user: str | None, form: str, **flags: Any) -> None:
     """List the best items for a user, an item or a cart, or what is trending."""
-    if (item is not None) + bool(basket) + again + trending > 1:
-        raise click.UsageError("Give only one of --item, --basket, --again and --trending.")
-    choices = given(flags)
-    if item is not None:
-        listed = engine().get_recommended_items_by_id(item, user_id=user, **choices)
-    elif basket:
-        listed = engine().get_recommended_items_by_basket(basket, user_id=user, **choices)
-    elif trending:
-        listed = engine().get_trending_items(user_id=user, **choices)
-    elif user is None and not flags["visitor"]:
+    asked = given({flag: flags.pop(flag) for flag in FLAGGED})
+    named = ", ".join(f"--{flag}" for flag in FLAGGED)
+    if len(asked) > 1:
+        raise click.UsageError(f"Give only one of {named}.")
+    kind, about = next(((FLAGGED[flag], value) for flag, value in asked.items()), (BY_USER, None))
+    if kind.about == "user_id" and user is None and not flags["visitor"]:
         raise click.UsageError(
-            "Give --user, --visitor, --item, --basket or --trending. "
-            "--again needs --user or --visitor."
+            "Give --user or --visitor" + (" too." if asked else f", or one of {named}.")
         )
-    elif again:
-        listed = engine().get_items_to_buy_again(user, **choices)
-    else:
-        listed = engine().get_recommended_items_by_user(user, **choices)
-    if not listed and choices["limit"]:
-        log.warning("Nothing to list: %s.", _why_empty(user, again, flags))
+    arguments = {kind.about or "user_id": about} | {"user_id": user} | given(flags)
+    listed = getattr(engine(), kind.call)(**arguments)
+    if not listed and flags["limit"]:
+        log.warning("Nothing to list: %s.", _why_empty(user, kind is AGAIN, flags))
     _show_list(listed, form)
 
 

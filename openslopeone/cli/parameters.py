@@ -53,6 +53,8 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
         details |= {"is_flag": True}
     elif isinstance(option, kinds.Count):
         details |= {"type": click.IntRange(option.least), "metavar": "N"}
+    elif isinstance(option, kinds.Number):
+        details |= {"type": float}
     elif isinstance(option, kinds.Choice):
         details |= {"type": click.Choice(option.choices)}
     elif isinstance(option, kinds.Ids | kinds.VisitorId):

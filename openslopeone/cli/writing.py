@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from openslopeone.cli.output import show_record
-from openslopeone.cli.parameters import item_option, output_format, user_option
+from openslopeone.cli.parameters import given, item_option, output_format, parameters, user_option
 from openslopeone.cli.root import engine, main
+from openslopeone.item_fields import ItemFields
 from openslopeone.moments import parse_moment
 
 _at = click.option(
@@ -58,15 +59,10 @@ def dismiss(undo: bool, **pair: Any) -> None:
 
 @main.command()
 @item_option
-@click.option("--title")
-@click.option("--category", multiple=True, help="All of its categories. May be repeated.")
-@click.option("--image", metavar="URL")
-@click.option("--hidden/--no-hidden", default=None, help="Keep it out of every list.")
-@click.option("--available/--no-available", default=None, help="Whether it is in stock.")
-@click.option("--boost", type=float, help="Multiplies its scores; 1 is neutral.")
-def set_item(category: tuple[str, ...], **fields: Any) -> None:
+@parameters(ItemFields)
+def set_item(**fields: Any) -> None:
     """Describe, hide or boost one item. What is not given stays as it was."""
-    engine().set_item(categories=category or None, **fields)
+    engine().set_item(**given(fields))
 
 
 @main.command()

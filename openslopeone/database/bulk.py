@@ -15,7 +15,7 @@ from openslopeone.values import UNIT
 STATEMENT_BYTES = 2**19  # far under any default packet limit, and short as a SQLite transaction
 ROWS_AT_ONCE = 250_000
 KEYS_AT_ONCE = 1000
-Send = Callable[[list[str]], None]
+Send = Callable[[list[str]], object]
 
 
 def inserts(dialect: Dialect, table: str, frame: pl.DataFrame, tail: str = "") -> Iterator[str]:
@@ -32,14 +32,17 @@ def inserts(dialect: Dialect, table: str, frame: pl.DataFrame, tail: str = "") -
             start = end + 3
 
 
-def send(connection: sa.Connection, statements: Iterable[str]) -> None:
-    for statement in statements:
-        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+def send(connection: sa.Connection, statements: Iterable[str]) -> int:
+    """Returns the number of affected rows, as the functions below do."""
+    options = {"no_parameters": True}
+    return sum(
+        connection.exec_driver_sql(each, execution_options=options).rowcount for each in statements
+    )
 
 
-def store(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame, tail: str = "") -> None:
+def store(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame, tail: str = "") -> int:
     """Insert the frame into a live table. `tail` is SQL that ends each statement."""
-    send(connection, inserts(dialect_of(connection), table.name, frame, tail))
+    return send(connection, inserts(dialect_of(connection), table.name, frame, tail))
 
 
 def overwriting(dialect: Dialect, table: sa.Table, columns: Iterable[str]) -> str:
@@ -49,15 +52,17 @@ def overwriting(dialect: Dialect, table: sa.Table, columns: Iterable[str]) -> st
 
 def delete(
     connection: sa.Connection, table: sa.Table, keys: pl.DataFrame, *where: sa.ColumnElement[bool]
-) -> None:
+) -> int:
     """Delete the rows with these keys of one or two columns, by lookups that use the index."""
     *first, last = keys.columns
     conditions = [table.c[name] == sa.bindparam("first") for name in first]
     conditions.append(table.c[last].in_(sa.bindparam("last", expanding=True)))
     statement = sa.delete(table).where(*conditions, *where)
-    for (value,), group in keys.group_by(first) if first else [((None,), keys)]:
-        for part in group.iter_slices(KEYS_AT_ONCE):
-            connection.execute(statement, {"first": value, "last": part[last].to_list()})
+    return sum(
+        connection.execute(statement, {"first": value, "last": part[last].to_list()}).rowcount
+        for (value,), group in (keys.group_by(first) if first else [((None,), keys)])
+        for part in group.iter_slices(KEYS_AT_ONCE)
+    )
 
 
 @contextmanager

@@ -23,7 +23,10 @@ REMEDIES = {
     (1665,): "The procedure needs binlog_format ROW or MIXED; the Python builder does not.",
 }
 # A full disk is reported under many numbers. A quota gives SQLite its "disk I/O error".
-NO_ROOM = re.compile("is full|disk full|no more room|no space left|error 28|disk I/O error", re.I)
+NO_ROOM = re.compile(
+    r"is full|disk full|no more room|no space left|error 28|disk I/O error|into SYS_\w+ failed",
+    re.I,
+)
 
 
 def run(connection: sa.Connection, sql: str, /, **parameters: Any) -> Rows:

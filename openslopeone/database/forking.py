@@ -1,10 +1,12 @@
 """What a process must do, and cannot do, around a fork."""
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from weakref import WeakSet
 
@@ -13,9 +15,10 @@ import sqlalchemy as sa
 from openslopeone.errors import BuildError
 
 LONGEST_WAIT = 5  # seconds; a slower connection is waiting for the network, and holds no lock
+POLARS_WAIT = 2  # seconds, for a task that takes a millisecond
 
 sqlite_engines: WeakSet[sa.Engine] = WeakSet()
-_ran_polars: set[int] = set()  # the processes that had started its threads when they forked
+_had_polars: set[int] = set()  # the processes that had imported it when they forked
 _forking = threading.RLock()
 _connecting: set[int] = set()  # threads
 
@@ -33,7 +36,17 @@ def delaying_forks() -> Iterator[None]:
 
 def can_run_polars() -> bool:
     """Its threads do not survive a fork. A child would wait for them for ever, lock in hand."""
-    return not _ran_polars - {os.getpid()}
+    return not _had_polars - {os.getpid()} or _polars_answers(os.getpid())
+
+
+@cache
+def _polars_answers(_process: int) -> bool:
+    """The parent may only have imported it. Nothing says so, but giving it a task will tell."""
+    task = sys.modules["polars"].LazyFrame({"key": [1, 2]}).group_by("key").len().collect
+    thread = threading.Thread(target=task, daemon=True)
+    thread.start()
+    thread.join(POLARS_WAIT)
+    return not thread.is_alive()
 
 
 def check_polars_can_run() -> None:
@@ -55,10 +68,8 @@ def _before_fork() -> None:
     for engine in list(sqlite_engines):
         if Path(engine.url.database or "").is_file():  # one in memory would be lost
             engine.dispose()
-    for thread in Path("/proc/self/task").glob("*/comm"):
-        with suppress(OSError):  # it has just ended
-            if thread.read_bytes() == b"polars-0\n":
-                _ran_polars.add(os.getpid())
+    if "polars" in sys.modules:
+        _had_polars.add(os.getpid())
 
 
 def _in_child() -> None:

@@ -4,6 +4,8 @@ Events stay apart, each with its strength as its rating, so that a view can come
 time and the purchase after it.
 """
 
+from typing import NamedTuple
+
 import polars as pl
 import sqlalchemy as sa
 
@@ -20,7 +22,14 @@ from openslopeone.schema.layout import Layout
 from openslopeone.values import MEANINGS, UNIT, Meaning
 
 
-def stored_actions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
+class Actions(NamedTuple):
+    """The users' `ratings`, and the weighed `events` of everyone. Stars and totals have none."""
+
+    ratings: pl.DataFrame
+    events: pl.DataFrame | None = None
+
+
+def stored_actions(connection: sa.Connection, layout: Layout) -> Actions:
     """As a file gives them: play counts as counts, and not yet as shares."""
     time = whole(pl.col("time"), 10**6)
     if not layout.meaning.is_opinion:
@@ -28,23 +37,29 @@ def stored_actions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
         return _actions(events, layout.meaning, layout.kinds)
     schema = {"user": ID_DTYPES[layout.user_ids], "item": ID_DTYPES[layout.item_ids]}
     schema |= {"rating": pl.Float64(), "time": pl.Float64()}
-    sql = (
-        f"SELECT user_id, item_id, rating * 1e0, rated_at * 1e0 FROM ({ratings_sql(layout)}) rated"
+    rated = ratings_sql(layout)
+    sql = sa.text(f"SELECT user_id, item_id, rating * 1e0, rated_at * 1e0 FROM ({rated}) rated")
+    return Actions(
+        read_frame(connection, sql, schema).with_columns(whole(pl.col("rating"), UNIT), time)
     )
-    ratings = read_frame(connection, sa.text(sql), schema)
-    return ratings.with_columns(whole(pl.col("rating"), UNIT), time)
 
 
-def loaded_actions(loaded: LoadedRatings, kinds: KindWeights) -> pl.DataFrame:
-    meaning = MEANINGS[loaded.values]
-    if loaded.log is None or not meaning.has_kinds:
-        return loaded.frame
-    return _actions(as_events(loaded.log), meaning, kinds)
+def loaded_actions(loaded: LoadedRatings, kinds: KindWeights) -> Actions:
+    if loaded.log is None:
+        return Actions(loaded.frame)
+    absent = {
+        name: pl.lit(None, pl.String) for name in ("visitor", "basket") if name not in loaded.log
+    }
+    events = as_events(loaded.log).with_columns(**absent)
+    events = events.with_columns(pl.when(pl.col("user").is_null()).then("visitor"))
+    return _actions(events, MEANINGS[loaded.values], kinds)
 
 
-def _actions(events: pl.DataFrame, meaning: Meaning, kinds: KindWeights) -> pl.DataFrame:
+def _actions(events: pl.DataFrame, meaning: Meaning, kinds: KindWeights) -> Actions:
     """The users' play counts, or those of their events that still stand."""
-    events = weighed(events.drop_nulls("user"), kinds)
+    events = weighed(events, kinds)
+    theirs = events.drop_nulls("user")
     if meaning.is_count:
-        return summarise(events, meaning)
-    return standing(events, meaning).select(*PAIR, rating=whole(STRENGTH, UNIT), time="time")
+        return Actions(summarise(theirs, meaning), events)
+    rating = whole(STRENGTH, UNIT)
+    return Actions(standing(theirs, meaning).select(*PAIR, rating=rating, time="time"), events)

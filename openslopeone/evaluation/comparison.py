@@ -6,13 +6,14 @@ from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from openslopeone.errors import InputError
 from openslopeone.evaluation import peers
 from openslopeone.evaluation.methods import Answers
 from openslopeone.evaluation.trial import Trial
 from openslopeone.model.ratings import positions
-from openslopeone.model.score.shortlists import Shortlists
+from openslopeone.model.score.lists import filled_lists
 
 ALS = "ALS (implicit, best of 2)"
 EASE = "EASE (best of 4)"
@@ -76,11 +77,11 @@ def answers(trial: Trial, fit: Callable[[], peers.Peer]) -> Answers:
     peer, catalogue = fit(), len(trial.trained.item_ids)
     asking = trial.users.user_ids
     own_rows = positions(asking, trial.trained.user_ids.cast(asking.dtype))
-    lists = Shortlists(trial.seen, min(trial.k, catalogue), trial.allowed)
+    places = min(trial.k, catalogue)
+    items, best = np.zeros((len(asking), places), int), np.full((len(asking), places), -np.inf)
     histories = trial.users.by_user[:, :catalogue]
     from_histories = peer.from_histories if trial.by_action else None
     known = np.flatnonzero(np.diff(histories.indptr) if from_histories else own_rows >= 0)
-    places = lists.item.shape[1]
     warm = (own_rows[trial.rows] >= 0) & (trial.items < catalogue)
     predicted = np.empty(len(trial.rows))
     size = max(1, BATCH_SCORES // catalogue)
@@ -93,17 +94,18 @@ def answers(trial: Trial, fit: Callable[[], peers.Peer]) -> Answers:
 
         scores[trial.seen[rows][:, :catalogue].tocoo().coords] = -np.inf
         scores[:, ~trial.allowed] = -np.inf
-        best = np.argpartition(-scores, places - 1)[:, :places]
-        order = np.lexsort((best, -np.take_along_axis(scores, best, 1)))
-        lists.item[rows] = np.take_along_axis(best, order, 1)
-        lists.score[rows] = np.take_along_axis(scores, lists.item[rows], 1)
+        items[rows] = np.argpartition(-scores, places - 1)[:, :places]
+        best[rows] = np.take_along_axis(scores, items[rows], 1)
 
+    taken = best > -np.inf
+    found = csr_array((best[taken], (taken.nonzero()[0], items[taken])), shape=trial.seen.shape)
+    lists = [filled_lists(trial.seen, trial.most_liked, trial.k, found)]
     if peer.cold is None or not trial.meaning.is_opinion:
-        return Answers([lists.filled(trial.fill)])
+        return Answers(lists)
     for pair in np.flatnonzero(~warm):
         item = trial.items[pair]
         predicted[pair] = peer.cold(own_rows[trial.rows[pair]], item if item < catalogue else -1)
-    return Answers([lists.filled(trial.fill)], np.clip(predicted, *trial.scale))
+    return Answers(lists, np.clip(predicted, *trial.scale))
 
 
 def _too_large(floats: int) -> str | None:

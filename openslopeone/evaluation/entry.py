@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
+from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.config import Settings
-from openslopeone.evaluation.action_rows import loaded_actions, stored_actions
+from openslopeone.evaluation.action_rows import Actions, loaded_actions, stored_actions
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.measure import checked_options, evaluate
 from openslopeone.evaluation.report import Evaluation
@@ -31,25 +32,31 @@ def evaluate_source(
     # The settings come from the database only if the ratings do.
     known: State | Settings = store.settings
     layout: Layout | Settings = store.settings
+    descriptions = None
     if source is None:
         with store.database.session() as connection:
             known = store.state(connection)
             layout = known.layout
-            frame = stored_actions(connection, layout)
-        if MEANINGS[given.get("values", layout.values)].has_kinds and layout.meaning.has_number:
+            frame, events = stored_actions(connection, layout)
+            descriptions = read_descriptions(connection, layout)
+        asked = MEANINGS[options.get("values") or layout.meaning.name]
+        if asked is not layout.meaning:
+            events = None
+        if asked.has_kinds and layout.meaning.has_number:
             frame = frame.with_columns(rating=pl.lit(UNIT, pl.Int64))  # each becomes a purchase
     names = ("scale", "exclude_top", "max_user_ratings")
     given = {name: getattr(known, name) for name in names if getattr(known, name)} | given
     scale, kinds = checked_options(given)["scale"], layout.kinds or ()
     values: Values | None = given.get("values") or layout.values or ("ratings" if scale else None)
 
-    def read(rows: Source) -> tuple[pl.DataFrame, Values]:
+    def read(rows: Source) -> tuple[Actions, Values]:
         loaded = read_ratings(
             rows, values=values, scale=scale, guest=layout.guest_id, kinds=kinds, **reading
         )
         return loaded_actions(loaded, kinds), loaded.values
 
     if source is not None:
-        frame, values = read(source)
+        (frame, events), values = read(source)
     given["values"] = values
-    return evaluate(frame, test=None if test is None else read(test)[0], **given)
+    held_out = None if test is None else read(test)[0].ratings
+    return evaluate(frame, test=held_out, events=events, descriptions=descriptions, **given)

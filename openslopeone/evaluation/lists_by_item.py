@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 
 from openslopeone.evaluation.methods import Answers
 from openslopeone.evaluation.trial import Trial
 from openslopeone.model.arrays import Array
 from openslopeone.model.pairs import blocks, most_pairs
 from openslopeone.model.score import lists
-from openslopeone.model.score.shortlists import Batch, Index, Shortlists
-from openslopeone.model.score.terms import Terms
-from openslopeone.values import UNIT
+from openslopeone.model.selection import largest_per_row
 
 COSINE = "cosine item-kNN"
 ITEM_METHODS = ("neighbors", "popular", COSINE)
@@ -47,28 +45,23 @@ def choose_queries(trial: Trial) -> Queries:
 def by_item(trial: Trial, method: str, queries: Queries) -> Answers:
     """A list for each query. The user's own items are left out, since they could never hit."""
     items, seen, _ = queries
-    k, allowed = trial.k, trial.allowed
-    if method == COSINE:
-        return Answers([_cosine_lists(trial, queries)])
-    if method == "popular":
-        return Answers(list(lists.popular_lists(seen, trial.fill, limit=k, allowed=allowed)))
-    model, catalogue = trial.neighbors, seen.shape[1]
-    return Answers(
-        list(lists.item_lists(items, catalogue, model, limit=k, allowed=allowed, exclude=seen))
-    )
+    if method == "neighbors":
+        return Answers(trial.lists_by_item(items, seen))
+    scores = _cosines(trial, queries) if method == COSINE else None
+    return Answers([lists.filled_lists(seen, trial.most_liked, trial.k, scores)])
 
 
-def _cosine_lists(trial: Trial, queries: Queries) -> Batch:
-    """Items by their co-raters with the query, over the geometric mean of their own raters."""
-    catalogue, raters, trained = queries.seen.shape[1], trial.popularity.times, trial.trained
-    asked = lists.one_each(queries.items, catalogue)
-    sources = np.unique(queries.items[queries.items < len(raters)])
-    by_source, by_user = lists.pattern(trained.by_item)[sources], lists.pattern(trained.by_user)
-    best = Shortlists(queries.seen, trial.k, trial.allowed)
+def _cosines(trial: Trial, queries: Queries) -> csr_array:
+    """Each query's best items by their co-raters, over the geometric mean of their own raters."""
+    raters, trained = trial.popularity.times, trial.trained
+    asked = lists.one_each(queries.items, queries.seen.shape[1])[:, : len(raters)]
+    by_item, by_user = lists.pattern(trained.by_item), lists.pattern(trained.by_user)
+    sources = np.unique(asked.indices)
+    depth = trial.k + np.diff(queries.seen.indptr).max() + trial.options["exclude_top"]
+    best = [csr_array((0, len(raters)))]
     for block in blocks(most_pairs(trained)[sources], COSINES_AT_ONCE):
-        shared = (by_source[block.start : block.stop] @ by_user).tocoo()
-        first, second = sources[block.start + shared.row], shared.col
-        cosine = shared.data / np.sqrt(raters[first] * raters[second])
-        terms = Terms(first, second, np.zeros(len(first)), cosine * UNIT)
-        best.add([(asked, Index.of(terms, catalogue))])
-    return best.filled(trial.fill)
+        some = sources[block.start : block.stop]
+        shared = (by_item[some] @ by_user).astype(float)
+        shared.data /= np.sqrt(raters[some].repeat(np.diff(shared.indptr)) * raters[shared.indices])
+        best.append(largest_per_row(shared, depth))
+    return asked[:, sources] @ vstack(best, format="csr")

@@ -28,17 +28,23 @@ log = logging.getLogger("openslopeone")
 
 
 def evaluate(
-    frame: pl.DataFrame, *, test: pl.DataFrame | None = None, **given: Unpack[EvaluationOptions]
+    frame: pl.DataFrame,
+    *,
+    test: pl.DataFrame | None = None,
+    events: pl.DataFrame | None = None,
+    descriptions: pl.DataFrame | None = None,
+    **given: Unpack[EvaluationOptions],
 ) -> Evaluation:
     """Learn from some of the ratings, and measure each method's top `k` on the rest.
 
     Frames have user, item, rating (in ten-thousandths) and perhaps time (in microseconds). An
     event's rating is its strength, and only events may repeat a pair. A `test` frame takes the
-    place of `split` and `test_size`.
+    place of `split` and `test_size`. The weighed `events` behind the frame, guests' too, and the
+    items' `descriptions` teach the model as they do in a build.
     """
     options = checked_options(given)
     split, against_time, parts = _split(frame, test, options)
-    trial = Trial.of(parts, split, options)
+    trial = Trial.of(parts, split, options, events, descriptions)
     names, skipped = choose_methods(trial)
     measure = partial(_measure_by_user, trial)
     results = [measure(name, partial(by_user, trial, name)) for name in names]

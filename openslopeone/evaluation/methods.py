@@ -12,8 +12,9 @@ from openslopeone.model.kernel import in_threads
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import lists
+from openslopeone.model.score.classic import classic_lists
+from openslopeone.model.score.lists import Batch
 from openslopeone.model.score.predictions import predict
-from openslopeone.model.score.shortlists import Batch, Fill
 from openslopeone.model.score.terms import BLOCK_PAIRS
 from openslopeone.options import Method
 
@@ -51,22 +52,22 @@ def choose_methods(trial: Trial) -> tuple[list[str], list[Skipped]]:
 def by_user(trial: Trial, name: str) -> Answers:
     """One of our methods' list for each question and, for ratings, its predictions."""
     trained, users, seen = trial.trained, trial.users, trial.seen
-    k, allowed, most = trial.k, trial.allowed, trial.options["max_user_ratings"]
+    k, most = trial.k, trial.options["max_user_ratings"]
     if name in ("popular", "trending"):
-        fill = trial.fill if name == "popular" else Fill.of(trial.neighbors.trends.trend)
-        return Answers(list(lists.popular_lists(seen, fill, limit=k, allowed=allowed)))
+        catalogue = trial.most_liked if name == "popular" else trial.trending
+        return Answers([lists.filled_lists(seen, catalogue, k)])
     method = cast(Method, name)
     if method == "neighbors":
-        batches = lists.neighbor_lists(users, trial.neighbors, limit=k, allowed=allowed, seen=seen)
+        batches = trial.lists_by_user()
     else:
-        batches = lists.classic_lists(
-            method, trained, users, trial.fill, limit=k, allowed=allowed, max_user_ratings=most
-        )
+        batches = [
+            classic_lists(method, trained, users, trial.most_liked, limit=k, max_user_ratings=most)
+        ]
     if not trial.meaning.is_opinion:
-        return Answers(list(batches))
-    weights, rows, items = trial.rating_weights, trial.rows, trial.items
+        return Answers(batches)
+    weights, rows, items = trial.model.weights, trial.rows, trial.items
     return Answers(
-        list(batches), predict(method, trained, weights, users, rows, items, scale=trial.scale)
+        batches, predict(method, trained, weights, users, rows, items, scale=trial.scale)
     )
 
 

@@ -1,6 +1,6 @@
 """Measures of lists and of predicted ratings."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 
 from openslopeone.evaluation.report import RatingError
 from openslopeone.model.arrays import Array
-from openslopeone.model.score.shortlists import Batch
+from openslopeone.model.learn.fitting import hits, ndcg
+from openslopeone.model.score.lists import Batch
 
 MAX_BUCKETS = 11  # half stars from 0 to 5, or whole marks from 0 to 10, stay apart
 
@@ -20,27 +21,16 @@ class ListQuality(NamedTuple):
     popularity: float
 
 
-def list_quality(lists: Iterable[Batch], relevant: csr_array, times: Array, k: int) -> ListQuality:
-    """Over the rows with a relevant item. `times` counts each known item's training ratings.
-
-    nDCG has binary gains: a hit in place p is worth 1 / log2(p + 1), and a row's sum is divided
-    by the most that its relevant items could earn in k places.
-    """
-    wanted = np.diff(relevant.indptr)
-    discounts = 1 / np.log2(np.arange(min(k, relevant.shape[1])) + 2)
-    ideal = np.concatenate([[0], discounts.cumsum()])[np.minimum(wanted, len(discounts))]
-    ndcg = recall = 0.0
-    listed = np.zeros(len(times), np.int64)
-    for batch in lists:
-        row, item = batch.row, batch.item
-        if len(row):
-            hit = relevant[row, item]
-            ndcg += float((discounts[batch.place[hit]] / ideal[row[hit]]).sum())
-            recall += float((1 / wanted[row[hit]]).sum())
-            listed += np.bincount(item[wanted[row] > 0], minlength=len(times))
-    users = max(1, int(np.count_nonzero(wanted)))
-    popularity = int(listed @ times) / max(1, int(listed.sum()))
-    return ListQuality(ndcg / users, recall / users, float(np.mean(listed > 0)), popularity)
+def list_quality(lists: Sequence[Batch], relevant: csr_array, times: Array, k: int) -> ListQuality:
+    """Over the rows with a relevant item. `times` counts each known item's training ratings."""
+    wanted, (rows, places) = np.diff(relevant.indptr), hits(lists, relevant)
+    recall = float((1 / wanted[rows]).sum()) / max(1, int(np.count_nonzero(wanted)))
+    shown = np.concatenate([[], *(batch.item[wanted[batch.row] > 0] for batch in lists)])
+    listed = np.bincount(shown.astype(int), minlength=len(times))[: len(times)]
+    popularity = int(listed @ times) / max(1, len(shown))
+    return ListQuality(
+        ndcg(rows, places, wanted, k), recall, float(np.mean(listed > 0)), popularity
+    )
 
 
 def rating_error(predicted: Array, truth: Array) -> RatingError:

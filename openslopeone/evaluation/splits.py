@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from openslopeone.errors import InputError
+from openslopeone.model.learn.fitting import is_held_out
 from openslopeone.values import UNIT, Meaning
 
 PAIR = ["user", "item"]
@@ -26,6 +27,7 @@ class Division(NamedTuple):
     test: pl.DataFrame
     repeats: int = 0
     past: pl.DataFrame | None = None
+    cut: int | None = None  # in a split by time, the first time that is held out
 
 
 def actions(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
@@ -49,7 +51,7 @@ def against_time(frame: pl.DataFrame, test_size: float) -> str | None:
         return reason
     if times.count() < 1.5 * test_size * len(times):
         return f"only {times.count():,} of the {len(times):,} rows have a time"
-    is_late = pl.col("time") >= _cut(times, test_size)
+    is_late = _is_late(frame, test_size)
     if not test_size / 2 <= len(frame.filter(is_late)) / len(frame) <= (1 + test_size) / 2:
         return "too many rows have the same time"
     earliest = pl.col("time").fill_null(-(2**62)).min().over("user")
@@ -74,7 +76,7 @@ def hold_out(
         )
     past, at, is_new = _in_order(frame, meaning, seed), pl.col("at"), pl.col("is_new")
     if split == "time":
-        is_hidden = is_held = (pl.col("time") >= _cut(past["time"], test_size)).fill_null(False)
+        is_hidden = is_held = pl.lit(_is_late(past, test_size))
         stop = at.min().over("user", "time")  # actions at one instant do not see each other
     else:
         # As in research papers: the last two actions are not learned from, and the last is asked.
@@ -85,8 +87,9 @@ def hold_out(
         is_hidden, stop = is_held.any().over("user") & (at >= before_last), at
     held = past.with_columns(stop=stop).filter(is_held)
     test = held.filter(is_new).select(*COLUMNS, "start", "stop")
+    cut = held.select(pl.col("time").min()).item() if split == "time" else None
     train = merged(past.filter(~is_hidden).select(COLUMNS), meaning)
-    return Division(train, test, len(held) - len(test), past.select(COLUMNS))
+    return Division(train, test, len(held) - len(test), past.select(COLUMNS), cut)
 
 
 def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Division:
@@ -107,11 +110,8 @@ def _no_order(times: pl.Series) -> str | None:
     return "all the times are equal" if times.min() == times.max() else None
 
 
-def _cut(times: pl.Series, test_size: float) -> int:
-    """The first held-out time. Rows at one instant stay together, and untimed rows are oldest."""
-    timed = times.drop_nulls().sort().to_numpy()
-    starts = np.flatnonzero(np.diff(timed)) + 1
-    return int(timed[starts[np.abs(len(timed) - starts - test_size * len(times)).argmin()]])
+def _is_late(frame: pl.DataFrame, test_size: float) -> pl.Series:
+    return pl.Series(is_held_out(np.fmax(frame["time"].to_numpy(), -np.inf), test_size))
 
 
 def shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:

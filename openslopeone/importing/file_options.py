@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Protocol, TypedDict
 
+from openslopeone.item_fields import ITEM_FIELDS
 from openslopeone.options import Choice, Option, Switch
 
 
@@ -60,12 +61,10 @@ class ImportOptions(RatingFileOptions, total=False):
     replace: Annotated[bool, Switch("Replace the stored play counts.", False)]
 
 
-class ItemFileOptions(FileOptions, total=False):
-    """How to read a file of items."""
-
-    title_column: Annotated[Column | None, _COLUMN]
-    category_column: Annotated[Column | None, _COLUMN]
-    hidden_column: Annotated[Column | None, _COLUMN]
-    image_column: Annotated[Column | None, _COLUMN]
-    available_column: Annotated[Column | None, _COLUMN]
-    boost_column: Annotated[Column | None, _COLUMN]
+# How to read a file of items: `title_column` and the like, one for each field.
+ItemFileOptions: Any = TypedDict(  # type: ignore[misc]
+    "ItemFileOptions",
+    FileOptions.__annotations__
+    | {f"{field.role}_column": Annotated[Column | None, _COLUMN] for field in ITEM_FIELDS},
+    total=False,
+)

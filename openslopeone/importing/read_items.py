@@ -1,6 +1,8 @@
 """Reading a catalogue: titles, categories, images, and which items may be listed."""
 
-from typing import NamedTuple, Unpack
+from collections.abc import Iterator
+from itertools import chain
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -18,9 +20,10 @@ from openslopeone.importing.file_options import ItemFileOptions, Source
 from openslopeone.importing.formats.sources import open_table
 from openslopeone.importing.import_report import ImportReport
 from openslopeone.importing.table import Check, Table
-from openslopeone.limits import MAX_BOOST, MAX_CATEGORY_LENGTH, MAX_IMAGE_LENGTH, MAX_TITLE_LENGTH
-from openslopeone.options import complete
-from openslopeone.values import UNIT, Rule
+from openslopeone.item_fields import ITEM_FIELDS, ItemField
+from openslopeone.limits import MAX_CATEGORY_LENGTH
+from openslopeone.options import Category, Number, Switch, Text, complete
+from openslopeone.values import UNIT
 
 _IF_UNEVEN = 'a title with an unquoted comma must be put in quotes, as in "Up, Down and Away"'
 _FLAGS = dict.fromkeys(["true", "t", "yes", "y", "instock", "backorder", "onbackorder"], True)
@@ -44,51 +47,52 @@ _categories = (
     .list.unique(maintain_order=True)
 )
 _image = pl.col("image").str.replace(r"(?s)(\||, ).*", "").str.replace_all("\\,", ",", literal=True)
-_FIELDS = {
-    "title": pl.col("title").str.replace_all("\xa0", " "),
-    "category": _categories.alias("categories"),
-    "hidden": _flag("hidden"),
-    "image": _image,
-    "available": _flag("available"),
-    "boost": (pl.col("units") / UNIT).alias("boost"),
-}
-_LENGTHS = {
-    "title": ("the title", pl.col("title").str.len_chars(), MAX_TITLE_LENGTH),
-    "image": ("the image", _image.str.len_chars(), MAX_IMAGE_LENGTH),
-    "category": (
-        "a category in",
-        _categories.list.eval(pl.element().str.len_chars()).list.max(),
-        MAX_CATEGORY_LENGTH,
-    ),
-}
+# How the text of a cell is tidied, where that takes more than its field's type says.
+_TIDIED = {"title": pl.col("title").str.replace_all("\xa0", " "), "image": _image}
+
+
+def _value(field: ItemField) -> pl.Expr:
+    """A field's value, from the cell of its role. Numbers have been read into its `_units`."""
+    if isinstance(field.option, Category):
+        return _categories
+    if isinstance(field.option, Switch):
+        return _flag(field.role)
+    if isinstance(field.option, Number):
+        return pl.col(f"{field.role}_units") / UNIT
+    return _TIDIED.get(field.role, pl.col(field.role))
 
 
 class LoadedItems(NamedTuple):
-    """`frame` has one row for each `item`, sorted, and those of `title`, `categories`, `hidden`,
-    `image`, `available` and `boost` that the source has. Where it says nothing, they are null."""
+    """`frame` has one row for each `item`, sorted, and those of the `ItemFields` that the source
+    has. Where it says nothing, they are null."""
 
     frame: pl.DataFrame
     report: ImportReport
 
 
-def read_items(
-    source: Source, *, items: StoredIds = UNDECIDED, **given: Unpack[ItemFileOptions]
-) -> LoadedItems:
+def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) -> LoadedItems:
     """Read a source. Of an item's repeated rows, the last cell that is not blank wins."""
-    options = complete(ItemFileOptions, given)
+    options: Any = complete(ItemFileOptions, given)
     wanted = names.Wanted(names.CATALOGUE, names.CATALOGUE_EXPORTS, options, 2, _IF_UNEVEN)
     with open_table(source, wanted) as table:
         columns, blocks = item_columns(table, wanted), []
-        boosts = NumberReader(counts=False, from_text=table.from_text)
         for block in table.cells(columns):
             block = block.with_columns(pl.when(~is_blank(pl.col(r))).then(r) for r in columns)
             block = _from_properties(table, block) if "property" in columns else block
-            blocks.append(boosts.read(block, "boost") if "boost" in columns else block)
+            blocks.append(block)
         rows = _from_export(table, pl.concat(blocks))
-        rows = table.screen(rows, _checks(rows.columns, items), options["skip_bad_rows"])
+        fields = [field for field in ITEM_FIELDS if field.role in rows.columns]
+        checks = [*id_checks("item", items.type), *chain.from_iterable(map(_checks, fields))]
+        rows = table.screen(rows, checks, options["skip_bad_rows"])
+        for field in fields:
+            if isinstance(field.option, Number):
+                rows = NumberReader(counts=False, from_text=table.from_text).read(rows, field.role)
+                checks = number_checks(field.role, [field.option.rule], required=False)
+                rows = table.screen(rows, checks, options["skip_bad_rows"])
+                rows = rows.rename({"units": f"{field.role}_units"})
         table.require_rows(rows)
-    fields = [field for role, field in _FIELDS.items() if role in rows.columns]
-    rows = rows.select(typed_ids(table, rows["item"], items), *fields)
+    values = {field.name: _value(field) for field in fields}
+    rows = rows.select(typed_ids(table, rows["item"], items), **values)
     if "price" in columns and "title" in columns:  # in order lines, the usual title wins
         rows = rows.sort(pl.len().over("item", "title"), maintain_order=True)
     frame = rows.group_by("item").agg(pl.all().drop_nulls().last()).sort("item")
@@ -117,7 +121,7 @@ def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(available=pl.coalesce(draft, stock, "published"))
     if "product" in has:  # a product's first row describes all its variants, which may lack SKUs
         rows = rows if "item" in has else rows.with_columns(item=pl.lit(None, pl.String))
-        shared = [pl.col(role) for role in _FIELDS if role in rows.columns]
+        shared = [pl.col(field.role) for field in ITEM_FIELDS if field.role in rows.columns]
         rows = rows.with_columns(cell.drop_nulls().first().over("product") for cell in shared)
         rows = rows.with_columns(item=pl.coalesce(item, item.max().over("product"), "product"))
     if {"price", "buyer"} <= has:  # a free row with no buyer has a remark, such as "damaged"
@@ -126,18 +130,24 @@ def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
     return rows
 
 
-def _checks(roles: list[str], items: StoredIds) -> list[Check]:
-    checks = id_checks("item", items.type)
-    for role in roles:
-        cell = pl.col(role)
-        if role in _LENGTHS:
-            what, length, most = _LENGTHS[role]
-            checks.append((length > most, f"{what} {{{role}}} is over {most} characters"))
-            checks.append((cell.str.contains("\0"), f"the {role} {{{role}}} holds a NUL character"))
-        if role in ("hidden", "available"):
-            cause = f"{role} is {{{role}}}, not true, false, yes, no or a number"
-            checks.append((cell.is_not_null() & _flag(role).is_null(), cause))
-    if "boost" in roles:
-        rule = Rule(0, MAX_BOOST, f"is not from 0 to {MAX_BOOST:,}")
-        checks += number_checks("boost", [rule], required=False)
-    return checks
+def _checks(field: ItemField) -> Iterator[Check]:
+    role, option, value = field.role, field.option, _value(field)
+    cell, shown = pl.col(role), f"{{{role}}}"
+    if isinstance(option, Switch):
+        yield (
+            cell.is_not_null() & value.is_null(),
+            f"{role} is {shown}, not true, false, yes, no or a number",
+        )
+    if isinstance(option, Text):
+        yield (
+            value.str.len_chars() > option.longest,
+            f"the {role} {shown} is over {option.longest} characters",
+        )
+    if isinstance(option, Category):
+        longest = value.list.eval(pl.element().str.len_chars()).list.max()
+        yield (
+            longest > MAX_CATEGORY_LENGTH,
+            f"a category in {shown} is over {MAX_CATEGORY_LENGTH} characters",
+        )
+    if isinstance(option, Text | Category):
+        yield cell.str.contains("\0"), f"the {role} {shown} holds a NUL character"

@@ -8,6 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone import installing
+from openslopeone.catalogue.items import linked_names
 from openslopeone.catalogue.load_items import store_items
 from openslopeone.config import Settings
 from openslopeone.database.fetch import ID_DTYPES, read_frame
@@ -16,7 +17,7 @@ from openslopeone.history.load_ratings import Merge
 from openslopeone.history.write import check_writable
 from openslopeone.ids import IdType
 from openslopeone.importing.fields.identifiers import StoredIds, as_whole
-from openslopeone.importing.file_options import ImportOptions, ItemFileOptions, Source
+from openslopeone.importing.file_options import ImportOptions, Source
 from openslopeone.importing.import_report import ImportReport
 from openslopeone.importing.read_items import read_items
 from openslopeone.importing.read_ratings import read_ratings
@@ -71,16 +72,16 @@ def import_ratings(store: Store, source: Source, options: ImportOptions) -> Impo
     return report
 
 
-def import_items(store: Store, source: Source, options: ItemFileOptions) -> ImportReport:
+def import_items(store: Store, source: Source, options: dict[str, Any]) -> ImportReport:
     target = _open_target(store)
     frame, report = read_items(source, items=target.items, **options)
-    if products := target.state.layout.products:
-        frame = frame.select("item", pl.col("^(hidden|boost)$"))
-        only = (
-            f"Items are described by your table {products.name!r}, so only hidden and boost apply."
-        )
+    products = target.state.layout.products
+    if products and (linked := [n for n in linked_names(target.state.layout) if n in frame]):
+        frame = frame.drop(linked)
+        fields = ", ".join(linked)
+        only = f"Items are described by your table {products.name!r}, which gives their {fields}."
         if frame.width == 1:
-            raise ConfigError(f"{only} The source has neither.")
+            raise ConfigError(f"{only} The source has nothing else.")
         report = replace(report, warnings=(*report.warnings, only))
     layout = _settle_layout(store.overridden(item_ids=_id_type(frame["item"])), target.state.layout)
     with store.database.session() as connection:

@@ -1,9 +1,11 @@
 """Compiling inner loops, and running them on every core."""
 
+import hashlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -23,8 +25,13 @@ class SharedCache(FunctionCache):
     """Numba's cache on disk, used by one process at a time.
 
     Without the lock, two processes that compile for different types choose the same file name, and
-    from then on the cache gives one type's code for the other's.
+    from then on the cache gives one type's code for the other's. Numba has no public way to change
+    its cache, so pyproject.toml sets an upper bound on it.
     """
+
+    def _index_key(self, *arguments: Any) -> Any:
+        """Numba notices a change to a kernel's own file, but not to a helper in another."""
+        return (*super()._index_key(*arguments), _digest_of_source())
 
     def load_overload(self, *arguments: Any) -> Any:
         with suppress(OSError), self._lock():
@@ -36,6 +43,14 @@ class SharedCache(FunctionCache):
 
     def _lock(self) -> BaseFileLock:
         return FileLock(Path(self.cache_path, "kernels.lock"), timeout=60)
+
+
+@cache
+def _digest_of_source() -> str:
+    """Of all that a kernel can call or read."""
+    folder = Path(__file__).parent
+    files = [*sorted(folder.rglob("*.py")), folder.parent / "values.py"]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 def kernel(function: F) -> F:

@@ -31,7 +31,7 @@ def locally(task: Callable[..., R], shared: tuple[Any, ...], runs: list[range]) 
     return in_threads(lambda run: task(*shared, run), runs)
 
 
-class Means(NamedTuple):
+class TrainingResources(NamedTuple):
     """What learning may use. None of it changes the result.
 
     `memory` bounds the bytes that a regression works in. Steps that do not depend on each other

@@ -4,7 +4,6 @@ All of them read a few rows by an index, except for the search through titles an
 """
 
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
+from openslopeone.item_fields import split_categories
 from openslopeone.schema import tables
 from openslopeone.schema.linked import quote
 from openslopeone.schema.state import State
@@ -63,9 +63,9 @@ def cards(connection: sa.Connection, state: State, given: Iterable[Id]) -> list[
         return list(run(connection, sql, ids=json.dumps(list(set(ids)), ensure_ascii=False)))
 
     categories: dict[Id, list[str]] = {each: [] for each in ids}
-    if layout.products and layout.products.category:
+    if layout.linked("category"):
         for each, cell in read(f"CAST({detail_sql(layout, 'category', item)} AS CHAR)"):
-            categories[each] = [name.strip() for name in re.findall("[^|,]+", cell or "")]
+            categories[each] = split_categories(cell)
     else:
         for each, name in read("category", f"JOIN {tables.categories} c ON c.item_id = {item}"):
             categories[each].append(name)
@@ -112,9 +112,9 @@ def search(connection: sa.Connection, state: State, text: str, limit: int) -> li
     popular = f"AND times_rank <= {SEARCHED_FIRST} ORDER BY times_rank"
     title = detail_sql(layout, "title", "s.item_id")
     found += matching(f"{tables.item_stats} s", "s.item_id", title, popular)
-    if len(found) < limit and products and products.title:
+    if len(found) < limit and products and products.column("title"):
         table = quote(products.schema, products.table)
-        found += matching(table, quote(products.id), quote(products.title))
+        found += matching(table, quote(products.id), quote(products.column("title")))
     elif len(found) < limit:
         found += matching(tables.items.name, "item_id", "title")
     return cards(connection, state, list(dict.fromkeys(found))[:limit])

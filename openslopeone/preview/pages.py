@@ -7,11 +7,12 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
+from openslopeone import list_kinds
 from openslopeone.errors import InputError, NotBuiltError, SchemaError
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.preview import lookups, overview, snippets
+from openslopeone.preview import lookups, overview
 from openslopeone.preview.lookups import Card
-from openslopeone.preview.snippets import ListCall, ListNames
+from openslopeone.preview.snippets import ListCall
 from openslopeone.results import Recommendation
 from openslopeone.schema.state import State
 
@@ -42,7 +43,7 @@ class Pages:
 
     def overview(self, _: State, __: QueryParams) -> Context:
         status, coverage = self.oso.status(), None
-        trending = self._shelf(snippets.TRENDING, limit=SHORT)
+        trending = self._shelf(list_kinds.TRENDING, limit=SHORT)
         if not trending.problem:
             # It takes many lists, so it is measured once for each model.
             model = status.built_at, status.refreshed_at
@@ -65,8 +66,8 @@ class Pages:
         (card,) = self.store.call(lookups.cards, [query.get("id", "")])
         return {
             "item": card,
-            "related": self._shelf(snippets.BY_ITEM, card.id, limit=SHORT),
-            "together": self._shelf(snippets.BY_BASKET, [card.id], limit=SHORT),
+            "related": self._shelf(list_kinds.BY_ITEM, card.id, limit=SHORT),
+            "together": self._shelf(list_kinds.BY_BASKET, [card.id], limit=SHORT),
             "has_baskets": self.store.call(lookups.has_baskets),
         }
 
@@ -74,7 +75,7 @@ class Pages:
         user = state.layout.user(query.get("id", ""))
         history = self.store.call(lookups.history, user, LONG)
         cards = self.store.call(lookups.cards, [row.item_id for row in history])
-        listed = self._shelf(snippets.BY_USER, user, limit=8)
+        listed = self._shelf(list_kinds.BY_USER, user, limit=8)
         reasons = {
             card.id: [r for r in self.oso.explain(user, card.id).reasons if r.contribution > 0]
             for _, card in listed.rows
@@ -85,7 +86,7 @@ class Pages:
             "history": list(zip(history, cards, strict=True)),
             "listed": listed,
             "reasons": reasons,
-            "again": self._shelf(snippets.AGAIN, user, limit=4) if buys else None,
+            "again": self._shelf(list_kinds.AGAIN, user, limit=4) if buys else None,
         }
 
     def try_it(self, state: State, query: QueryParams) -> Context:
@@ -107,12 +108,12 @@ class Pages:
             "picks": picks,
             "ids": ids,
             "found": self.store.call(lookups.search, text, 8) if text else None,
-            "visitor": self._shelf(snippets.BY_RATINGS, ratings, limit=8, **options),
-            "cart": ids["cart"] and self._shelf(snippets.BY_BASKET, ids["cart"], limit=4),
+            "visitor": self._shelf(list_kinds.BY_RATINGS, ratings, limit=8, **options),
+            "cart": ids["cart"] and self._shelf(list_kinds.BY_BASKET, ids["cart"], limit=4),
         }
 
-    def _shelf(self, names: ListNames, subject: Any = None, **options: Any) -> Shelf:
-        call = ListCall(names, subject, options)
+    def _shelf(self, kind: list_kinds.ListKind, subject: Any = None, **options: Any) -> Shelf:
+        call = ListCall(kind, subject, options)
         try:
             listed = call.answer(self.oso)
         except NotBuiltError as error:

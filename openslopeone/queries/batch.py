@@ -9,7 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.database.driver import binding_lists
 from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.history.pack import fetch_packed, pack_events, packed_frame, unpack
@@ -22,8 +22,7 @@ from openslopeone.limits import MAX_COUNT
 from openslopeone.model.combine import on_items
 from openslopeone.model.constants import Scoring
 from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import item_lists, neighbor_lists, pattern
-from openslopeone.model.score.shortlists import Batch
+from openslopeone.model.score.lists import Batch, item_lists, neighbor_lists, pattern
 from openslopeone.model.weights import ListModel, Neighbors, Trends
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import CANDIDATE, shaped
@@ -57,7 +56,7 @@ class StoredModel:
         # An item that a refresh has dropped is not listed, but it can still be someone's seed.
         seeds = pairs.select(item_id=pl.col("item_id1").unique())
         items = items.join(seeds, "item_id", "full", coalesce=True).sort("item_id")
-        items = items.with_columns(pl.col("trend", "prior", "allowed", "visible").fill_null(0))
+        items = items.with_columns(pl.col("trend", "prior", "allowed", "has_page").fill_null(0))
         first, second = (positions(pairs[name], items["item_id"]) for name in pairs.columns[:2])
         kept = np.flatnonzero(second >= 0)
         kept = kept[np.argsort(first[kept], kind="stable")]
@@ -100,7 +99,7 @@ def every_list(
 
     nothing = Batch(*[np.empty(0, int)] * 4)
     if by == "item":
-        shown = np.flatnonzero(items["visible"].to_numpy())
+        shown = np.flatnonzero(items["has_page"].to_numpy())
         yield frame(ids, nothing)
         for batch in item_lists(shown, len(ids), model, limit=limit, allowed=allowed, boost=boost):
             yield frame(ids.gather(shown), batch)
@@ -125,12 +124,12 @@ def every_list(
 
 def _read_items(connection: sa.Connection, state: State, request: ListRequest) -> pl.DataFrame:
     layout, (shape, parameters) = state.layout, shaped(state, request)
-    tests = (" AND ".join(each) for each in (shape.allowed(layout), visible_sql(layout, CANDIDATE)))
+    tests = " AND ".join(shape.allowed(layout)), "COALESCE(ours.hidden, 0) = 0"  # sold out or not
     title = detail_sql(layout, "title", CANDIDATE, joined=True)
     columns = ", ".join([CANDIDATE, "trend, prior, boost", *tests, title])
     sql = f"SELECT {columns} FROM {tables.trends} candidate {join_ours_sql(layout, CANDIDATE)}"
     schema = {"item_id": ID_DTYPES[layout.item_ids]}
-    schema |= dict.fromkeys(("trend", "prior", "boost", "allowed", "visible"), pl.Float64())
+    schema |= dict.fromkeys(("trend", "prior", "boost", "allowed", "has_page"), pl.Float64())
     return read_frame(connection, sa.text(sql), schema | {"title": pl.String()}, **parameters)
 
 

@@ -12,10 +12,11 @@ from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
+from openslopeone.list_kinds import BY_USER
 from openslopeone.model.constants import SCORE_DECIMALS, USER_DAMPING, WEIGHT_DAMPING
 from openslopeone.options import ListRequest
 from openslopeone.queries import scores
-from openslopeone.queries.questions import by_user
+from openslopeone.queries.questions import ask
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.results import Explanation, Prediction, Reason
 from openslopeone.schema.layout import Layout
@@ -42,7 +43,7 @@ def predict(
 def explain(
     connection: sa.Connection, state: State, user: Id | None, item: Id, request: ListRequest
 ) -> Explanation:
-    layout, (subject, shape, ids, _) = state.layout, by_user(state, request, user)
+    layout, (subject, shape, ids, _) = state.layout, ask(state, BY_USER, request, user)
     ids["item_id"] = layout.item(item)
     rows = run(connection, _explanation_sql(layout, subject.person, shape), **ids).all()
     if request["method"] == "neighbors":

@@ -10,6 +10,7 @@ from openslopeone.errors import InputError
 from openslopeone.ids import Id
 from openslopeone.kinds import checked_kind
 from openslopeone.limits import MAX_USER_RATINGS
+from openslopeone.list_kinds import ListKind
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.queries.statements import Subject
@@ -27,13 +28,32 @@ class Question(NamedTuple):
     wanted: slice
 
 
-def by_user(state: State, request: ListRequest, user: Id | None) -> Question:
-    return _question(state, request, Subject("history", ":user_id"), user)
-
-
-def by_item(state: State, request: ListRequest, item: Id, user: Id | None) -> Question:
-    subject = Subject("item", item=":item_id")
-    return _question(state, request, subject, user, item_id=state.layout.item(item))
+def ask(
+    state: State, kind: ListKind, request: ListRequest, user: Id | None, about: Any = None
+) -> Question:
+    """`about` is the item, the cart or the history that this kind of list is about."""
+    layout, given = state.layout, {}
+    if (
+        not kind.classic
+        and kind.about != "ratings"
+        and request["method"] not in ("neighbors", "popular")
+    ):
+        raise InputError(
+            f"The {request['method']} method lists by user, by item or by ratings only. "
+            "Leave `method` out for this list."
+        )
+    if kind.about == "item_id":
+        given["item_id"] = layout.item(about)
+    elif kind.about == "item_ids":
+        given["item_ids"] = as_json([layout.item(item) for item in about])
+    elif kind.about == "ratings":
+        check_no_visitor(request)
+        given["ratings"] = _history_as_json(state, about)
+    if kind.seeds == "nothing":
+        request = request | {"fallback": True}
+    elif kind.seeds == "purchases":  # whatever `exclude_top` is set to, they want their own hits
+        request = request | {"method": "neighbors", "exclude_top": request["exclude_top"] or 0}
+    return _question(state, request, Subject.of(kind), user, **given)
 
 
 def visitor_history(given: History) -> list[tuple[Any, Any]]:
@@ -49,11 +69,10 @@ def visitor_history(given: History) -> list[tuple[Any, Any]]:
     ]
 
 
-def by_ratings(state: State, request: ListRequest, history: list[tuple[Any, Any]]) -> Question:
+def _history_as_json(state: State, history: list[tuple[Any, Any]]) -> str:
     layout, meaning, most = state.layout, state.layout.meaning, state.require_model().user_limit
     if len(history) > most:
         raise InputError(f"A visitor may have at most {most:,} ratings (`max_user_ratings`).")
-    check_no_visitor(request)
     rows: dict[object, tuple[Id, float, int, str | None]] = {}
     for place, (given_item, given) in enumerate(history):
         item, value, kind = layout.item(given_item), 1.0, None
@@ -63,26 +82,7 @@ def by_ratings(state: State, request: ListRequest, history: list[tuple[Any, Any]
         elif given is not None or meaning.is_opinion:
             value = meaning.checked(given, state.scale)
         rows[item if meaning.is_opinion else place] = item, value, place, kind
-    subject = Subject("history", given=":ratings")
-    return _question(state, request, subject, None, ratings=as_json(list(rows.values())))
-
-
-def by_basket(state: State, request: ListRequest, items: list[Id], user: Id | None) -> Question:
-    _check_not_classic(request)
-    cart = as_json([state.layout.item(item) for item in items])
-    return _question(state, request, Subject("cart", cart=":cart"), user, cart=cart)
-
-
-def again(state: State, request: ListRequest, user: Id | None) -> Question:
-    """The `exclude_top` setting does not apply: a hit that the user buys is what they want."""
-    _check_not_classic(request)
-    request = request | {"method": "neighbors", "exclude_top": request["exclude_top"] or 0}
-    return _question(state, request, Subject("purchases", ":user_id"), user)
-
-
-def trending(state: State, request: ListRequest, user: Id | None) -> Question:
-    _check_not_classic(request)
-    return _question(state, request | {"fallback": True}, Subject("nothing"), user)
+    return as_json(list(rows.values()))
 
 
 def rank(state: State, request: ListRequest, user: Id | None, items: list[Id]) -> Question:
@@ -121,11 +121,3 @@ def _question(
 
 def _page(request: ListRequest) -> slice:
     return slice(request["offset"], request["offset"] + request["limit"])
-
-
-def _check_not_classic(request: ListRequest) -> None:
-    if request["method"] not in ("neighbors", "popular"):
-        raise InputError(
-            f"The {request['method']} method lists by user, by item or by ratings only. "
-            "Leave `method` out for this list."
-        )

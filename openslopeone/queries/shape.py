@@ -53,7 +53,10 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
     """The shape that a request needs and its parameters, if the model can answer it."""
     layout, method, model = state.layout, request["method"], state.require_model(request["method"])
     if request["min_support"] > 1 and layout.meaning.has_kinds and not model.pair_rows:
-        raise NotBuiltError("`min_support` needs the pair counts. Build with pairs=strongest.")
+        raise NotBuiltError(
+            "`min_support` needs the pair counts, which a build of events writes only if you set "
+            "`pairs` yourself. Run `openslopeone build --pairs strongest` once."
+        )
     depth, exclude_top = request["offset"] + request["limit"], request["exclude_top"]
     parameters: dict[str, Any] = {
         "limit": depth,

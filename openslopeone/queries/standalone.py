@@ -14,6 +14,7 @@ from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.errors import InputError
 from openslopeone.history.event_log import is_long_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
+from openslopeone.list_kinds import LIST_KINDS
 from openslopeone.options import Method
 from openslopeone.queries.shape import NO_FILLER, Shape
 from openslopeone.queries.statements import (
@@ -44,17 +45,13 @@ class Query(NamedTuple):
     method: Method = "neighbors"
 
 
-BY_USER, BY_ITEM = Subject("history", user=":user_id"), Subject("item", item=":item_id")
 QUERIES = {
-    "recommend_by_user": Query("The default list for a user", BY_USER),
-    "recommend_by_item": Query("The default list for an item", BY_ITEM),
-    "recommend_by_basket": Query(
-        "What goes with a JSON array of ids", Subject("cart", cart=":item_ids")
-    ),
-    "buy_again": Query("What a user may want again", Subject("purchases", user=":user_id")),
-    "trending": Query("What is rising", Subject("nothing")),
-    "classic_by_user": Query("The weighted Slope One list for a user", BY_USER, "weighted"),
-    "classic_by_item": Query("The classic Slope One list for an item", BY_ITEM, "weighted"),
+    kind.name: Query(kind.purpose, Subject.of(kind)) for kind in LIST_KINDS if kind.has_query
+}
+QUERIES |= {
+    kind.classic: Query(f"{kind.purpose} by weighted Slope One", Subject.of(kind), "weighted")
+    for kind in LIST_KINDS
+    if kind.classic
 }
 # Each list of the default method also comes with a filter by category.
 NAMES = [*QUERIES, *(name + IN_CATEGORY for name, q in QUERIES.items() if q.method == "neighbors")]

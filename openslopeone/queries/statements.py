@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import NamedTuple, Self
 
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.history.event_log import is_settled_sql, settled_sql
 from openslopeone.history.source_rows import Person
+from openslopeone.list_kinds import ListKind, Seeds
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.schema import tables
@@ -27,7 +28,7 @@ class Subject:
     """What a list is about, and whom it is for. Each string is an SQL parameter or variable.
 
     Attributes:
-        seeds: Where the scores come from. With "nothing", the list is all filler.
+        seeds: Where the scores come from.
         user: The user whose history is used, and whose dismissals are left out.
         visitor: The visitor whose history is used, with the user's if there is one.
         given: Instead of a stored history, a JSON array as `Person` describes it.
@@ -36,13 +37,19 @@ class Subject:
         ranked: A JSON array of ids: the only candidates, each of which must be listed.
     """
 
-    seeds: Literal["history", "item", "cart", "purchases", "nothing"]
+    seeds: Seeds
     user: str | None = None
     visitor: str | None = None
     given: str | None = None
     item: str | None = None
     cart: str | None = None
     ranked: str | None = None
+
+    @classmethod
+    def of(cls, kind: ListKind) -> Self:
+        """With a parameter for what the list is about, named as its argument is."""
+        fields = {"user_id": "user", "item_id": "item", "item_ids": "cart", "ratings": "given"}
+        return cls(kind.seeds, **{fields[kind.about]: f":{kind.about}"} if kind.about else {})
 
     @property
     def person(self) -> Person:

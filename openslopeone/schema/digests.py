@@ -52,9 +52,8 @@ def layout_digests(layout: Layout) -> dict[str, str]:
         "id": products.id,
         "id_type": products.id_type,
         "id_collation": products.id_collation,
-        "title": products.title,
-        "category": products.category,
-        "available": products.available,
+        **dict(products.columns),  # by the roles that the settings name
+        "image": None,  # which no query reads
         "item_ids": layout.item_ids,
     }
     parts = {"history": history, "catalogue": catalogue or {}, "id types": id_types}

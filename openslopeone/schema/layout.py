@@ -1,14 +1,15 @@
 """Where the ratings are and what they mean: all that the text of our SQL depends on."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from functools import cache
-from typing import ClassVar, Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 
 from openslopeone.database.dialects import Dialect
 from openslopeone.ids import Id, IdType, convert_id, is_integer
+from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.kinds import KindWeights
 from openslopeone.schema import tables
 from openslopeone.values import MEANINGS, Meaning, Values
@@ -21,11 +22,6 @@ class RatingsTable:
     Unless its rows are `unique` for a user and an item, the later by `time` and then `key` wins.
     A `native` table is as `migrate` creates it, so its rows need no checking or converting.
     """
-
-    COLUMN_SETTINGS: ClassVar = {
-        f"{role}_column": role
-        for role in "user item value time kind quantity basket visitor amount".split()  # noqa: SIM905
-    }
 
     table: str = tables.ratings.name
     schema: str | None = None
@@ -50,6 +46,11 @@ class RatingsTable:
         return f"{self.schema}.{self.table}" if self.schema else self.table
 
     @property
+    def column_settings(self) -> dict[str, str | None]:
+        roles = ("user", "item", "value", "time", "kind", "quantity", "basket", "visitor", "amount")
+        return {f"{role}_column": getattr(self, role) for role in roles}
+
+    @property
     def ours(self) -> bool:
         return self.table == tables.ratings.name and self.schema is None
 
@@ -61,21 +62,29 @@ class RatingsTable:
 
 @dataclass(frozen=True)
 class ProductsTable:
-    """The site's own table or view of items, and the names of its columns."""
-
-    COLUMN_SETTINGS: ClassVar = {
-        f"{role}_column": role for role in ("id", "title", "category", "available", "image")
-    }
+    """The site's own table or view of items. `columns` pairs each linked field's role with one."""
 
     table: str
     schema: str | None
     id: str
     id_type: IdType
     id_collation: str | None
-    title: str | None
-    category: str | None
-    available: str | None
-    image: str | None
+    columns: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        roles = (field.role for field in LINKED_FIELDS)
+        columns = tuple((role, stored[role]) for role in roles if stored.get(role))
+        return cls(*(stored[each.name] for each in fields(cls)[:-1]), columns)  # type: ignore[call-arg]
+
+    def column(self, role: str) -> str | None:
+        """The column that holds a field, or None if the field comes from our own table."""
+        return dict(self.columns).get(role)
+
+    @property
+    def column_settings(self) -> dict[str, str | None]:
+        linked = {f"{field.role}_column": self.column(field.role) for field in LINKED_FIELDS}
+        return {"id_column": self.id} | linked
 
     @property
     def name(self) -> str:
@@ -101,12 +110,15 @@ class Layout:
     def from_json(cls, dialect: Dialect, text: str) -> Self:
         stored = json.loads(text)
         source = RatingsTable(**stored["source"] | {"key": tuple(stored["source"]["key"])})
-        products = ProductsTable(**stored["products"]) if stored.get("products") else None
+        products = ProductsTable.from_json(stored["products"]) if stored.get("products") else None
         kinds = tuple(map(tuple, stored.get("kinds", ())))
         return cls(dialect, **stored | {"source": source, "products": products, "kinds": kinds})
 
     def to_json(self) -> str:
-        return json.dumps({name: part for name, part in asdict(self).items() if name != "dialect"})
+        stored = {name: part for name, part in asdict(self).items() if name != "dialect"}
+        if products := stored["products"]:
+            products |= dict(products.pop("columns"))
+        return json.dumps(stored)
 
     @property
     def meaning(self) -> Meaning:
@@ -117,6 +129,10 @@ class Layout:
         """`guest_id` in this database's type, or None if no stored id can equal it."""
         fits = self.guest_id and (self.user_ids == "text" or is_integer(self.guest_id))
         return self.user(self.guest_id) if fits else None
+
+    def linked(self, role: str) -> str | None:
+        """The column of the linked products that holds this field of an item, if one does."""
+        return self.products.column(role) if self.products else None
 
     def user(self, given: object) -> Id:
         """A caller's user id, checked and in this database's type."""

@@ -1,6 +1,7 @@
 """A table or view that the settings name: finding its columns, and naming them in SQL."""
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
 
 from openslopeone.config import Settings
 from openslopeone.database.dialects import ColumnInfo, Dialect, dialect_of
@@ -10,6 +11,7 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import ProductsTable, RatingsTable
 
 OUR_NAMES = {name for t in (tables.ratings, tables.events) for name in (t.name, *t.columns.keys())}
+QUOTING = mysql.dialect(paramstyle="named").identifier_preparer  # SQLite reads backticks too
 
 
 class LinkedTable:
@@ -58,8 +60,8 @@ def with_recorded_columns(
 ) -> Settings:
     """The settings, with what they leave out of a linked table filled in as it was recorded."""
     columns = {
-        setting: getattr(settings, setting) or getattr(recorded, role) or "none"
-        for setting, role in recorded.COLUMN_SETTINGS.items()
+        setting: getattr(settings, setting) or column or "none"
+        for setting, column in recorded.column_settings.items()
     }
     return settings.overridden(**{table_setting: recorded.name}, **columns)
 
@@ -67,10 +69,19 @@ def with_recorded_columns(
 def quote(*names: str | None) -> str:
     """An identifier, or a dotted one. Colons are escaped, or SQLAlchemy would see a parameter."""
     return ".".join(
-        name if name in OUR_NAMES else "`{}`".format(name.replace("`", "``").replace(":", "\\:"))
+        name if name in OUR_NAMES else QUOTING.quote_identifier(name).replace(":", "\\:")
         for name in names
         if name
     )
+
+
+def unmerged_sql(select: str) -> str:
+    """A SELECT from a linked table, as a table that we can aggregate.
+
+    MariaDB would merge the two queries, and then refuse a view that has an aggregate in a subquery.
+    The LIMIT drops nothing, and prevents that.
+    """
+    return f"({select} LIMIT {2**63 - 1}) unmerged"
 
 
 def matches_sql(

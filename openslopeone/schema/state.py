@@ -12,7 +12,7 @@ from openslopeone.errors import ConfigError, InputError, NotBuiltError, SchemaEr
 from openslopeone.model.constants import RepeatScoring, Scoring
 from openslopeone.options import Method, Pairs
 from openslopeone.schema import tables
-from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
+from openslopeone.schema.layout import Layout, ProductsTable
 from openslopeone.values import Scale, Values
 
 Constants = TypeVar("Constants", Scoring, RepeatScoring)
@@ -151,24 +151,27 @@ def record_settings(
         connection.execute(sa.update(tables.settings).values(changes))
 
 
-def differences(layout: Layout, settings: Settings) -> list[str]:
-    """The settings that were given and contradict the recorded layout."""
-    recorded: dict[str, object] = {
+def recorded_settings(layout: Layout) -> dict[str, object]:
+    """The settings that would give this layout."""
+    products = layout.products or ProductsTable(tables.items.name, None, "", "integer", None)
+    return {
         "table": layout.source.name,
-        "items_table": layout.products.name if layout.products else tables.items.name,
+        "items_table": products.name,
         "values": layout.values,
         "user_ids": layout.user_ids,
         "item_ids": layout.item_ids,
         "kinds": layout.kinds,
         "guest_id": layout.guest_id,
+        **layout.source.column_settings,
+        **{name: column or None for name, column in products.column_settings.items()},
     }
-    for table, kind in ((layout.source, RatingsTable), (layout.products, ProductsTable)):
-        recorded |= {
-            name: getattr(table, role, None) for name, role in kind.COLUMN_SETTINGS.items()
-        }
+
+
+def differences(layout: Layout, settings: Settings) -> list[str]:
+    """The settings that were given and contradict the recorded layout."""
     return [
         f"{name}={given} (the database has {value})"
-        for name, value in recorded.items()
+        for name, value in recorded_settings(layout).items()
         if (given := getattr(settings, name)) and str(given).lower() != str(value).lower()
     ]
 

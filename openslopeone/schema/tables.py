@@ -3,19 +3,21 @@
 The revisions in migrations/ bring a database to these definitions, and a test compares the two.
 """
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
+from openslopeone.item_fields import ITEM_FIELDS, ItemField
 from openslopeone.limits import (
     MAX_CATEGORY_LENGTH,
     MAX_ID_LENGTH,
-    MAX_IMAGE_LENGTH,
     MAX_KIND_LENGTH,
     MAX_TITLE_LENGTH,
 )
 from openslopeone.model.constants import RepeatScoring, Scoring
+from openslopeone.options import Category, Switch, Text
 
 PREFIX = "oso_"
 metadata = sa.MetaData()
@@ -55,6 +57,19 @@ def _row_number() -> sa.Column[Any]:
 
 def _pair() -> tuple[sa.Column[Any], sa.Column[Any]]:
     return _key("item_id1", ITEM), _key("item_id2", ITEM)
+
+
+def _item_column(field: ItemField) -> Iterator[sa.schema.SchemaItem]:
+    """Its column and any index. Categories have a table of their own."""
+    option, unset = field.option, field.column.unset
+    if isinstance(option, Category):
+        return
+    kind: Any = sa.Boolean if isinstance(option, Switch) else sa.Double
+    kind = sa.String(option.longest) if isinstance(option, Text) else kind
+    default = None if unset is None else str(int(unset))
+    yield sa.Column(field.name, kind, nullable=unset is None, server_default=default)
+    if field.column.indexed:
+        yield sa.Index(f"{PREFIX}items_by_{field.name}", field.name)
 
 
 def _decimal(digits: int) -> sa.types.TypeEngine[Any]:
@@ -132,14 +147,8 @@ items = _table(
     "items",
     "data",
     _key("item_id", ITEM),
-    sa.Column("title", sa.String(MAX_TITLE_LENGTH)),
-    _required("hidden", sa.Boolean, server_default="0"),
-    sa.Column("image", sa.String(MAX_IMAGE_LENGTH)),
-    _required("available", sa.Boolean, server_default="1"),
-    _required("boost", sa.Double, server_default="1"),
+    *(part for field in ITEM_FIELDS for part in _item_column(field)),
     sa.UniqueConstraint("hidden", "item_id"),
-    sa.Index("oso_items_by_available", "available"),
-    sa.Index("oso_items_by_boost", "boost"),
 )
 
 # The categories of each item. Sites may write to it.

@@ -1,1 +1,1 @@
-"""Answering lists: by one SQL statement, or in a busy process from the rows that it keeps."""
+"""Answering lists: by one SQL statement, or in a busy process from cached rows."""

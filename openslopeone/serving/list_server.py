@@ -1,15 +1,16 @@
 """Runs a question against the database, and returns its list."""
 
+import logging
+from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from openslopeone.database.driver import names_missing_table_or_column, run
+from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
 from openslopeone.errors import OpenSlopeOneError
 from openslopeone.history.event_log import is_long_sql
 from openslopeone.queries.questions import Question, as_json
@@ -23,55 +24,71 @@ from openslopeone.queries.statements import (
     settled_among_sql,
     without_filler,
 )
-from openslopeone.results import Recommendation
+from openslopeone.results import CacheInfo, Recommendation
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.store import Store
-from openslopeone.serving.snapshot import MOST_ITEMS, Outdated, Snapshot, Unkept
+from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Snapshot
 
 if TYPE_CHECKING:
-    from openslopeone.serving.kept_lists import KeptLists
+    from openslopeone.serving.cached_lists import CachedLists
 
 # A process that asks for fewer lists than this would not win back the time to import NumPy.
-LISTS_BEFORE_KEEPING = 50
+LISTS_BEFORE_CACHING = 50
+log = logging.getLogger("openslopeone")
 
 
 class ListServer:
-    """Both ways give the same list. SQL can answer every question, and the kept rows most."""
+    """Both ways give the same list. SQL can answer every question, and the cache most."""
 
     def __init__(self, store: Store) -> None:
-        self.store = store
-        self._asked = count()
-        self._kept: KeptLists | None = None
+        self.store, self.lists_before_caching = store, LISTS_BEFORE_CACHING
+        self._cache: CachedLists | None = None
+        self._outcomes: Counter[str] = Counter()  # "hit", or the reason for a miss
 
     def answer(self, pose: Callable[..., Question], *arguments: Any) -> list[Recommendation]:
         """The list for the question that `pose(state, *arguments)` makes."""
         return self.store.database.retrying(lambda on: self._answer(on, pose, arguments))
 
+    def cache_info(self) -> CacheInfo:
+        misses = dict(self._outcomes)
+        return CacheInfo(misses.pop("hit", 0), sum(misses.values()), misses)
+
     def _answer(
         self, connection: sa.Connection, pose: Callable[..., Question], arguments: tuple[Any, ...]
     ) -> list[Recommendation]:
-        if kept := self._kept:
+        reason = "starting"
+        if cache := self._cache:
             try:
-                question = pose(kept.snapshot.state, *arguments)
-                return kept.answer(connection, question)[question.wanted]
-            except (Unkept, OpenSlopeOneError):
-                pass  # an error may be due to a state that has changed, so SQL's way decides on it
-            except Outdated:
-                self._kept = None
+                question = pose(cache.snapshot.state, *arguments)
+                if question.shape.method == "neighbors":
+                    listed = cache.answer(connection, question)
+                    self._count("hit")
+                    return listed[question.wanted]
+            except CacheMiss as miss:
+                reason = str(miss)
+            except (Outdated, OpenSlopeOneError) as error:  # SQL decides whether the error stands
+                reason, self._cache = "changed", None if isinstance(error, Outdated) else cache
             except sa.exc.DBAPIError as error:
-                if not names_missing_table_or_column(error):
+                if error.connection_invalidated or error_code(error) in CONFLICTS:
                     raise
-                self._kept = None
+                if not self._outcomes["error"]:
+                    log.warning("The cache failed, so SQL answers: %s.", error_text(error))
+                reason, self._cache = "error", None
         state = self.store.state(connection)
         question = pose(state, *arguments)
         listed = _by_sql(connection, state.layout, question)
-        is_busy = question.shape.method == "neighbors" and next(self._asked) >= LISTS_BEFORE_KEEPING
-        if is_busy and self._kept is None and state.require_model().items <= MOST_ITEMS:
-            from openslopeone.serving.kept_lists import KeptLists
+        if question.shape.method == "neighbors":
+            is_small = state.require_model().items <= MOST_ITEMS
+            self._count(reason if is_small else "large model")
+            if is_small and not self._cache and self._outcomes.total() > self.lists_before_caching:
+                from openslopeone.serving.cached_lists import CachedLists
 
-            with suppress(Outdated):
-                self._kept = KeptLists(Snapshot.read(connection, self.store))
+                with suppress(Outdated, CacheMiss):
+                    self._cache = CachedLists(Snapshot.read(connection, self.store))
         return listed[question.wanted]
+
+    def _count(self, outcome: str) -> None:
+        self._outcomes[outcome] += 1  # threads may lose one now and then, but a lock would not fork
 
 
 def _by_sql(connection: sa.Connection, layout: Layout, question: Question) -> list[Recommendation]:

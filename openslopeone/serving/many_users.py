@@ -7,8 +7,9 @@ from openslopeone.database.forking import can_run_polars
 from openslopeone.errors import InputError
 from openslopeone.ids import Id
 from openslopeone.limits import MAX_IDS
+from openslopeone.list_kinds import BY_USER
 from openslopeone.options import ListRequest
-from openslopeone.queries.questions import by_user, check_no_visitor
+from openslopeone.queries.questions import ask, check_no_visitor
 from openslopeone.results import Recommendation
 from openslopeone.schema.store import Store
 from openslopeone.serving.list_server import ListServer
@@ -44,7 +45,7 @@ def _lists(
         ):
             yield from _from_arrays(server.store, some, request)
         else:
-            yield from ((user, server.answer(by_user, request, user)) for user in some)
+            yield from ((user, server.answer(ask, BY_USER, request, user)) for user in some)
 
 
 def _from_arrays(

@@ -9,12 +9,12 @@ import sqlalchemy as sa
 
 from openslopeone.database.driver import run
 from openslopeone.model.constants import RepeatScoring, Scoring
+from openslopeone.queries.statements import IS_BOOSTED
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.packs import columns_of
+from openslopeone.schema.packs import columns_of, key_sql
 from openslopeone.schema.state import State, read_constants
 from openslopeone.schema.store import Store
-from openslopeone.schema.templates import fill
 
 MOST_ITEMS = 200_000  # about 40 MB. With more, too few of a list's rows would be at hand.
 
@@ -23,8 +23,8 @@ class Outdated(Exception):
     """Something has changed since the snapshot was taken."""
 
 
-class Unkept(Exception):
-    """The kept rows cannot answer this question, and SQL must."""
+class CacheMiss(Exception):
+    """The cache cannot answer this question, and SQL must. It names the reason."""
 
 
 class Pack(NamedTuple):
@@ -43,7 +43,7 @@ class Read(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`stamp` is a text that changes whenever any of the other fields or a kept row would."""
+    """`stamp` is a text that changes whenever any of the other fields or a cached row would."""
 
     stamp: str
     state: State
@@ -87,7 +87,7 @@ def _fetch(
         raise Outdated
     stamp, longest, *texts = (found.decode() if isinstance(found, bytes) else found).split(";")
     if max(map(len, texts), default=0) >= int(longest):  # the server may have cut it short
-        raise Unkept
+        raise CacheMiss("long answer")
     return stamp, texts
 
 
@@ -97,7 +97,13 @@ def _read_sql(layout: Layout, read: Read) -> str:
     dialect = layout.dialect
     packs = (f"(SELECT {dialect.pack_sql(fields)} FROM {source})" for fields, source in read.packs)
     numbers = "m.built_at", "m.refreshed_at", "s.exclude_top", "s.scale_low", "s.scale_high"
-    stamp = [dialect.number_text_sql(n) for n in (*numbers, fill("parts/catalogue_stamp"))]
+    boosts = dialect.checksum_sql([key_sql(layout.item_ids, "item_id"), "boost"])
+    catalogue = f"COALESCE((SELECT {boosts} FROM {tables.items} WHERE {IS_BOOSTED}), '')"
+    stamp = [
+        *map(dialect.number_text_sql, numbers),
+        catalogue,
+        f"EXISTS (SELECT 1 FROM {tables.items})",
+    ]
     stamp = [*stamp, "s.layout_digests", "v.version_num"] * read.stamped
     pieces = [piece for part in stamp for piece in (part, "' '")]
     pieces += ["';'", dialect.pack_limit_sql]

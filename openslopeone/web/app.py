@@ -27,7 +27,8 @@ WORKER_SETTINGS = "OSO_WORKER_SETTINGS"
 
 def create_app(oso: OpenSlopeOne) -> FastAPI:
     """An ASGI application. Nothing connects until a request, so it starts during an outage too."""
-    metrics = Metrics()
+    metrics = Metrics(oso.cache_info)
+    oso._lists.lists_before_caching = 0  # a server is busy, and its first health check shows it
     # With no key, a web page could read lists by pointing its own name at 127.0.0.1.
     hosts = ["*"] if oso.settings.api_key else list(LOOPBACK.values())
     app = FastAPI(

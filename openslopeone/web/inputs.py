@@ -1,6 +1,7 @@
 """What a request may hold. The facade checks ids and ratings against the database's own types."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
@@ -26,6 +27,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from openslopeone import options as kinds
 from openslopeone.errors import InputError
 from openslopeone.ids import Id
+from openslopeone.item_fields import ItemFields
 from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_IDS
 from openslopeone.moments import parse_moment
 from openslopeone.options import ListRequest, Option, ScoreOptions, declared
@@ -35,8 +37,16 @@ MAX_QUERY_IDS = 1000
 VIEWER = "The user who will see the list."
 REPEATABLE = {name for name, option in declared(ListRequest).items() if option.takes_several}
 
-# Always text, so that 007 is not 7.
-PathId = Annotated[str, Path(), AfterValidator(lambda text: unquote(text, errors="strict"))]
+
+def decoded_id(text: str) -> str:
+    """An id in a path. It is always text, so that 007 is not 7."""
+    try:
+        return unquote(text, errors="strict")
+    except UnicodeDecodeError:
+        raise InputError("path: An id must be percent-encoded utf-8") from None
+
+
+PathId = Annotated[str, Path(), AfterValidator(decoded_id)]
 
 
 class Closed(BaseModel):
@@ -51,6 +61,10 @@ def _field(option: Option, *, in_query: bool) -> tuple[Any, Any]:
     bounds: dict[str, Any] = {}
     if isinstance(option, kinds.Count):
         kind, bounds = int, {"ge": option.least, "le": option.most_over_http}
+    elif isinstance(option, kinds.Number):
+        kind = FiniteFloat
+    elif isinstance(option, kinds.Text):
+        kind = str
     elif isinstance(option, kinds.Choice):
         kind = Literal[option.choices]
     elif isinstance(option, kinds.Category):
@@ -125,13 +139,8 @@ class NewEvent(Timed):
     event_id: Id | None = Field(None, description="A second event with this id is not stored.")
 
 
-class ItemChanges(Closed, strict=True):
-    title: str | None = None
-    categories: list[str] | None = None
-    hidden: bool | None = None
-    image: str | None = None
-    available: bool | None = None
-    boost: FiniteFloat | None = None
+class ItemChanges(_model("ItemFields", ItemFields, in_query=False), strict=True):  # type: ignore[call-arg,misc]
+    pass
 
 
 async def only_a_body(request: Request) -> None:
@@ -170,6 +179,14 @@ class QueryReader:
         ]
         self.openapi = {"parameters": described}
 
+    def openapi_at(self, path: str) -> dict[str, Any]:
+        """The same, after the ids in a route's path."""
+        ids = [
+            {"name": name, "in": "path", "required": True, "schema": {"type": "string"}}
+            for name in re.findall(r"{(\w+)}", path)
+        ]
+        return {"parameters": ids + self.openapi["parameters"]}
+
     async def __call__(self, request: Request) -> dict[str, Any]:
         try:
             text = request.scope["query_string"].decode()
@@ -205,6 +222,5 @@ def route_undecoded(app: ASGIApp) -> ASGIApp:
 
 
 LIST, VIEWED, SCORE = map(QueryReader, (ListQuery, ViewerQuery, ScoreQuery))
-ListParameters = Annotated[dict[str, Any], Depends(LIST)]
-ViewerParameters = Annotated[dict[str, Any], Depends(VIEWED)]
+BODIES: dict[str | None, type] = {"ratings": Visitor, "item_ids": Items}  # by what a list is about
 ScoreParameters = Annotated[dict[str, Any], Depends(SCORE)]

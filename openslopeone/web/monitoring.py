@@ -2,11 +2,20 @@
 
 import os
 import time
+from collections.abc import Callable
 from http import HTTPMethod
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from openslopeone.results import CacheInfo
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several workers keep their counts
 
@@ -14,7 +23,8 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several workers keep their c
 class Metrics:
     """No label holds text of a client's choosing: that would leak ids, and grow without end."""
 
-    def __init__(self) -> None:
+    def __init__(self, cache_info: Callable[[], CacheInfo]) -> None:
+        self._cache_info, self._counted = cache_info, cache_info()
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self._seconds = Histogram(
@@ -23,6 +33,24 @@ class Metrics:
             ["method", "route", "status"],
             registry=self._registry,
         )
+        self._hits = Counter(
+            "openslopeone_cache_hits", "Lists answered from cached rows.", registry=self._registry
+        )
+        self._misses = Counter(
+            "openslopeone_cache_misses",
+            "Default lists that SQL answered, because the cache could not.",
+            ["reason"],
+            registry=self._registry,
+        )
+
+    def _count_lists(self) -> None:
+        before, now = self._counted, self._cache_info()
+        self._counted = now
+        if now.hits > before.hits:
+            self._hits.inc(now.hits - before.hits)
+        for reason, count in now.reasons.items():
+            if count > before.reasons.get(reason, 0):
+                self._misses.labels(reason).inc(count - before.reasons.get(reason, 0))
 
     def exposition(self) -> bytes:
         if SHARED_FOLDER not in os.environ:
@@ -48,5 +76,6 @@ class Metrics:
                 method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
                 route = getattr(scope.get("route"), "path", "other")
                 self._seconds.labels(method, route, status).observe(time.perf_counter() - started)
+                self._count_lists()
 
         return measured

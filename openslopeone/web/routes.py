@@ -1,17 +1,23 @@
 """One route for each call of the facade. They are not async, because the database blocks."""
 
+import inspect
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
+from functools import partial
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
 from pydantic_core import to_json
 
+from openslopeone.errors import NotBuiltError
 from openslopeone.ids import Id
+from openslopeone.list_kinds import LIST_KINDS, ListKind
 from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation
 from openslopeone.web import inputs
 from openslopeone.web.access import HAS_KEY, MAY_READ, Engine
 from openslopeone.web.failures import check_ready
-from openslopeone.web.inputs import ListParameters, PathId, ScoreParameters, ViewerParameters
+from openslopeone.web.inputs import PathId, ScoreParameters
 
 BODY = Depends(inputs.only_a_body)
 reads = APIRouter(dependencies=[MAY_READ])
@@ -35,67 +41,68 @@ class UserLists:
     users: list[UserList]
 
 
-def _list_route(query: inputs.QueryReader) -> dict[str, Any]:
-    return {"response_model": Recommendations, "openapi_extra": query.openapi}
-
-
 def _listed(items: list[Recommendation]) -> Response:
     """Ready to send. FastAPI would check each item again, in a second trip to a thread."""
     return Response(to_json({"items": items}), media_type="application/json")
 
 
-@reads.get("/users/{user_id}/recommendations", **_list_route(inputs.LIST))
-def recommend_by_user(oso: Engine, user_id: PathId, query: ListParameters) -> Response:
-    """What the user is likely to want next, then trending items if those run out."""
-    return _listed(oso.get_recommended_items_by_user(user_id, **query))
+def _add_list_routes(kind: ListKind) -> None:
+    def by_body(oso: Engine, body: Any) -> Response:
+        return _listed(getattr(oso, kind.call)(**dict(body)))
+
+    def by_query(oso: Engine, request: Request, query: Any) -> Response:
+        named = {name: inputs.decoded_id(text) for name, text in request.path_params.items()}
+        return _listed(getattr(oso, kind.call)(**{"user_id": None} | query | named))
+
+    def add(path: str, name: str, endpoint: Callable[..., Response], **more: Any) -> None:
+        description = f"{kind.purpose}." + " Always needs the API key." * kind.always_needs_key
+        more.setdefault("dependencies", [HAS_KEY] * kind.always_needs_key)
+        reads.add_api_route(
+            path,
+            endpoint,
+            name=name,
+            description=description,
+            response_model=Recommendations,
+            **more,
+        )
+
+    if body := inputs.BODIES.get(kind.about):
+        add(
+            kind.route,
+            kind.name,
+            _taking(by_body, body=body),
+            methods=["POST"],
+            dependencies=[BODY],
+        )
+        return
+    paths = {kind.route: kind.name}
+    if kind.about == "user_id":  # the same list for whoever is there, who may be only a visitor
+        paths[kind.route.removeprefix("/users/{user_id}")] = f"{kind.name}_for_viewer"
+    for path, name in paths.items():
+        reader = inputs.LIST if "{user_id}" in path else inputs.VIEWED
+        endpoint = _taking(by_query, query=Annotated[dict[str, Any], Depends(reader)])
+        add(path, name, endpoint, openapi_extra=reader.openapi_at(path))
 
 
-@reads.get("/recommendations", **_list_route(inputs.VIEWED))
-def recommend_by_viewer(oso: Engine, query: ViewerParameters) -> Response:
-    """The same, for whoever is there: a user, a visitor, both or neither."""
-    return _listed(oso.get_recommended_items_by_user(query.pop("user_id", None), **query))
+def _taking(endpoint: Callable[..., Response], **types: Any) -> Callable[..., Response]:
+    """A copy of the endpoint whose arguments have these types, by which FastAPI reads them."""
+    copy, signature = partial(endpoint), inspect.signature(endpoint)
+    arguments = (
+        each.replace(annotation=types.get(name, each.annotation))
+        for name, each in signature.parameters.items()
+    )
+    copy.__signature__ = signature.replace(parameters=list(arguments))  # type: ignore[attr-defined]
+    return copy
+
+
+for _kind in LIST_KINDS:
+    _add_list_routes(_kind)
 
 
 @reads.post("/users/recommendations", dependencies=[BODY])
 def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
     """The lists of several users, in the order given."""
     return UserLists([UserList(*each) for each in oso.get_recommended_items_by_users(**dict(body))])
-
-
-@reads.get("/items/{item_id}/recommendations", **_list_route(inputs.VIEWED))
-def recommend_by_item(oso: Engine, item_id: PathId, query: ViewerParameters) -> Response:
-    """The items that are related to this one."""
-    return _listed(oso.get_recommended_items_by_id(item_id, **query))
-
-
-@reads.post("/recommendations", dependencies=[BODY], response_model=Recommendations)
-def recommend_by_ratings(oso: Engine, visitor: inputs.Visitor) -> Response:
-    """For a visitor with no stored history. Nothing is stored."""
-    return _listed(oso.get_recommended_items_by_ratings(**dict(visitor)))
-
-
-@reads.post("/basket/recommendations", dependencies=[BODY], response_model=Recommendations)
-def recommend_by_basket(oso: Engine, cart: inputs.Items) -> Response:
-    """What is bought together with the items in a cart."""
-    return _listed(oso.get_recommended_items_by_basket(**dict(cart)))
-
-
-@reads.get("/users/{user_id}/again", dependencies=[HAS_KEY], **_list_route(inputs.LIST))
-def buy_again(oso: Engine, user_id: PathId, query: ListParameters) -> Response:
-    """What the user has bought and may want again. Always needs the API key."""
-    return _listed(oso.get_items_to_buy_again(user_id, **query))
-
-
-@reads.get("/again", dependencies=[HAS_KEY], **_list_route(inputs.VIEWED))
-def buy_again_by_viewer(oso: Engine, query: ViewerParameters) -> Response:
-    """The same, for a user, a visitor or both. Always needs the API key."""
-    return _listed(oso.get_items_to_buy_again(query.pop("user_id", None), **query))
-
-
-@reads.get("/trending", **_list_route(inputs.VIEWED))
-def trending(oso: Engine, query: ViewerParameters) -> Response:
-    """What is rising."""
-    return _listed(oso.get_trending_items(**query))
 
 
 @reads.post("/rank", dependencies=[BODY], response_model=Recommendations)
@@ -182,12 +189,14 @@ def _forgotten(report: ForgetReport) -> Response:
 
 @reads.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def metrics(request: Request) -> Response:
-    """Requests and their durations, for Prometheus."""
+    """Requests, their durations and the cache's misses, for Prometheus."""
     return Response(request.app.state.metrics.exposition(), media_type="text/plain; version=0.0.4")
 
 
 @public.get("/health")
 def health(oso: Engine) -> dict[str, str]:
-    """Whether the database answers and holds a model."""
+    """Whether the database answers and holds a model, from which a list can be made."""
     check_ready(oso)
+    with suppress(NotBuiltError):  # a bare CALL makes a model for the classic methods alone
+        oso.get_trending_items(1)
     return {"status": "ok"}

@@ -1,5 +1,6 @@
 """However the ratings change, a refresh ends where a recount would."""
 
+from collections import Counter
 from decimal import Decimal
 
 import pytest
@@ -42,6 +43,7 @@ def test_any_history_of_changes_equals_a_recount(db, values):
             assert db.pairs() == reference.pairs(users)
             assert db.bipolar() == reference.bipolar(users)
             status = oso.status()
+            assert status.rows == len(db.pairs())
             assert (status.users, status.ratings) == (len(users), sum(map(len, users.values())))
 
         @rule(user=USERS, item=ITEMS, value=VALUES)
@@ -81,6 +83,8 @@ def test_any_history_of_changes_equals_a_recount(db, values):
             oso.refresh()
             self.summed = dict(self.current)
             self.check()
+            counted = Counter(user for user, _ in self.current)
+            assert oso.status().items == len({i for u, i in self.current if counted[u] <= 4})
             assert oso.refresh().users == 0
 
         @rule()

@@ -19,7 +19,7 @@ from openslopeone.evaluation.metrics import errors_by_rating, list_quality
 from openslopeone.evaluation.splits import actions, hold_out
 from openslopeone.history.summary import as_shares
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.shortlists import Batch
+from openslopeone.model.score.lists import Batch
 from openslopeone.values import RATINGS, UNIT
 
 

@@ -7,9 +7,11 @@ from statistics import fmean
 import polars as pl
 import pytest
 
-from openslopeone.evaluation import held_out
+from openslopeone.evaluation import held_out, measure
+from openslopeone.evaluation.methods import choose_methods
 from tests.support import reference
 from tests.support.databases import ids
+from tests.support.generated import SETS, orders
 
 ROWS = reference.generated(3)
 KINDS = {1: "view", 2: "view", 3: "cart", 4: "purchase", 5: "purchase"}
@@ -98,3 +100,32 @@ def test_a_time_split_scores_what_a_site_would_have_served(sqlite_db, values, mo
         assert evaluation.scored_lists == len(gains["neighbors"])
         for result in evaluation.methods:
             assert result.ndcg == pytest.approx(fmean(gains[result.method]), abs=1e-12)
+
+
+def test_evaluate_learns_what_a_build_would_have(sqlite_db, monkeypatch):
+    """From titles, guests, a charge and an unsold item too."""
+    lines = [line | {"user": None} if line["basket"] % 5 == 0 else line for line in orders(1)]
+    lines += [
+        line | {"item": "postage"} for line in {each["basket"]: each for each in lines}.values()
+    ]
+    oso, trials = sqlite_db.open(), []
+    oso.import_ratings(lines)
+    oso.import_items(
+        [*((item, f"plain {item}") for each in SETS for item in each), ("quill", "pen")]
+    )
+    monkeypatch.setattr(
+        measure, "choose_methods", lambda trial: trials.append(trial) or choose_methods(trial)
+    )
+    oso.evaluate(methods=["neighbors"], split="time")
+    [trial] = trials
+    sqlite_db.sql(f"DELETE FROM oso_events WHERE happened_at > {trial.data.histories.times.max()}")
+    assert oso.build().charges == ("postage",)
+    first, second, *weights = trial.model.lists.neighbors
+    names = trial.data.item_ids
+    learned = zip(
+        names.gather(first), names.gather(second), *(each.round(6) for each in weights), strict=True
+    )
+    columns = "item_id1, item_id2, last_weight, recent_weight, lasting_weight, related"
+    stored = sorted(sqlite_db.sql(f"SELECT {columns} FROM oso_neighbors"))
+    assert stored == [pytest.approx(row, abs=1e-6) for row in learned]
+    assert "quill" in {row[0] for row in stored}

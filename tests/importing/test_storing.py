@@ -291,12 +291,13 @@ def test_dates_without_separators_and_a_missing_one_are_stored_as_such(db, tmp_p
     assert db.history() == [(1, 10, 2, 1706725800), (1, 20, 3, None)]
 
 
-def test_beside_a_products_table_only_hidden_and_boost_are_stored(db):
+def test_beside_a_products_table_the_fields_that_it_lacks_are_stored(db):
     db.sql("CREATE TABLE products (id INT PRIMARY KEY, name VARCHAR(20))")
     oso = db.open(items_table="products", id_column="id", title_column="name")
     with pytest.raises(ConfigError, match="described by your table 'products'"):
         oso.import_items([(1, "Tea")])
-    oso.import_items([{"id": 1, "title": "Tea", "boost": 2}])
+    oso.import_items([{"id": 1, "title": "Tea", "boost": 2, "categories": "Hot"}])
+    assert db.sql("SELECT * FROM oso_item_categories") == [(1, "Hot")]
     assert db.sql("SELECT item_id, title, boost FROM oso_items") == [(1, None, 2)]
 
 

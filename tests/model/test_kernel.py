@@ -1,7 +1,11 @@
-"""Processes that compile at the same moment leave a sound cache."""
+"""The cache of compiled code stays sound."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
+
+import openslopeone
 
 PROGRAM = """
 import sys, time
@@ -31,3 +35,19 @@ def test_two_processes_save_their_code_in_different_files(tmp_path):
     both = [subprocess.Popen([sys.executable, "program.py", kind]) for kind in ("int8", "float64")]
     assert [process.wait() for process in both] == [0, 0]
     assert len(list(tmp_path.rglob("*.nbc"))) == 2
+
+
+def test_a_changed_helper_in_another_file_is_compiled_again(tmp_path):
+    shutil.copytree(
+        Path(openslopeone.__file__).parent,
+        tmp_path / "openslopeone",
+        ignore=lambda *_: ["__pycache__"],
+    )
+    folder, head = tmp_path / "openslopeone/model", "from openslopeone.model.kernel import kernel\n"
+    caller = "from openslopeone.model.helper import number\n@kernel\ndef call(): return number()"
+    (folder / "caller.py").write_text(head + caller)
+    for number in ("1", "22"):
+        (folder / "helper.py").write_text(f"{head}@kernel\ndef number(): return {number}")
+        program = "from openslopeone.model.caller import call; print(call())"
+        assert subprocess.check_output([sys.executable, "-c", program], text=True) == f"{number}\n"
+    assert list(folder.rglob("caller*.nbc"))

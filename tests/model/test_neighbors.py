@@ -13,7 +13,7 @@ from openslopeone.model.learn import budget, rating_weights, steps
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import Means
+from openslopeone.model.spread import TrainingResources
 from openslopeone.values import UNIT
 from tests.model.tables import (
     NAN,
@@ -152,7 +152,9 @@ def test_memory_and_threads_change_nothing(monkeypatch, memory, threads, timed):
     monkeypatch.setattr(spread, "in_threads", partial(kernel.in_threads, threads=threads))
     monkeypatch.setattr(spread, "TASKS", threads)
     monkeypatch.setattr(steps, "CHUNK", 50)
-    assert_identical(learn_both(ratings, means=Means(memory, side_by_side=True)), expected)
+    assert_identical(
+        learn_both(ratings, resources=TrainingResources(memory, side_by_side=True)), expected
+    )
 
 
 def test_wide_and_unsorted_storage_changes_nothing():
@@ -261,7 +263,7 @@ def test_learning_keeps_to_its_memory():
     learn(ratings, "ratings", SCALE)  # so that compiling is not counted
     tracemalloc.start()
     try:
-        model, _ = learn(ratings, "ratings", SCALE, means=Means(4 * 2**20))
+        model, _ = learn(ratings, "ratings", SCALE, resources=TrainingResources(4 * 2**20))
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

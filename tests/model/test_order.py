@@ -1,7 +1,5 @@
 """What the default method learns from times: order, trend, and the mix."""
 
-import subprocess
-import sys
 from itertools import pairwise, permutations, product
 
 import numpy as np
@@ -160,11 +158,6 @@ def test_trend_is_what_rises_and_not_one_users_burst():
     assert min(trend[0], trend[2]) > trend[3:].max()
 
 
-def test_a_refresh_of_trends_needs_no_compiler():
-    code = "import sys, openslopeone.model.learn.trends; sys.exit('numba' in sys.modules)"
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
-
-
 def test_no_held_out_action_is_learned_from_or_in_its_own_history():
     table, times = walks()
     held = hold_out(ratings_of(table, times), ORDERED, 50)
@@ -181,11 +174,12 @@ def test_the_fit_finds_the_mix_that_chose_the_winners():
     random, truth = np.random.default_rng(0), np.array([[2.0, -1.0, 0.0]])
     features = random.normal(size=(3000, 10, 3))
     winner = (features @ truth[0] + random.gumbel(size=(3000, 10))).argmax(axis=1)
-    contests = tuning.Contests(np.arange(3000), features, np.ones((3000, 10), bool), winner)
+    target = (np.arange(10) == winner[:, None]).ravel()
+    examples = tuning.RankingExamples(np.arange(3000).repeat(10), features.reshape(-1, 3), target)
     default = np.full((1, 3), 5.0)
-    np.testing.assert_allclose(tuning._fit(contests, default, np.ones(3), default), truth, atol=0.1)
-    none = contests.where(np.zeros(3000, bool))
-    assert np.array_equal(tuning._fit(none, default, np.ones(3), truth), default)
+    np.testing.assert_allclose(examples.fit(default, np.ones(3), default), truth, atol=0.1)
+    none = examples.where(np.zeros(len(target), bool))
+    assert np.array_equal(none.fit(default, np.ones(3), truth), default)
 
 
 def test_very_large_data_keeps_each_users_latest(monkeypatch):

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from fractions import Fraction
 from itertools import permutations
 
@@ -10,12 +11,12 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import MAX_SEEDS, Scoring
 from openslopeone.model.learn.popularity import popularity
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score import lists, seeds, terms
+from openslopeone.model.score import lists, terms
+from openslopeone.model.score.classic import classic_lists
 from openslopeone.model.score.predictions import predict
-from openslopeone.model.score.shortlists import Fill
 from openslopeone.model.weights import ListModel, Neighbors, RatingWeights, Trends
 from openslopeone.values import UNIT
 
@@ -106,8 +107,10 @@ class World:
         self.people = [*self.others, {}, {0: Fraction(4), 1: Fraction(3), ITEMS: Fraction(1)}]
         self.trained = as_ratings(self.others, ITEMS)
         self.users = as_ratings(self.people, ITEMS + 1)
-        self.fill = Fill.of(popularity(self.trained, "ratings").liked)
         self.allowed = rng.random(ITEMS) < 0.8
+        self.most_liked = lists.catalogue_of(
+            popularity(self.trained, "ratings").liked, self.allowed
+        )
         self.pairs = {
             pair: [Fraction(int(n), 10) for n in rng.integers(-2, 4, 4)]
             for pair in permutations(range(ITEMS), 2)
@@ -160,14 +163,13 @@ STARS = Scoring(
     [Scoring(), STARS, STARS._replace(ordered=1, seed_window=2, lasting_power=0.5)],
     ids=["events", "stars", "stars in order"],
 )
-def test_neighbor_lists(world, monkeypatch, scoring, limit):
-    monkeypatch.setattr(seeds, "MAX_SEEDS", 5)
+def test_neighbor_lists(world, scoring, limit):
     matrix = world.users.by_user
     times = iter(-math.inf if math.isnan(time) else time for time in world.times.tolist())
 
     def expected(own):
         history = [(item, own[item], next(times)) for item in sorted(own)]
-        total, pushed = evidence(history, world.pairs, scoring, 5)
+        total, pushed = evidence(history, world.pairs, scoring, MAX_SEEDS)
         scores = {i: s + world.trends.prior[i] for i, s in total.items() if round(s, 10) > 0}
         return world.tiers(scores, pushed, own, limit)
 
@@ -179,6 +181,24 @@ def test_neighbor_lists(world, monkeypatch, scoring, limit):
     assert as_lists(found, len(world.people)) == [expected(own) for own in world.people]
 
 
+@pytest.mark.parametrize("scoring", [STARS, STARS._replace(ordered=1, seed_window=1500)])
+def test_only_the_latest_of_very_many_ratings_are_seeds(scoring):
+    """Each item leads to one other, and the cut falls among equal times."""
+    count, chance = MAX_SEEDS + 100, np.random.default_rng(1)
+    items, ones = np.arange(count), np.ones(2 * count)
+    stars, times = chance.integers(1, 6, count), chance.integers(7, size=count) * 1.0
+    users = replace(as_ratings([dict(zip(items, stars, strict=True))], 2 * count), times=times)
+    model = ListModel(
+        Neighbors(items, items + count, *[ones[:count]] * 4), Trends(ones, 0 * ones), scoring
+    )
+    (found,) = as_lists(lists.neighbor_lists(users, model, limit=count), 1)
+    latest = sorted(items, key=lambda item: (-times[item], item))[:MAX_SEEDS]
+    likes = [item for item in latest if stars[item] > 1]
+    later = {time: sum(times[likes] > time) * scoring.ordered for time in range(7)}
+    seeds = {item + count for item in likes if later[times[item]] < scoring.seed_window}
+    assert {item for item, _, is_filler in found if not is_filler} == seeds
+
+
 @pytest.mark.parametrize("method", CLASSIC)
 @pytest.mark.parametrize("limit", [3, 100])
 def test_classic_lists(world, method, limit):
@@ -186,13 +206,13 @@ def test_classic_lists(world, method, limit):
         scores = {i: slope_one(method, world.others, own, i) for i in range(ITEMS) if len(own) <= 5}
         return world.expected({i: s for i, s in scores.items() if s is not None}, own, limit)
 
-    options = {"limit": limit, "allowed": world.allowed, "max_user_ratings": 5}
-    found = lists.classic_lists(method, world.trained, world.users, world.fill, **options)
+    options = {"limit": limit, "max_user_ratings": 5}
+    found = [classic_lists(method, world.trained, world.users, world.most_liked, **options)]
     assert as_lists(found, len(world.people)) == [expected(own) for own in world.people]
 
 
 def test_popular_lists(world):
-    found = lists.popular_lists(world.users.by_user, world.fill, limit=9, allowed=world.allowed)
+    found = [lists.filled_lists(world.users.by_user, world.most_liked, 9)]
     assert as_lists(found, len(world.people)) == [world.expected({}, p, 9) for p in world.people]
 
 
@@ -235,12 +255,12 @@ def test_a_wide_sparse_catalogue_is_never_made_dense():
     frame = pl.DataFrame({"user": items // 2, "item": items, "rating": (3 + items % 2) * UNIT})
     trained = Ratings.from_frame(frame)
     users = Ratings.from_frame(frame.with_columns(user="item"))
-    fill, ones = Fill.of(popularity(trained, "ratings").liked), np.ones(len(items))
+    fill, ones = lists.catalogue_of(popularity(trained, "ratings").liked), np.ones(len(items))
     model = ListModel(Neighbors(items, items ^ 1, *[ones] * 4), Trends(ones, ones), Scoring())
     for batches in [
         lists.neighbor_lists(users, model, limit=2),
         lists.item_lists(items, len(items), model, limit=2),
-        lists.classic_lists("bipolar", trained, users, fill, limit=2),
+        [classic_lists("bipolar", trained, users, fill, limit=2)],
     ]:
         scored = np.concatenate([batch.item[~batch.is_filler] for batch in batches])
         assert np.array_equal(scored, items ^ 1)

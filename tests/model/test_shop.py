@@ -120,12 +120,12 @@ def test_the_cart_list_beats_pair_counts_on_groceries():
 
 
 def test_held_out_carts_are_scored_by_ndcg():
-    scores = csr_array([[9.0, 1, 3, 2], [0, 0, 0, 0]])
-    carts, rest = (
-        csr_array([[1.0, 0, 0, 0], [1, 0, 0, 0]]),
-        csr_array([[0.0, 1, 1, 0], [0, 1, 0, 0]]),
+    weights = csr_array([[0.0, 1, 3, 2], [0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]])
+    carts = csr_array([[1.0, 0, 0, 0], [0, 0, 0, 1]])
+    rest = csr_array([[0.0, 1, 1, 0], [0, 1, 0, 0]])
+    assert together._quality(weights, carts, rest) == pytest.approx(
+        1.5 / (1 + 1 / math.log2(3)) / 2
     )
-    assert together._gain(scores, carts, rest) == pytest.approx(1.5 / (1 + 1 / math.log2(3)))
 
 
 @pytest.mark.parametrize("timed", [True, False])
@@ -198,7 +198,7 @@ def test_tuning_scores_the_formula_that_is_served():
     early = ~(times > np.quantile(np.fmax(times, 0), 0.9, method="lower"))
     model = learn_repeats(users[early], items[early], times[early], 6)
     model = model._replace(factor=np.ones(6))
-    owners, terms, won = buying_again._contests(
+    owners, terms, won = buying_again._examples(
         buying_again.Purchases(users, items, np.fmax(times, -np.inf)), 6
     )
     for user in range(20):

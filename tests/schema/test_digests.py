@@ -11,7 +11,14 @@ from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
 
 THEIRS = RatingsTable("log", time="at", key=("id",), unique=False, native=False)
-PRODUCTS = ProductsTable("products", None, "id", "integer", None, "name", "tags", "stock", None)
+PRODUCTS = ProductsTable(
+    "products",
+    None,
+    "id",
+    "integer",
+    None,
+    (("title", "name"), ("category", "tags"), ("available", "stock")),
+)
 
 
 @pytest.mark.parametrize("dialect", ["mysql", "sqlite"])

@@ -331,3 +331,17 @@ def test_schemathesis_finds_nothing(sqlite_db, client_of):
     url = str(client_of(oso).base_url.join("/openapi.json"))
     done = subprocess.run([*command, url], capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_health_goes_through_the_cache_and_metrics_count_its_misses(client):
+    for _ in range(3):
+        assert client.get("/health").json() == {"status": "ok"}
+    client.get(LIST, params={"min_support": 2})
+    counts = dict(
+        re.findall(r"^openslopeone_cache_(\w+_total\S*) (.*)", client.get("/metrics").text, re.M)
+    )
+    assert counts == {
+        "hits_total": "2.0",
+        'misses_total{reason="starting"}': "1.0",
+        'misses_total{reason="min_support"}': "1.0",
+    }

@@ -174,6 +174,10 @@ class Dialect(ABC):
     def upsert(self, table: sa.Table, row: Row, changing: Row | None = None) -> sa.Insert:
         """Insert the row. If one has its key already, set `changing` there, or the whole row."""
 
+    def count_after_upserts(self, table: sa.Table, reckoned: int) -> Any:
+        """A table's number of rows, given what it is if a changed row was reported as two."""
+        return reckoned
+
     @abstractmethod
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
         """The end of a bulk upsert. In a change, {name} is the value offered for that column."""
@@ -254,6 +258,14 @@ class Dialect(ABC):
 
         With one column, the array holds plain values instead.
         """
+
+    @abstractmethod
+    def tidy_list_sql(self, text: str) -> str:
+        """The text with each comma or bar, and any white space around it, made a bare bar."""
+
+    def checksum_sql(self, fields: Sequence[str]) -> str:
+        """An aggregate that changes when any field of any row does."""
+        return self.pack_sql(fields)
 
     def json_array_sql(self, element: str) -> str:
         """An aggregate for procedures: a JSON array of each row's element."""

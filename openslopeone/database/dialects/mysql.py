@@ -231,6 +231,12 @@ class MySQL(Dialect):
     def pack_sql(self, fields: Sequence[str]) -> str:
         return "GROUP_CONCAT(CONCAT({}))".format(", ',', ".join(fields))  # quicker with CONCAT
 
+    def tidy_list_sql(self, text: str) -> str:
+        return f"REGEXP_REPLACE({text}, '[[:space:]]*[,|][[:space:]]*', '|')"
+
+    def checksum_sql(self, fields: Sequence[str]) -> str:
+        return f"SUM(CRC32(CONCAT_WS(',', {', '.join(fields)})))"
+
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:
         paths = ", ".join(
             f"{name} {type_sql} PATH '{f'$[{place}]' if len(columns) > 1 else '$'}'"

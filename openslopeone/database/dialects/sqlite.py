@@ -111,6 +111,11 @@ class SQLite(Dialect):
             .on_conflict_do_update(table.primary_key, set_=changing or row)
         )
 
+    def count_after_upserts(self, table: sa.Table, reckoned: int) -> Any:
+        return (
+            sa.select(sa.func.count()).select_from(table).scalar_subquery()
+        )  # which is quick here
+
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
         offered = {column.name: f"excluded.{column.name}" for column in table.columns}
         listed = ", ".join(f"{name} = {sql.format_map(offered)}" for name, sql in changes.items())
@@ -167,6 +172,14 @@ class SQLite(Dialect):
 
     def pack_sql(self, fields: Sequence[str]) -> str:
         return "GROUP_CONCAT({})".format(" || ',' || ".join(fields))
+
+    def tidy_list_sql(self, text: str) -> str:
+        # It has no patterns. A run of spaces becomes one, by way of marks that cancel in pairs.
+        changes = [(f"CHAR({space})", "' '") for space in (9, 10, 13, 160)]
+        changes += [("' '", "CHAR(1, 2)"), ("CHAR(2, 1)", "''"), ("CHAR(1, 2)", "' '")]
+        for old, new in (*changes, ("','", "'|'"), ("'| '", "'|'"), ("' |'", "'|'")):
+            text = f"REPLACE({text}, {old}, {new})"
+        return text
 
     def json_rows_sql(self, parameter: str, columns: Mapping[str, str]) -> str:
         if len(columns) == 1:

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from openslopeone.item_fields import ITEM_FIELDS, ITEM_WORDS
+
 Names = Mapping[str, Sequence[str]]  # each role's patterns, in order of preference
 
 _USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
-_ITEM = (
-    "item|movie|product|artist|book|song|track|film|game|anime|article|video|album|business|goods"
+_ITEM_ID = (
+    f"({ITEM_WORDS})(id|no|number|key|code)|iid|(item|product)?sku|stockcode|asin|isbn(1[03])?"
 )
-_ITEM_ID = f"({_ITEM})(id|no|number|key|code)|iid|(item|product)?sku|stockcode|asin|isbn(1[03])?"
 _BASKET = "invoice|basket|transaction|cart|receipt"
 
 ACTIONS: Names = {
@@ -23,7 +24,7 @@ ACTIONS: Names = {
         f"({_USER})name",
         "(session|visit)(id)?",
     ),
-    "item": (_ITEM_ID, f"({_ITEM})s?", f"({_ITEM})(name|title|description)"),
+    "item": (_ITEM_ID, f"({ITEM_WORDS})s?", f"({ITEM_WORDS})(name|title|description)"),
     "rating": (
         "(user|book|movie|item|product|review|star)?(ratings?|scores?)|stars?|overall|rate",
     ),
@@ -42,13 +43,8 @@ ACTIONS: Names = {
     "amount": ("(line|item)(total|amount|revenue)|amount|revenue",),
 }
 CATALOGUE: Names = {
-    "item": (_ITEM_ID, "id", f"({_ITEM})s?"),
-    "title": (f"({_ITEM})?title", f"({_ITEM})?name", f"{_ITEM}|label", "description"),
-    "category": (f"({_ITEM})?(categor(y|ies)|genres?)", "tags?", "maincategory|categoryl1"),
-    "hidden": ("(is)?hidden|hide",),
-    "image": (f"({_ITEM})?(images?|picture|photo|thumbnail)(url|src|link)?|imurl",),
-    "available": ("(is)?available|availability|instock|stockstatus", "stock"),
-    "boost": ("boost",),
+    "item": (_ITEM_ID, "id", f"({ITEM_WORDS})s?"),
+    **{field.role: field.column.headers for field in ITEM_FIELDS},
 }
 # Columns that hold numbers, but neither a rating nor a count.
 OTHER_NUMBERS = ".*(price|cost|total|amount|tax|discount|eventvalue).*|.*id|id.*|index|unnamed0|"

@@ -8,6 +8,7 @@ from openslopeone.model.again import ages, repeat_terms
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, RepeatScoring
 from openslopeone.model.learn.charges import CHARGE_SHARE
+from openslopeone.model.learn.fitting import fit_softmax, is_held_out
 from openslopeone.model.weights import Repeats
 
 INTERVAL_DAMPING, RATE_DAMPING = 5, 10  # purchases' worth of "like any other item"
@@ -17,7 +18,6 @@ HORIZONS = 0.02, 0.15
 ITEM_POWERS = 0.0, 0.2, 0.0, 0.4
 LARGEST_POWER = 3.0
 PENALTY = 10.0  # on the squared distance from the default powers
-HELD_OUT_SHARE = 0.1
 MOST_PAIRS = 500_000  # more are tuned on a sample of the users
 POWER_DECIMALS = 2  # so that the last bits, which differ between BLAS libraries, change nothing
 
@@ -97,14 +97,13 @@ def _describe(bought: Purchases, catalogue: int) -> tuple[Array, Array, RepeatSc
     return logs, scoring.gap * np.exp(longer), scoring
 
 
-def _contests(bought: Purchases, catalogue: int) -> tuple[Array, Array, Array]:
+def _examples(bought: Purchases, catalogue: int) -> tuple[Array, Array, Array]:
     """An entry for each item that a user had bought before the latest tenth of the purchases.
 
     It holds the user, the logarithms of the terms of the score, and whether the item was in the
     user's next order.
     """
-    cut = np.quantile(bought.times, 1 - HELD_OUT_SHARE, method="lower")
-    late = bought.times > cut
+    late = is_held_out(bought.times, ties_stay=True)
     earlier = bought.where(~late)
     logs, interval, scoring = _describe(earlier, catalogue)
     owners = np.cumsum(np.r_[0, bought.users[1:] != bought.users[:-1]])
@@ -122,31 +121,13 @@ def _contests(bought: Purchases, catalogue: int) -> tuple[Array, Array, Array]:
 
 
 def _fit(bought: Purchases, catalogue: int) -> Array:
-    """The powers that best pick each user's next order from the items that they had before.
-
-    The loss grows with the users and the pull toward the defaults does not, so a few users move
-    the powers only a little.
-    """
+    """The powers that best pick each user's next order from the items that they had before."""
     default = np.array([*RepeatScoring().powers, *ITEM_POWERS])
     if not len(bought.times):
         return default
-    users, terms, won = _contests(bought, catalogue)
+    users, terms, won = _examples(bought, catalogue)
     keep = np.bincount(users, won)[users] > 0
     keep &= users % (keep.sum() // MOST_PAIRS + 1) == 0
-    if not keep.any():
-        return default
     users, terms, won = users[keep], terms[keep], won[keep]
     target = won / np.bincount(users, won)[users]
-
-    def loss(powers: Array) -> tuple[float, Array]:
-        scores, shift = terms @ powers, powers - default
-        odds = np.exp(scores)
-        totals = np.bincount(users, odds)[users]
-        value = target @ (np.log(totals) - scores) + PENALTY * shift @ shift / 2
-        return value, (odds / totals - target) @ terms + PENALTY * shift
-
-    from scipy.optimize import minimize  # slow to load, and of no use without purchases
-
-    bounds = [(-LARGEST_POWER, LARGEST_POWER)] * len(default)
-    powers: Array = minimize(loss, default, jac=True, bounds=bounds, tol=1e-12).x
-    return powers
+    return fit_softmax(terms, users, target, default, PENALTY).clip(-LARGEST_POWER, LARGEST_POWER)

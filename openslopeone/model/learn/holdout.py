@@ -7,11 +7,11 @@ import polars as pl
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
+from openslopeone.model.learn.fitting import HELD_OUT_SHARE, is_held_out
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.learn.trends import least_liked
 from openslopeone.model.ratings import Ratings
 
-HELD_OUT_SHARE = 0.1
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
@@ -37,7 +37,8 @@ def hold_out(ratings: Ratings, scoring: Scoring, fewest: float) -> HeldOut | Non
     if every > 1:
         ratings = ratings.where(np.repeat(keys % every == 0, np.diff(ratings.by_user.indptr)))
     matrix, clock = ratings.by_user, ratings.clock()
-    late = _latest(clock)
+    # Where few ratings have a time, half of those are left to learn their order from.
+    late = is_held_out(clock, min(HELD_OUT_SHARE, np.isfinite(clock).mean() / 2))
     users = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     first_time = np.full(matrix.shape[0], np.inf)
     np.minimum.at(first_time, users, clock)
@@ -64,18 +65,6 @@ def hold_out(ratings: Ratings, scoring: Scoring, fewest: float) -> HeldOut | Non
     histories = ratings.take(np.concatenate(before), edges, pl.Series(range(len(actions))))
     half = keys[users[actions]] >= 2**63
     return HeldOut(ratings.where(~late), histories, matrix.indices[actions], half)
-
-
-def _latest(clock: Array) -> Array:
-    """A mask of about the latest tenth of the ratings, and of at most about half the timed ones."""
-    ordered = np.sort(clock)
-    count = min(int(len(clock) * HELD_OUT_SHARE), int(np.isfinite(clock).sum()) // 2)
-    if not count:
-        return np.zeros(len(clock), bool)
-    cut = ordered[-count]
-    # Ratings at one instant stay on one side. They stay behind if most of the data would go.
-    late: Array = clock > cut if cut == ordered[len(clock) // 2] else clock >= cut
-    return late
 
 
 def user_keys(ratings: Ratings) -> Array:

@@ -6,7 +6,7 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.steps import Steps, chunks
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.shares import dislikes
+from openslopeone.model.score.scorer import dislikes
 from openslopeone.values import MEANINGS, Values
 
 PIVOT_SPREADS = 2.5  # a rating this many standard deviations below the mean would count for nothing

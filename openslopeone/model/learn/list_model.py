@@ -11,7 +11,7 @@ from openslopeone.model.learn.parts import learn_parts
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import Means, locally
+from openslopeone.model.spread import TrainingResources, locally
 from openslopeone.model.weights import ListModel, Tuning
 from openslopeone.values import Values
 
@@ -27,7 +27,7 @@ def learn(
     scale: tuple[float, float] | None,
     *,
     likeness: csr_array | None = None,
-    means: Means = Means(),  # noqa: B008 (it cannot change)
+    resources: TrainingResources = TrainingResources(),  # noqa: B008 (it cannot change)
 ) -> tuple[ListModel, Tuning | None]:
     """Learn the model, and report the mix that was chosen. Data without order has no mix.
 
@@ -38,7 +38,7 @@ def learn(
     scoring = level_scoring(Steps(ratings), values, scale)
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:
-        parts = learn_parts(ratings, scoring, None, means)
+        parts = learn_parts(ratings, scoring, None, resources)
         return fold(parts, UNORDERED_MIX, scoring), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     scoring = scoring._replace(
@@ -46,10 +46,10 @@ def learn(
         seed_window=min(MAX_SEEDS, round(SEED_WINDOW / trust)),
         lasting_power=1 - trust * (1 - LASTING_POWER),
     )
-    here = means._replace(spread=locally)  # tuning reads only a sample
-    tuned, parts = means.both(
+    here = resources._replace(spread=locally)  # tuning reads only a sample
+    tuned, parts = resources.both(
         lambda: _tune(ratings, scoring, trust, likeness, here),
-        lambda: learn_parts(ratings, scoring, likeness, means),
+        lambda: learn_parts(ratings, scoring, likeness, resources),
     )
     held_out, choice = tuned
     mix, ndcg, trending_ndcg = choice or (default_mix(parts, trust), None, None)
@@ -66,11 +66,15 @@ def _later_share(ratings: Ratings) -> float:
 
 
 def _tune(
-    ratings: Ratings, scoring: Scoring, trust: float, likeness: csr_array | None, means: Means
+    ratings: Ratings,
+    scoring: Scoring,
+    trust: float,
+    likeness: csr_array | None,
+    resources: TrainingResources,
 ) -> tuple[int, ChosenMix | None]:
     """How many actions were held out, and the mix that they chose."""
     held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust)
     if held is None:
         return 0, None
-    parts = learn_parts(held.earlier, scoring, likeness, means)
+    parts = learn_parts(held.earlier, scoring, likeness, resources)
     return len(held.items), choose_mix(parts, held, scoring, trust)

@@ -12,8 +12,8 @@ from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.parts import Parts
 from openslopeone.model.pairs import blocks
+from openslopeone.model.score.scorer import strength_sums
 from openslopeone.model.selection import arrays, best_first
-from openslopeone.model.shares import strengths
 from openslopeone.model.weights import ListModel, Neighbors
 
 DEFAULT_PAIRS = {
@@ -48,7 +48,7 @@ def default_mix(parts: Parts, trust: float) -> Array:
     return mix
 
 
-def stiffness(parts: Parts, trust: float) -> Array:
+def l2_penalty(parts: Parts, trust: float) -> Array:
     """For each entry of the mix, the penalty on its squared distance from the default."""
     penalty: Array = np.array([*(PAIR_PENALTY for _ in parts.pairs), PRIOR_PENALTY]) / trust**2
     penalty[list(parts.pairs).index("taste"), 2] = PAIR_PENALTY[2]
@@ -78,8 +78,9 @@ def describe(parts: Parts, mix: Array, model: ListModel) -> dict[str, float]:
 
 def _typical_strengths(scoring: Scoring) -> Array:
     """The sums of the three strengths over a typical history."""
-    mean: Array = strengths(np.array([0]), np.array([TYPICAL_POSITIONS]), scoring)[0]
-    return mean * TYPICAL_POSITIONS
+    sums = strength_sums(scoring)
+    typical: Array = sums[TYPICAL_POSITIONS] - sums[0]
+    return typical
 
 
 def fold(parts: Parts, mix: Array, scoring: Scoring) -> ListModel:

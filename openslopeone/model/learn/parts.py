@@ -15,7 +15,7 @@ from openslopeone.model.learn.taste import learn_taste
 from openslopeone.model.learn.trends import Activity, measure_activity, sampled_times
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import largest_per_row
-from openslopeone.model.spread import Means, Spread
+from openslopeone.model.spread import Spread, TrainingResources
 
 NEAR_DECAY, FAR_DECAY = 0.2, 0.92  # of a pair's count, for each action between the two
 LATELY_SHARE, LATELY_DECAY = 0.3, 0.8  # pairs are counted again in this latest share of the data
@@ -36,7 +36,7 @@ class Parts(NamedTuple):
 
 
 def learn_parts(
-    ratings: Ratings, scoring: Scoring, likeness: csr_array | None, means: Means
+    ratings: Ratings, scoring: Scoring, likeness: csr_array | None, resources: TrainingResources
 ) -> Parts:
     """Learn each part. A model without order has only taste."""
     raters, limits = ratings.raters, row_limits(ratings.raters)
@@ -44,11 +44,11 @@ def learn_parts(
     ratings = within_budget(ratings)
     pairs = {}
     if scoring.ordered:
-        pairs = _order_parts(ratings, scoring, limits, means.spread)
+        pairs = _order_parts(ratings, scoring, limits, resources.spread)
         if likeness is not None:
             pairs["likeness"] = largest_per_row(likeness.astype(np.float32), limits // 2)
         ratings = latest_ratings(ratings, TASTE_WINDOWS * scoring.seed_window)
-    pairs["taste"], related = learn_taste(ratings, scoring, limits, means)
+    pairs["taste"], related = learn_taste(ratings, scoring, limits, resources)
     if scoring.ordered:
         rise, appeal = activity.rise(), activity.appeal(raters)
         for name, part in pairs.items():

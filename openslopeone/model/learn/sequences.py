@@ -8,8 +8,8 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import kernel
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.ratings import Ratings
+from openslopeone.model.score.scorer import dislikes
 from openslopeone.model.selection import empty_slots, fill_slots, rows_from_runs
-from openslopeone.model.shares import dislikes
 from openslopeone.model.spread import Spread, even_runs
 
 LARGEST_GROUP = 255  # more actions at one instant are an import, which says nothing of order

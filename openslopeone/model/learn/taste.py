@@ -12,9 +12,9 @@ from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.ratings import Ratings
+from openslopeone.model.score.scorer import dislikes, shares
 from openslopeone.model.selection import largest_per_row
-from openslopeone.model.shares import dislikes, shares
-from openslopeone.model.spread import Means, Spread
+from openslopeone.model.spread import Spread, TrainingResources
 from openslopeone.values import UNIT
 
 USER_CENTERING = 0.75  # the share of a user's own generosity that learning discounts
@@ -42,12 +42,14 @@ class Taste(NamedTuple):
     related: csr_array
 
 
-def learn_taste(ratings: Ratings, scoring: Scoring, rows: Array, means: Means) -> Taste:
+def learn_taste(
+    ratings: Ratings, scoring: Scoring, rows: Array, resources: TrainingResources
+) -> Taste:
     """The weights for lists by user and by item, for a model with at most `rows` for each item.
 
     This is EASE (Steck 2019) with each item regressed on its closest items, not on them all.
     """
-    products = _products(ratings, scoring, means.spread)
+    products = _products(ratings, scoring, resources.spread)
     size = products.own + SHRINKAGE
     limits = FEWEST_CANDIDATES + CANDIDATES_PER_ROOT * np.sqrt(products.raters)
     limits = np.minimum(limits, np.minimum(2 * rows, MOST_CANDIDATES)).astype(int)
@@ -61,7 +63,7 @@ def learn_taste(ratings: Ratings, scoring: Scoring, rows: Array, means: Means) -
         return largest_per_row(matrix, (rows * share).astype(int).clip(min=fewest))
 
     counts = np.diff(closest.indptr)
-    solved = ridge_weights(products, closest, PENALTY * np.sqrt(size), means.memory)
+    solved = ridge_weights(products, closest, PENALTY * np.sqrt(size), resources.memory)
     solved *= np.repeat(discount(HIT_DISCOUNT), counts)
     weights = csr_array((solved, closest.indices, closest.indptr), shape=closest.shape).T.tocsr()
     del solved, products

@@ -6,12 +6,14 @@ from scipy.sparse import csr_array
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges
+from openslopeone.model.learn.fitting import MEASURED_PLACES, is_held_out, list_ndcg
 from openslopeone.model.learn.holdout import scramble, user_keys
 from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.trends import measure_activity
 from openslopeone.model.ratings import Ratings
+from openslopeone.model.score.lists import Rows, catalogue_of, plain_lists
 from openslopeone.model.selection import largest_per_row
 from openslopeone.model.weights import Together
 
@@ -25,7 +27,6 @@ RISE_POWER = 0.1
 COUNT_SHARES = 0.3, 0.1, 1.0, 5.0  # to choose from; the first is the default
 FEWEST_CARTS, MOST_CARTS, CARTS_PER_BASKET, CART_SIZE = 100, 6000, 3, 3
 MOST_ENTRIES = 2_000_000  # larger data is tuned on a sample of its baskets
-MEASURED_PLACES = 10
 
 
 def learn_together(baskets: Ratings, *, memory: int = 512 * 2**20) -> Together:
@@ -88,14 +89,15 @@ def _choose(baskets: Ratings, factor: Array, memory: int) -> float:
     sampled = keys % np.uint64(baskets.by_user.nnz // MOST_ENTRIES + 1) == 0
     order = np.lexsort((keys, times))
     order = order[sampled[order]]
-    cut = len(order) - min(len(order) // 10, MOST_CARTS)
+    # Their order stands in for the times, so that baskets without any can be held out too.
+    cut = len(order) - min(int(is_held_out(np.arange(len(order))).sum()), MOST_CARTS)
     if len(order) - cut < FEWEST_CARTS:
         return COUNT_SHARES[0]
     late = np.tile(order[cut:], CARTS_PER_BASKET)[:MOST_CARTS]
     carts, rest = _split(baskets.by_user[late])
     earlier = _rows(baskets, np.isin(np.arange(len(keys)), order[:cut]))
     parts = _parts(earlier, factor, memory)
-    return max(COUNT_SHARES, key=lambda share: _gain(carts @ _mix(parts, share), carts, rest))
+    return max(COUNT_SHARES, key=lambda share: _quality(_mix(parts, share), carts, rest))
 
 
 def _split(baskets: csr_array) -> tuple[csr_array, csr_array]:
@@ -111,12 +113,12 @@ def _split(baskets: csr_array) -> tuple[csr_array, csr_array]:
     return carts, rest
 
 
-def _gain(scores: csr_array, carts: csr_array, rest: csr_array) -> float:
-    """The sum of the carts' nDCG."""
-    best = largest_per_row(scores - scores * carts, MEASURED_PLACES)
-    rows = np.repeat(np.arange(best.shape[0]), np.diff(best.indptr))
-    discount = 1 / np.log2(np.arange(MEASURED_PLACES) + 2)
-    order = np.lexsort((best.indices, -best.data, rows))
-    best.data[order] = discount[np.arange(best.nnz) - best.indptr[rows]]
-    ideal = discount.cumsum()[np.diff(rest.indptr).clip(max=MEASURED_PLACES) - 1]
-    return float(((best * rest).sum(axis=1) / ideal).sum())
+def _quality(weights: csr_array, carts: csr_array, rest: csr_array) -> float:
+    """The nDCG of the carts' lists."""
+    pairs, width = weights.tocoo(), weights.shape[1]
+    rows, unfilled = (
+        Rows.of(pairs.row, pairs.col, (pairs.data,), width),
+        catalogue_of(np.zeros(width)),
+    )
+    catalogue = unfilled._replace(filler=unfilled.filler[:0])
+    return list_ndcg(plain_lists(carts, rows, catalogue, limit=MEASURED_PLACES), rest)

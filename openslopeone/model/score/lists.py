@@ -1,26 +1,98 @@
-"""The lists that the SQL serves, for many users or items at once.
+"""The lists that the SQL serves, for many users or items at once, by compiling scorer.py.
 
-A list runs by score and then by column, and is completed with filler. `allowed` (a mask) and
-`boost` have an entry for each of the model's items. `users` has the model's items as its first
-columns; any further columns are items that the model does not know.
+`users` has the model's items as its first columns. Any further ones are items that it lacks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, Self
 
 import numpy as np
+from numba.extending import register_jitable
 from scipy.sparse import csr_array
 
-from openslopeone.limits import DEFAULT_MAX_USER_RATINGS
 from openslopeone.model.arrays import Array
+from openslopeone.model.constants import Scoring
+from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.evidence import Scorer
-from openslopeone.model.score.seeds import history_seeds, single_seeds
-from openslopeone.model.score.shortlists import Batch, Fill, Index, Shortlists
-from openslopeone.model.score.terms import classic_terms
+from openslopeone.model.score import scorer
+from openslopeone.model.score.scorer import Catalogue, finish, scored, seeds
+from openslopeone.model.score.terms import starts
 from openslopeone.model.weights import ListModel
-from openslopeone.options import Method
 
-BATCH_PLACES = 2**18
+BATCH_PLACES, FEWEST_LISTS = 2**18, 100  # the most places in a batch, and lists worth a thread
+
+for _step in (scorer.shares, scorer.boosted, seeds, scored, finish):
+    register_jitable(_step)
+
+
+class Batch(NamedTuple):
+    """Whole lists, by row and then best first."""
+
+    row: Array
+    item: Array
+    score: Array
+    is_filler: Array
+
+    @property
+    def place(self) -> Array:
+        """Each entry's place in its list, from 0."""
+        return np.arange(len(self.row)) - np.searchsorted(self.row, self.row)
+
+
+class Seeds(NamedTuple):
+    """The items that lists are scored from. Those of list k are at starts[k]:starts[k + 1]."""
+
+    starts: Array
+    item: Array
+    strength: Array
+    disliked: Array
+
+    @classmethod
+    def of(cls, users: Ratings, scoring: Scoring, rows: slice = slice(None)) -> Self:
+        matrix = users.by_user
+        start, stop, _ = rows.indices(matrix.shape[0])
+        edges = matrix.indptr[start : stop + 1].astype(np.int64)
+        place = slice(edges[0], edges[-1])
+        history = edges - edges[0], matrix.data[place].astype(float), users.clock(place)
+        constants = Scoring(*map(float, scoring))  # type: ignore[arg-type]
+        edges, places, strength, disliked = _seeds(
+            *history, constants, scorer.strength_sums(scoring)
+        )
+        return cls(edges, matrix.indices[place][places].astype(np.int64), strength, disliked)
+
+    @classmethod
+    def plain(cls, given: csr_array) -> Self:
+        """Each entry is a seed that counts once, through the last of the three weights."""
+        strength = np.tile([0.0, 0.0, 1.0], (given.nnz, 1))
+        return cls(*_wide(given), strength, np.zeros(given.nnz, bool))
+
+
+class Rows(NamedTuple):
+    """Learned pairs by their first item, with a weight for each of a seed's three strengths."""
+
+    starts: Array
+    second: Array
+    last: Array
+    recent: Array
+    lasting: Array
+
+    @classmethod
+    def of(cls, first: Array, second: Array, weights: tuple[Array, ...], items: int) -> Self:
+        columns = [np.require(column, float, ["C", "W"]) for column in weights]
+        # Unsigned positions spare the compiled loop its check for negative indices.
+        positions = starts(first, items).astype(np.uint64), second.astype(np.uint32)
+        return cls(*positions, *(columns * 3)[:3])
+
+
+def catalogue_of(
+    trend: Array, allowed: Array | None = None, boost: Array | None = None
+) -> Catalogue:
+    """For items with these trends, or other scores as filler. By default, all are allowed."""
+    allowed = np.ones(len(trend), bool) if allowed is None else np.array(allowed, bool)
+    boost = np.ones(len(trend)) if boost is None else np.array(boost, float)
+    order = np.argsort(-scorer.boosted(trend, boost), kind="stable")
+    return Catalogue(allowed, boost, np.array(trend, float), order[allowed[order]])
 
 
 def neighbor_lists(
@@ -37,17 +109,35 @@ def neighbor_lists(
     `seen` has the same shape, with an entry for each item to leave out. By default those are the
     items that the user rated.
     """
-    seen = users.by_user if seen is None else seen
-    pairs = model.neighbors
-    weights = pairs.last, pairs.recent, pairs.lasting
-    scorer = Scorer(pairs, weights, model.trends, users.by_user.shape[1], allowed, boost)
-    for rows in _batches(seen, limit):
-        yield scorer.lists(history_seeds(users, model.scoring, rows), seen[rows], limit, rows.start)
+    seen, (first, second, *weights, _) = users.by_user if seen is None else seen, model.neighbors
+    rows = Rows.of(first, second, tuple(weights), seen.shape[1])
+    catalogue = catalogue_of(model.trends.trend, allowed, boost)
+    given = partial(Seeds.of, users, model.scoring)
+    return _summed_lists(given, rows, model.trends.prior, seen, catalogue, limit)
+
+
+def plain_lists(
+    given: csr_array,
+    rows: Rows,
+    catalogue: Catalogue,
+    *,
+    limit: int,
+    exclude: csr_array | None = None,
+) -> Iterator[Batch]:
+    """For item pages and carts: each row of `given` has the items whose rows are summed.
+
+    `exclude` has the same shape, with an entry for every other item to leave out.
+    """
+    seen, prior = (
+        pattern(given if exclude is None else given + pattern(exclude)),
+        catalogue.trend * 0,
+    )
+    return _summed_lists(lambda some: Seeds.plain(given[some]), rows, prior, seen, catalogue, limit)
 
 
 def item_lists(
     items: Array,
-    catalogue: int,
+    width: int,
     model: ListModel,
     *,
     limit: int,
@@ -55,55 +145,52 @@ def item_lists(
     boost: Array | None = None,
     exclude: csr_array | None = None,
 ) -> Iterator[Batch]:
-    """The default list for each of `items`. Rows are positions in `items`.
-
-    `exclude` has a row for each, with an entry for every other item to leave out.
-    """
-    pairs = model.neighbors
-    trends = model.trends._replace(prior=np.zeros_like(model.trends.prior))
-    scorer = Scorer(pairs, (pairs.related,) * 3, trends, catalogue, allowed, boost)
-    queries = one_each(items, catalogue)
-    seen = queries if exclude is None else queries + pattern(exclude)
-    for rows in _batches(seen, limit):
-        yield scorer.lists(single_seeds(items[rows]), seen[rows], limit, rows.start)
+    """The default list for each of `items`, which are columns among `width`."""
+    pairs, catalogue = model.neighbors, catalogue_of(model.trends.trend, allowed, boost)
+    rows = Rows.of(pairs.first, pairs.second, (pairs.related,), width)
+    return plain_lists(one_each(items, width), rows, catalogue, limit=limit, exclude=exclude)
 
 
-def popular_lists(
-    users: csr_array, fill: Fill, *, limit: int, allowed: Array | None = None
-) -> Iterator[Batch]:
-    """The fill alone, less each user's own items."""
-    for rows in _batches(users, limit):
-        yield Shortlists(users[rows], limit, allowed).filled(fill, rows.start)
+def filled_lists(
+    seen: csr_array, catalogue: Catalogue, limit: int, scores: csr_array | None = None
+) -> Batch:
+    """For each row, the items that have `scores` and then filler, less those that it has `seen`."""
+    scores = csr_array(seen.shape) if scores is None else scores
+    out = _empty_lists(seen, limit)
+    if limit:
+        _filled(
+            (*_wide(scores), scores.data.astype(float)), _wide(seen), seen.shape[1], catalogue, out
+        )
+    return _batch(*out)
 
 
-def classic_lists(
-    method: Method,
-    trained: Ratings,
-    users: Ratings,
-    fill: Fill,
-    *,
+def _summed_lists(
+    seeds_of: Callable[[slice], Seeds],
+    rows: Rows,
+    prior: Array,
+    seen: csr_array,
+    catalogue: Catalogue,
     limit: int,
-    allowed: Array | None = None,
-    max_user_ratings: int = DEFAULT_MAX_USER_RATINGS,
 ) -> Iterator[Batch]:
-    """Lists by unclipped Slope One estimate, from the pairs of `trained`.
+    """A list for each row of `seen`, with each thread at work on a batch of its own."""
 
-    They come as one batch, because the pairs are summed once and never held whole. A user with
-    more than `max_user_ratings` gets only the filler.
-    """
-    catalogue = users.by_user.shape[1]
-    lists = Shortlists(users.by_user, limit, allowed)
-    for layers in classic_terms(method, trained, users):
-        indexed = [(ratings, Index.of(terms, catalogue)) for ratings, terms in layers]
-        lists.add(indexed, average=True, max_ratings=max_user_ratings)
-    yield lists.filled(fill)
+    def work(some: slice) -> Batch:
+        theirs = seen[some]
+        out = _empty_lists(theirs, limit)
+        if limit:
+            _summed(seeds_of(some), rows, np.array(prior, float), _wide(theirs), catalogue, out)
+        return _batch(*out, some.start)
+
+    count, places = seen.shape[0], max(1, min(limit, seen.shape[1]))
+    size = max(1, min(BATCH_PLACES // places, max(FEWEST_LISTS, count // (4 * THREADS))))
+    return in_threads(work, (slice(start, start + size) for start in range(0, count, size)))
 
 
-def one_each(items: Array, catalogue: int) -> csr_array:
+def one_each(items: Array, width: int) -> csr_array:
     """A row for each of `items`, holding only that item."""
     rows = np.arange(len(items) + 1, dtype=np.int32)
     entries = np.ones(len(items), np.int32), np.asarray(items, np.int32), rows
-    return csr_array(entries, shape=(len(items), catalogue))
+    return csr_array(entries, shape=(len(items), width))
 
 
 def pattern(matrix: csr_array) -> csr_array:
@@ -112,6 +199,112 @@ def pattern(matrix: csr_array) -> csr_array:
     return csr_array((ones, matrix.indices, matrix.indptr), shape=matrix.shape)
 
 
-def _batches(matrix: csr_array, limit: int) -> Iterator[slice]:
-    size = max(1, BATCH_PLACES // max(1, min(limit, matrix.shape[1])))
-    return (slice(start, start + size) for start in range(0, matrix.shape[0], size))
+def _wide(matrix: csr_array) -> tuple[Array, Array]:
+    """In 64 bits, so that a kernel is not compiled again for each width."""
+    return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64)
+
+
+def _empty_lists(seen: csr_array, limit: int) -> tuple[Array, Array, Array]:
+    """Items and scores as rows by places, and each row's number of scored items."""
+    shape = seen.shape[0], min(limit, seen.shape[1])
+    return np.full(shape, -1), np.zeros(shape), np.zeros(shape[0], np.int64)
+
+
+def _batch(items: Array, scores: Array, counts: Array, first_row: int = 0) -> Batch:
+    rows, places = taken = (items >= 0).nonzero()
+    return Batch(rows + first_row, items[taken], scores[taken], places >= counts[rows])
+
+
+@kernel
+def _seeds(
+    edges: Array, values: Array, clock: Array, scoring: Scoring, sums: Array
+) -> tuple[Array, Array, Array, Array]:
+    ends, places = np.zeros(len(edges), np.int64), np.empty(len(values), np.int64)
+    strength, disliked = np.empty((len(values), 3)), np.empty(len(values), np.bool_)
+    end = 0
+    for row in range(len(edges) - 1):
+        start, stop = edges[row], edges[row + 1]
+        own, strengths, dislikes = seeds(values[start:stop], clock[start:stop], scoring, sums)
+        for k in range(len(own)):
+            places[end], disliked[end] = start + own[k], dislikes[k]
+            for column in range(3):
+                strength[end, column] = strengths[k, column]
+            end += 1
+        ends[row + 1] = end
+    return ends, places[:end], strength[:end], disliked[:end]
+
+
+@kernel
+def _summed(
+    given: Seeds,
+    rows: Rows,
+    prior: Array,
+    seen: tuple[Array, Array],
+    catalogue: Catalogue,
+    out: tuple[Array, Array, Array],
+) -> None:
+    width = len(rows.starts) - 1
+    sums, marks = np.zeros(width), np.zeros(width, np.int8)
+    reached, pushed = np.empty(width + 1, np.int64), np.empty(width, np.int64)
+    # Each holds the last list that met the item, so neither needs clearing between lists.
+    reached_by, pushed_by = np.full(width, -1), np.full(width, -1)
+    for row in range(len(given.starts) - 1):
+        count = against = 0
+        for seed in range(given.starts[row], given.starts[row + 1]):
+            by_last, by_recent, by_lasting = given.strength[seed]
+            first, is_dislike = given.item[seed], given.disliked[seed]
+            for k in range(rows.starts[first], rows.starts[first + 1]):
+                item = rows.second[k]
+                term = (
+                    by_last * rows.last[k]
+                    + by_recent * rows.recent[k]
+                    + by_lasting * rows.lasting[k]
+                )
+                if is_dislike:  # it only ever counts against
+                    if term >= 0:
+                        continue
+                    if pushed_by[item] != row:
+                        pushed_by[item], pushed[against] = row, item
+                        against += 1
+                reached[count] = item
+                count += reached_by[item] != row
+                reached_by[item] = row
+                sums[item] += term
+        evidence = np.empty(count)
+        for k in range(count):
+            evidence[k], sums[reached[k]] = sums[reached[k]], 0
+        items, scores = scored(reached[:count], evidence, prior)
+        _finish_into(out, row, items, scores, pushed[:against], seen, catalogue, marks)
+
+
+@kernel
+def _filled(
+    scores: tuple[Array, Array, Array],
+    seen: tuple[Array, Array],
+    width: int,
+    catalogue: Catalogue,
+    out: tuple[Array, Array, Array],
+) -> None:
+    marks, (edges, items, values) = np.zeros(width, np.int8), scores
+    for row in range(len(edges) - 1):
+        start, stop = edges[row], edges[row + 1]
+        _finish_into(
+            out, row, items[start:stop], values[start:stop], items[:0], seen, catalogue, marks
+        )
+
+
+@kernel
+def _finish_into(
+    out: tuple[Array, Array, Array],
+    row: int,
+    items: Array,
+    scores: Array,
+    pushed: Array,
+    seen: tuple[Array, Array],
+    catalogue: Catalogue,
+    marks: Array,
+) -> None:
+    left_out, size = seen[1][seen[0][row] : seen[0][row + 1]], out[0].shape[1]
+    items, scores, out[2][row] = finish(items, scores, pushed, left_out, catalogue, marks, size)
+    for place in range(min(size, len(items))):
+        out[0][row, place], out[1][row, place] = items[place], scores[place]

@@ -10,11 +10,12 @@ import sqlalchemy as sa
 
 from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
+from openslopeone.model.score.scorer import boosted
 from openslopeone.queries.questions import as_json
 from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
 from openslopeone.schema.packs import id_of, key_sql, millionths_sql
-from openslopeone.serving.snapshot import MOST_ITEMS, Outdated, Pack, Read, Snapshot, Unkept
+from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Pack, Read, Snapshot
 
 MOST_ROWS = 2_500_000  # about 60 MB
 # How many items one statement reads, so that its pack stays under every server's limit.
@@ -22,35 +23,36 @@ ROWS_AT_ONCE, DETAILS_AT_ONCE = 50, 2000
 ENTRY_ROWS = 20  # what an item's entry itself costs
 FILLER = 1000
 
-# The columns of `details`. An item that the model cannot list has a negative trend.
+# The rows of `details`. An item that the model cannot list is read with a negative trend.
 TREND, PRIOR, BOOST, AGAIN_FACTOR, AGAIN_INTERVAL = range(5)
 DETAILS = {"trend": -1, "prior": 0, "boost": 1, "again_factor": 1, "again_interval": 0}
 
 
-class KeptRows:
+class CachedRows:
     """Items are named by the keys of a pack, and numbered as they are first met.
 
-    `ids` and `details` have an entry for each number. Readers take no lock, so nothing is
-    published before it is complete.
+    `ids`, `details` and `listable` have an entry for each number. Readers take no lock, so nothing
+    is published before it is complete.
     """
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.layout = snapshot, snapshot.state.layout
         self.numbers: dict[str, int] = {}
         self.ids: list[Id] = []
-        self.details = np.empty((MOST_ITEMS, len(DETAILS)))  # only the used part takes memory
+        self.details = np.empty((len(DETAILS), MOST_ITEMS))  # only the used part takes memory
+        self.listable = np.zeros(MOST_ITEMS, bool)
         self._rows: dict[sa.Table, dict[str, Array]] = {tables.neighbors: {}, tables.together: {}}
         self._row_count = 0
-        self._filler: list[int] | None = None
+        self._filler: Array | None = None
         self._writing, self._process = threading.Lock(), os.getpid()
 
     def rows(self, connection: sa.Connection, table: sa.Table, keys: Sequence[str]) -> list[Array]:
-        """Each item's pairs in a table, read first if they are not kept.
+        """Each item's pairs in a table, read first if they are not cached.
 
         A pair is a column: the other item's number, and then its weights in whole millionths.
         """
-        kept = self._rows[table]
-        found = {key: rows for key in keys if (rows := kept.get(key)) is not None}
+        cached = self._rows[table]
+        found = {key: rows for key in keys if (rows := cached.get(key)) is not None}
         if len(found) < len(keys):
             found |= self._read_rows(connection, table, [key for key in keys if key not in found])
         return [found[key] for key in keys]
@@ -68,10 +70,10 @@ class KeptRows:
             for read, *columns in self._fetch(
                 connection, Pack(fields, joins), new, DETAILS_AT_ONCE
             ):
-                self._add_items(read, np.array(columns, float).T)
+                self._add_items(read, np.array(columns, float))
         return [self.numbers[key] for key in keys]
 
-    def filler(self, connection: sa.Connection) -> list[int]:
+    def filler(self, connection: sa.Connection) -> Array:
         """The first FILLER items by boost times trend."""
         if self._filler is None:
             best = (
@@ -80,13 +82,14 @@ class KeptRows:
             )
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), best)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
-            numbers = self.numbered(connection, keys)
-            self._filler = sorted(numbers, key=lambda n: (-self.filler_score(n), self.ids[n]))
+            self._filler = self.by_trend(self.numbered(connection, keys))
         return self._filler
 
-    def filler_score(self, number: int) -> float:
-        score: float = self.details.item(number, BOOST) * self.details.item(number, TREND)
-        return round(max(0.0, score), 10)
+    def by_trend(self, numbers: list[int]) -> Array:
+        """The items in the order of filler."""
+        scores = boosted(*self.details[[[TREND], [BOOST]], np.array(numbers, np.intp)]).tolist()
+        keyed = sorted((-score, self.ids[n], n) for score, n in zip(scores, numbers, strict=True))
+        return np.array([number for *_, number in keyed], np.intp)
 
     def _add_items(self, keys: list[str], details: Array) -> None:
         with self._turn():
@@ -94,7 +97,9 @@ class KeptRows:
             if len(self.ids) + len(new) > MOST_ITEMS:
                 raise Outdated  # start afresh, with the items that are asked for now
             first = len(self.ids)
-            self.details[first : first + len(new)] = details[new]
+            self.details[:, first : first + len(new)] = details[:, new]
+            self.listable[first : first + len(new)] = details[TREND, new] >= 0
+            self.details[TREND, first : first + len(new)] = details[TREND, new].clip(min=0)
             self.ids += [id_of(self.layout.item_ids, keys[place]) for place in new]
             self.numbers.update({keys[place]: first + at for at, place in enumerate(new)})
 
@@ -110,7 +115,7 @@ class KeptRows:
         for firsts, seconds, *weights in self._fetch(connection, pack, keys, ROWS_AT_ONCE):
             pairs = np.array([self.numbered(connection, seconds), *weights], float)
             if np.abs(pairs).max(initial=0) >= 2**31:
-                raise Unkept
+                raise CacheMiss("large weight")
             owners = np.array(firsts)
             read |= {key: pairs[:, owners == key].astype(np.int32, "C") for key in set(firsts)}
         with self._turn():
@@ -136,7 +141,7 @@ class KeptRows:
     def _turn(self) -> Iterator[None]:
         """A child process can inherit the lock from a thread that it lacks, and starts afresh."""
         if not self._writing.acquire(timeout=0.1):
-            raise Unkept if self._process == os.getpid() else Outdated
+            raise CacheMiss("busy") if self._process == os.getpid() else Outdated
         try:
             yield
         finally:

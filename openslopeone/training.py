@@ -1,4 +1,4 @@
-"""All that the lists are learned from: users' ratings, single events and the catalogue."""
+"""From what people did and what items are, to a model. Builds and evaluations both train here."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,15 +15,29 @@ from openslopeone.history.baskets import (
     purchase_baskets,
     with_guests,
 )
-from openslopeone.history.summary import IS_PURCHASE, standing
+from openslopeone.history.summary import IS_PURCHASE, standing, weighed
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
+from openslopeone.model.constants import DECIMALS
+from openslopeone.model.learn import unsold
 from openslopeone.model.learn.buying_again import learn_repeats
-from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges
-from openslopeone.model.learn.likeness import item_features
+from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges, hold_back_charges
+from openslopeone.model.learn.likeness import item_features, nearest_items
+from openslopeone.model.learn.list_model import learn
+from openslopeone.model.learn.rating_weights import learn_rating_weights
+from openslopeone.model.learn.together import learn_together
 from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.weights import Repeats
-from openslopeone.values import Meaning
+from openslopeone.model.spread import TrainingResources
+from openslopeone.model.weights import (
+    ListModel,
+    Neighbors,
+    RatingWeights,
+    Repeats,
+    Together,
+    Trends,
+)
+from openslopeone.results import Mix
+from openslopeone.values import Meaning, Scale
 
 
 @dataclass(frozen=True)
@@ -37,6 +51,7 @@ class TrainingData:
         descriptions: Each item's title and categories.
     """
 
+    meaning: Meaning
     ratings: Ratings
     histories: Ratings
     baskets: Ratings
@@ -71,6 +86,7 @@ class TrainingData:
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
         return cls(
+            meaning,
             ratings,
             stacked(on_items(ratings, item_ids), on_items(guests, item_ids)),
             on_items(baskets, item_ids),
@@ -117,3 +133,70 @@ class TrainingData:
         users, items, times = self.purchases
         columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()
         return learn_repeats(*columns, len(self.item_ids), self.charges)
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """The rating `weights` are over the items that users rated, and the rest over every item.
+
+    Unsold items add `borrowed` rows to the `learned` ones and to `learned_together`. A build merges
+    them a portion at a time, as a large catalogue has no room for a second copy.
+    """
+
+    learned: ListModel
+    learned_together: Together
+    borrowed: tuple[Neighbors, Together]
+    repeats: Repeats
+    weights: RatingWeights
+    mix: Mix | None
+
+    @cached_property
+    def lists(self) -> ListModel:
+        neighbors = unsold.merge_rows(self.learned.neighbors, self.borrowed[0])
+        return self.learned._replace(neighbors=neighbors)
+
+    @property
+    def neighbor_rows(self) -> int:
+        return len(self.learned.neighbors.first) + len(self.borrowed[0].first)
+
+    @property
+    def pair_rows(self) -> int:
+        others = self.learned_together, self.borrowed[1], self.weights
+        return self.neighbor_rows + sum(len(rows.first) for rows in others)
+
+
+def train(
+    data: TrainingData,
+    scale: Scale | None,
+    resources: TrainingResources = TrainingResources(),  # noqa: B008 (it cannot change)
+) -> TrainedModel:
+    """`scale` is the lowest and the highest rating, or None if no rating can be a dislike."""
+    features, sold, values = data.features, data.sold, data.meaning.name
+    likeness = nearest_items(features, wanted=sold, among=sold)
+    learned, weights = resources.both(
+        lambda: learn(data.histories, values, scale, likeness=likeness, resources=resources),
+        lambda: learn_rating_weights(data.ratings, resources.spread),
+    )
+    lists, tuning = learned
+    neighbors = hold_back_charges(lists.neighbors, data.charges)
+    together = learn_together(data.baskets, memory=resources.memory)
+    trends = Trends(*((column * data.shares).round(DECIMALS) for column in lists.trends))
+
+    kin = unsold.find_kin(features, sold, trends.trend)
+    lists = lists._replace(neighbors=neighbors, trends=unsold.borrow_trends(kin, trends))
+    borrowed = unsold.borrow_neighbors(kin, neighbors), unsold.borrow_together(kin, together)
+    mix = Mix(*tuning) if tuning else None
+    return TrainedModel(lists, together, borrowed, data.repeats(), weights, mix)
+
+
+def no_events(user: pl.DataType, item: pl.DataType) -> pl.DataFrame:
+    """The weighed events of data that has none, with ids of these types."""
+    texts = dict.fromkeys(("visitor", "kind", "basket"), pl.String())
+    schema = {"user": user, "item": item, "quantity": pl.Float64(), "time": pl.Float64()}
+    return weighed(pl.DataFrame(schema=schema | texts), ())
+
+
+def no_descriptions(item: pl.DataType) -> pl.DataFrame:
+    return pl.DataFrame(
+        schema={"item_id": item, "title": pl.String, "categories": pl.List(pl.String)}
+    )

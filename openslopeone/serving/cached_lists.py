@@ -1,0 +1,313 @@
+"""The default lists from cached rows.
+
+One statement reads the person's history and dismissals, the scorer works on the cached rows, and a
+second statement applies the filters and fetches the titles. So only the model is ever cached.
+"""
+
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import compress, islice
+from typing import NamedTuple
+
+import numpy as np
+import sqlalchemy as sa
+
+from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
+from openslopeone.history.select import ratings_sql
+from openslopeone.history.source_rows import select_sql
+from openslopeone.ids import Id
+from openslopeone.limits import LATEST_EVENTS
+from openslopeone.model.again import repeat_terms
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import MAX_SEEDS
+from openslopeone.model.score import scorer
+from openslopeone.queries.questions import Question, as_json
+from openslopeone.queries.scores import purchases_sql
+from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
+from openslopeone.queries.statements import Subject, items_in_sql, settled_among_sql
+from openslopeone.results import Recommendation
+from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout
+from openslopeone.schema.linked import unmerged_sql
+from openslopeone.schema.packs import MILLION, key_of, key_sql
+from openslopeone.serving.cached_rows import (
+    AGAIN_FACTOR,
+    AGAIN_INTERVAL,
+    BOOST,
+    FILLER,
+    PRIOR,
+    TREND,
+    CachedRows,
+)
+from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Pack, Read, Snapshot
+from openslopeone.values import UNIT
+
+MOST_GIVEN = 1000  # ids in a cart, or to rank
+MOST_TRIED = 30  # candidates for each place. SQL is quicker with a filter that so few pass.
+NO_ITEMS, ZEROS, EVERY_ITEM = np.empty(0, np.intp), np.zeros(MOST_ITEMS), np.ones(MOST_ITEMS, bool)
+NUMBERS = np.arange(MOST_ITEMS)
+Candidate = tuple[Id, float, str]  # with its score and its source
+
+
+class History(NamedTuple):
+    """Fields of a pack. For purchases, `values` counts them. A missing time is empty.
+
+    `is_cut` says that there may be older events than those which these come from.
+    """
+
+    items: list[str]
+    values: list[str]
+    times: list[str]
+    is_cut: bool = False
+
+    def clock(self) -> Array:
+        return np.array([float(time or "-inf") for time in self.times])
+
+
+class Scores(NamedTuple):
+    """The items that have a score before any boost, and those that a dislike counts against."""
+
+    numbers: Array = NO_ITEMS
+    values: Array = ZEROS[:0]
+    pushed: Array = NO_ITEMS
+
+
+class CachedLists:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.layout, self.rows = (
+            snapshot,
+            snapshot.state.layout,
+            CachedRows(snapshot),
+        )
+        self._strength_sums = scorer.strength_sums(snapshot.scoring)
+
+    def answer(self, connection: sa.Connection, question: Question) -> list[Recommendation]:
+        """The rows that the question's statement would give, or CacheMiss if only that can."""
+        subject, shape, parameters, _ = question
+        if shape.min_support:
+            raise CacheMiss("min_support")
+        history, dismissed = self._viewer(connection, question)
+        own = [key_of(parameters["item_id"])] if subject.item else []
+        own += _keys(parameters["item_ids"]) if subject.cart else []
+        scores = self._scores(connection, subject, history, own)
+        if subject.ranked:
+            return self._ranked(connection, question, scores, set(dismissed))
+
+        left_out, depth = dismissed + own, parameters["limit"]
+        size = depth + max(5, depth // 2)  # some may be sold out
+        if subject.leaves_out_history(shape):
+            left_out += self._settled(history)
+            if history.is_cut:  # older events may rule out more, so each candidate is looked up
+                checked = (*shape.filters, _not_settled(self.layout, subject))
+                question = question._replace(shape=replace(shape, filters=checked))
+                size += depth
+        is_filled = shape.fill != NO_FILLER and subject.seeds != "purchases"
+        filler = partial(self.rows.filler, connection) if is_filled else NO_ITEMS.copy
+        candidates = self._candidates(subject, scores, left_out, filler, size)
+        return self._first_shown(connection, question, candidates, size)
+
+    def _first_shown(
+        self, connection: sa.Connection, question: Question, among: Iterator[Candidate], size: int
+    ) -> list[Recommendation]:
+        """Try `size` candidates, and then as many as the share that passed makes necessary."""
+        depth, listed, tried = question.parameters["limit"], [], 0
+        while True:
+            some = list(islice(among, size))
+            listed += self._shown(connection, question, some)
+            if len(listed) >= depth or len(some) < size:
+                return listed[:depth]
+            tried += size
+            missing, passed = depth - len(listed), len(listed) + 1  # as if one more had
+            size = 5 + 5 * tried * missing // (4 * passed)  # with a quarter and five to spare
+            if tried + size > MOST_TRIED * depth:
+                raise CacheMiss("narrow filter")
+
+    def _viewer(self, connection: sa.Connection, question: Question) -> tuple[History, list[str]]:
+        """The history, or for buying again the purchases; and the dismissed items."""
+        subject, _, parameters, _ = question
+        if not subject.person.is_one:
+            return History([], [], []), []
+        columns, *dismissed = self.snapshot.fetch(
+            connection, _viewer(self.layout, subject), parameters
+        )
+        if len(columns[0]) > MAX_SEEDS:
+            raise CacheMiss("long history")
+        items, values, times, *counts = columns
+        if "" in values:  # where the events come to nothing
+            items, values, times = (list(compress(each, values)) for each in (items, values, times))
+        is_cut = bool(counts) and sum(map(int, counts[0])) >= LATEST_EVENTS
+        return History(items, values, times, is_cut), dismissed[0][0] if dismissed else []
+
+    def _settled(self, history: History) -> list[str]:
+        if not self.layout.meaning.has_kinds:
+            return history.items
+        rated = zip(history.items, history.values, strict=True)
+        return [item for item, value in rated if not 0 < float(value) < 1]
+
+    def _scores(
+        self, connection: sa.Connection, subject: Subject, history: History, own: list[str]
+    ) -> Scores:
+        if own:  # either table has the weight to go by as its last column
+            in_baskets = subject.cart and self.snapshot.has_baskets
+            table = tables.together if in_baskets else tables.neighbors
+            pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)
+            return _summed(pairs[0], pairs[-1] / MILLION, ZEROS)
+        if history.items and subject.seeds == "history":
+            return self._from_history(connection, history)
+        if history.items and subject.seeds == "purchases":
+            return self._from_purchases(connection, history)
+        return Scores()
+
+    def _from_history(self, connection: sa.Connection, history: History) -> Scores:
+        values = (np.array(history.values, float) * UNIT).round()
+        seeds = values, history.clock(), self.snapshot.scoring, self._strength_sums
+        places, strength, disliked = scorer.seeds(*seeds)
+        keys = [history.items[at] for at in places.tolist()]
+        rows = self.rows.rows(connection, tables.neighbors, keys)
+        pairs, counts = np.concatenate(rows, axis=1), np.array([each.shape[1] for each in rows])
+        terms = (strength.T / MILLION).repeat(counts, axis=1)
+        terms *= pairs[1:4]
+        added, pushed = terms.sum(axis=0), NO_ITEMS
+        if disliked.any():  # it only ever counts against
+            against = disliked.repeat(counts)
+            np.minimum(added, 0, out=added, where=against)
+            pushed = pairs[0][against & (added < 0)]
+        return _summed(pairs[0], added, self.rows.details[PRIOR])._replace(pushed=pushed)
+
+    def _from_purchases(self, connection: sa.Connection, bought: History) -> Scores:
+        scoring, clock = self.snapshot.repeat_scoring, bought.clock()
+        numbers, owners = np.unique(
+            self.rows.numbered(connection, bought.items), return_inverse=True
+        )
+        factor, interval = self.rows.details[[[AGAIN_FACTOR], [AGAIN_INTERVAL]], numbers]
+        scoring = scoring._replace(data_end=max(scoring.data_end, clock.max()))
+        interval = np.where(interval > 0, interval, scoring.gap)
+        terms = repeat_terms(owners, np.array(bought.values, float), clock, interval, scoring)
+        return Scores(numbers, factor * np.exp(terms @ scoring.powers))
+
+    def _candidates(
+        self,
+        subject: Subject,
+        scores: Scores,
+        left_out: list[str],
+        read_filler: Callable[[], Array],
+        size: int,
+    ) -> Iterator[Candidate]:
+        """Best first. Until more are needed, only `size` are sorted and no filler is read."""
+        given, filler = 0, None
+        while True:
+            found = self._finished(
+                subject, scores, left_out, NO_ITEMS if filler is None else filler, size
+            )
+            if len(found) < size and filler is None:
+                filler = read_filler()
+                continue
+            # Past its first rows, the filler that was read may be in the wrong order, or end early.
+            is_sure = filler is None or len(filler) < FILLER
+            if not is_sure and size + len(left_out) + len(set(scores.pushed.tolist())) > FILLER:
+                raise CacheMiss("deep filler")
+            yield from found[given:]
+            if len(found) < size:
+                return
+            given, size = len(found), 4 * len(found)
+
+    def _finished(
+        self, subject: Subject, scores: Scores, left_out: list[str], filler: Array, size: int
+    ) -> list[Candidate]:
+        rows, is_again = self.rows, subject.seeds == "purchases"
+        used = np.array([n for n in map(rows.numbers.get, left_out) if n is not None], np.intp)
+        allowed = EVERY_ITEM if is_again else rows.listable
+        catalogue = scorer.Catalogue(allowed, rows.details[BOOST], rows.details[TREND], filler)
+        marks = np.zeros(len(rows.ids), np.int8)
+        numbers, values, count = scorer.finish(*scores, used, catalogue, marks, size)
+        pairs = list(zip(map(rows.ids.__getitem__, numbers.tolist()), values.tolist(), strict=True))
+        source = "again" if is_again else "neighbors"
+        # The items are numbered as they were met, and ties must go by id.
+        best = sorted(pairs[:count], key=lambda pair: (-pair[1], pair[0]))
+        return [(*pair, source) for pair in best] + [(*pair, "popular") for pair in pairs[count:]]
+
+    def _ranked(
+        self, connection: sa.Connection, question: Question, scores: Scores, dismissed: set[str]
+    ) -> list[Recommendation]:
+        numbers = self.rows.numbered(connection, _keys(question.parameters["ranked"]))
+        asked = np.isin(scores.numbers, np.array(numbers, np.intp))
+        scores = Scores(scores.numbers[asked], scores.values[asked], scores.pushed)
+        filler = NO_ITEMS if question.shape.fill == NO_FILLER else self.rows.by_trend(numbers)
+        found = self._finished(question.subject, scores, [], filler, len(numbers) + 1)
+        found.sort(key=lambda candidate: key_of(candidate[0]) in dismissed)
+        return self._shown(connection, question, found)
+
+    def _shown(
+        self, connection: sa.Connection, question: Question, candidates: list[Candidate]
+    ) -> list[Recommendation]:
+        """Those of the candidates that pass the filters now, with their titles."""
+        subject, shape, parameters, _ = question
+        # The viewer's statement has checked the stamp, and only this filter reads the model again.
+        stamped = bool(shape.exclude_top) or not subject.person.is_one
+        if not (shape.exclude_top or shape.filters or self.snapshot.has_catalogue):
+            if stamped:
+                self.snapshot.fetch(connection, Read(()), {})
+            return [Recommendation(*each) for each in candidates]
+        parameters = parameters | {"items": as_json([item for item, _, _ in candidates])}
+        [columns] = self.snapshot.fetch(
+            connection, _titles(self.layout, shape, stamped), parameters
+        )
+        titles = dict(zip(*columns, strict=True))
+        return [
+            Recommendation(*each, bytes.fromhex(title)[1:].decode() if title else None)
+            for each in candidates
+            if (title := titles.get(key_of(each[0]))) is not None
+        ]
+
+
+def _summed(numbers: Array, terms: Array, prior: Array) -> Scores:
+    evidence = np.bincount(numbers, terms)
+    return Scores(*scorer.scored(NUMBERS[: len(evidence)], evidence, prior))
+
+
+def _keys(array: str) -> list[str]:
+    """The distinct items in a JSON array."""
+    keys = list(set(map(key_of, json.loads(array))))
+    if len(keys) > MOST_GIVEN:
+        raise CacheMiss("many ids")
+    return keys
+
+
+@lru_cache(maxsize=100)
+def _viewer(layout: Layout, subject: Subject) -> Read:
+    item, as_text = key_sql(layout.item_ids, "item_id"), layout.dialect.number_text_sql
+    person, time = subject.person, as_text("rated_at")
+    if subject.seeds == "purchases":
+        bought = f"({purchases_sql(layout, person)}) bought"
+        rows = Pack((item, "times", as_text("bought_at")), bought)
+    elif layout.meaning.is_opinion:
+        rows = Pack((item, "rating", time), f"({ratings_sql(layout, person)}) history")
+    else:
+        history = f"({ratings_sql(layout, person, latest=True, having='TRUE')}) history"
+        rows = Pack((item, "COALESCE(rating, '')", time, "events"), history)
+    dismissed = Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")
+    return Read((rows, dismissed) if subject.user else (rows,))
+
+
+@lru_cache(maxsize=100)
+def _not_settled(layout: Layout, subject: Subject) -> str:
+    settled = settled_among_sql(layout, subject, items_in_sql(layout, ":items"))
+    return f"{CANDIDATE} NOT IN ({settled})"
+
+
+@lru_cache(maxsize=1000)
+def _titles(layout: Layout, shape: Shape, stamped: bool) -> Read:
+    """The titles of those of the given items that may be listed."""
+    dialect = layout.dialect
+    title = f"CAST({detail_sql(layout, 'title', CANDIDATE, joined=True)} AS CHAR)"
+    marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
+    items = dialect.json_rows_sql(":items", {"item_id": dialect.id_type_sql(layout.item_ids)})
+    allowed = " AND ".join(shape.allowed(layout))
+    source = f"({items}) candidate {join_ours_sql(layout, CANDIDATE)} WHERE {allowed}"
+    fields = key_sql(layout.item_ids, CANDIDATE), f"COALESCE(HEX({marked}), '')"
+    if layout.products:
+        columns = dict(zip(("item", "title"), fields, strict=True))
+        fields, source = ("item", "title"), unmerged_sql(select_sql(columns, source, ()))
+    return Read((Pack(fields, source),), stamped=stamped)
