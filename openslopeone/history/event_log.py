@@ -18,6 +18,10 @@ ADDED = (
     "CASE WHEN family = 'purchase' THEN CASE WHEN undoes THEN -ABS(quantity) ELSE quantity END"
     " * 1e0 WHEN undoes THEN -1e9 WHEN quantity < 0 THEN 0 ELSE 1 END"
 )
+CHOSEN_AT = (
+    "MAX(COALESCE(CASE WHEN strength > 0 AND added > 0 AND family <> 'view' "
+    "THEN happened_at END, -1e18))"
+)
 BALANCE = f"ROUND(SUM({ADDED}) OVER (PARTITION BY {{}}, family ORDER BY happened_at DESC), 4)"
 COUNTS = "rating IS NOT NULL"
 
@@ -107,14 +111,16 @@ def _latest_sql(parts: Sequence[SourceRows]) -> str:
 
     timed, whole = [], []
     for rows in parts:
-        if rows.source is OUR_LOG:  # by its own columns, which its indexes hold in this order
-            events = _events_sql(rows.narrowed(f"{rows.time} IS NOT NULL"))
-            timed.append(newest(events, [f"origin.{name}" for name in NEWEST_FIRST]))
-            whole.append(_events_sql(rows.narrowed(f"{rows.time} IS NULL")))
-        elif rows.is_in_time_order:
-            timed.append(newest(_events_sql(rows), NEWEST_FIRST))
-        else:
+        if not rows.is_in_time_order:
             whole.append(_events_sql(rows))
+            continue
+        # Our log is ordered by its own columns, which its indexes hold in this order.
+        order = ["origin." * (rows.source is OUR_LOG) + name for name in NEWEST_FIRST]
+        if rows.given:  # every event has its place for a time
+            timed.append(newest(_events_sql(rows), order))
+            continue
+        timed.append(newest(_events_sql(rows.narrowed(f"{rows.time} IS NOT NULL")), order))
+        whole.append(_events_sql(rows.narrowed(f"{rows.time} IS NULL")))
     return _union([newest(_union(timed), NEWEST_FIRST), *whole] if timed[1:] else timed + whole)
 
 
@@ -129,7 +135,8 @@ def _summed(layout: Layout, events: str, having: str, user: str | None = None) -
         value=STRONGEST if has_kinds else PLAYS,
         is_had=f"{STRONGEST} = 1" if has_kinds else f"{PLAYS} > 0",
         balance=BALANCE.format(pair) if has_kinds else "1",
-        added=ADDED,
+        added=ADDED if has_kinds else "CASE WHEN undoes THEN 0 ELSE quantity END",
+        chosen_at=CHOSEN_AT,
         events=events,
         having=having,
     )

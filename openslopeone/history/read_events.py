@@ -6,7 +6,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database.fetch import ids_of_keys, split_packs, stream_frames
-from openslopeone.history.source_rows import EVERYONE, OUR_LOG, Person, SourceRows, sources
+from openslopeone.history.source_rows import EVERYONE, Person, SourceRows, sources
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
 
@@ -31,7 +31,7 @@ def read_events(
 def _packed_sql(rows: SourceRows) -> str:
     """The driver reads one value three times as quickly as six."""
     layout, dialect = rows.layout, rows.layout.dialect
-    in_order = f"{rows.time} IS NOT NULL" if rows.source is OUR_LOG else int(rows.is_in_time_order)
+    in_order = f"{rows.time} IS NOT NULL" if rows.is_in_time_order else "0"
     fields = (
         f"COALESCE({key_sql(layout.user_ids, rows.owner)}, '')",
         key_sql(layout.item_ids, rows.item),

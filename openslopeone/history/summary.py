@@ -65,7 +65,10 @@ def _balanced(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """Adds what each event `added` to its family, and whether it `stands`."""
     bought = pl.when(_UNDOES).then(-QUANTITY.abs()).otherwise(QUANTITY)
     other = pl.when(_UNDOES).then(-1e9).when(QUANTITY < 0).then(0).otherwise(1)
-    events = events.with_columns(added=pl.when(IS_PURCHASE).then(bought).otherwise(other))
+    added = pl.when(IS_PURCHASE).then(bought).otherwise(other)
+    if meaning.is_count:
+        added = pl.when(_UNDOES).then(0).otherwise(QUANTITY)
+    events = events.with_columns(added=added)
     family = [*_pair(events), "family"]
     undone = events.filter(_ADDED < 0, meaning.has_kinds).select(family)
     if undone.is_empty():
@@ -89,25 +92,33 @@ def _summed(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     counted = pl.when(is_for, _ADDED > 0, stands).then(STRENGTH)
     if meaning.is_count:
         counted = pl.when(is_for, QUANTITY > 0).then(QUANTITY)
+    is_chosen = is_for & (_ADDED > 0) & (pl.col("family") != VIEW)
     pairs = (
         events.lazy()
         .select(
             *pair,
-            "strength",
+            strength=pl.when(STRENGTH > -1).then(STRENGTH),
             value=counted.otherwise(0),
+            disliked_at=pl.when(STRENGTH == -1).then(instant),
             against_at=pl.when(STRENGTH < 0).then(instant),
-            chosen_at=pl.when(is_for, pl.col("family") != VIEW).then(instant).otherwise(-1e18),
+            chosen_at=pl.when(is_chosen).then(instant).otherwise(-1e18),
             time=pl.when((STRENGTH < 0) | ((_ADDED > 0) & (stands | IS_PURCHASE))).then(TIME),
         )
         .group_by(pair)
         .agg(
             STRENGTH.min(),
             value.sum() if meaning.is_count else value.max(),
-            pl.col("against_at", "chosen_at", "time").max(),
+            pl.col("disliked_at", "against_at", "chosen_at", "time").max(),
         )
     )
     is_had = value > 0 if meaning.is_count else value == 1
-    is_against = (pl.col("against_at") >= pl.col("chosen_at")) & ((STRENGTH == -1) | ~is_had)
-    rating = (pl.when(is_against).then(STRENGTH).otherwise(value) * UNIT).round()
-    rated = pairs.select(*pair, rating.alias("rating"), "time").filter(_RATING != 0)
+    rating = (
+        pl.when(pl.col("disliked_at") >= pl.col("chosen_at"))
+        .then(-1.0)
+        .when(pl.col("against_at") >= pl.col("chosen_at"), ~is_had)
+        .then(STRENGTH)
+        .otherwise(value)
+    )
+    rated = pairs.select(*pair, (rating * UNIT).round().alias("rating"), "time")
+    rated = rated.filter(_RATING != 0)
     return rated.with_columns(_RATING.clip(upper_bound=2.0**62).cast(pl.Int64)).collect()

@@ -5,10 +5,11 @@
 -- that the person has, only a full dislike wins.
 SELECT $hint$user AS user_id, item_id, COUNT(*) AS events,
   CASE
-    WHEN MAX(CASE WHEN strength < 0 THEN COALESCE(happened_at, -1e18) END)
-      >= MAX(COALESCE(CASE WHEN strength > 0 AND family <> 'view' THEN happened_at END, -1e18))
-      AND (MIN(strength) = -1 OR NOT ($is_had))
-    THEN MIN(strength)
+    WHEN MAX(CASE WHEN strength = -1 THEN COALESCE(happened_at, -1e18) END) >= $chosen_at
+    THEN -1
+    WHEN MAX(CASE WHEN strength < 0 THEN COALESCE(happened_at, -1e18) END) >= $chosen_at
+      AND NOT ($is_had)
+    THEN MIN(CASE WHEN strength > -1 THEN strength END)
     ELSE NULLIF($value, 0)
   END AS rating,
   MAX(CASE WHEN strength < 0 OR added > 0 AND (balance > 0 OR family = 'purchase') THEN happened_at END) AS rated_at

@@ -1,10 +1,15 @@
-"""Slope One by its definition, in exact fractions, with no thought for speed."""
+"""Slope One and the rule for events by their definitions, in exact fractions, and slowly."""
 
 import math
 import random
 from collections import defaultdict
 from fractions import Fraction
-from itertools import permutations
+from itertools import groupby, permutations
+
+# The table in docs/events.md. Kinds that are not here count for nothing.
+WEIGHTS = {"view": 1, "click": 1, "wishlist": 3, "cart": 3, "play": 3, "share": 3}
+WEIGHTS |= {"purchase": 10, "skip": -1, "dislike": -10}
+UNDONE_BY = {"remove": "cart", "unlike": "wishlist"}
 
 
 def by_user(rows):
@@ -86,3 +91,44 @@ def generated(seed, users=60, items=40, density=0.3):
 def recount(rows):
     """The pair sums of these rows."""
     return pairs(by_user(rows))
+
+
+def amounts_to(events, values="events"):
+    """The rating that one person's (kind, quantity, time) for one item come to, or 0.
+
+    It walks forward in time. Within an instant, whatever takes something back comes last.
+    """
+
+    def instant(event):
+        return -math.inf if event[2] is None else event[2]
+
+    held, plays, interests, against = 0, 0, set(), set()
+    for _, at_once in groupby(sorted(events, key=instant), instant):
+        happened = [(kind, Fraction(str(quantity))) for kind, quantity, _ in at_once]
+        for kind, quantity in happened:
+            if kind in ("purchase", "return"):
+                held += quantity if kind == "purchase" else -abs(quantity)
+            is_counted = kind == "purchase" or values == "plays"
+            if WEIGHTS.get(kind, 0) > 0 and (quantity > 0 if is_counted else quantity >= 0):
+                plays += quantity
+                interests |= {kind} - {"purchase"}
+                against = against if kind in ("view", "click") else set()
+        held = max(held, 0)
+        interests -= {UNDONE_BY.get(kind) for kind, _ in happened}
+        against |= {kind for kind, _ in happened if WEIGHTS.get(kind, 0) < 0}
+
+    had = plays if values == "plays" else Fraction(held > 0)
+    if "dislike" in against or (against and not had):
+        return Fraction(min(WEIGHTS[kind] for kind in against), WEIGHTS["purchase"])
+    if had or values == "plays":
+        return had
+    return Fraction(max((WEIGHTS[kind] for kind in interests), default=0), WEIGHTS["purchase"])
+
+
+def summary(log, values="events"):
+    """Each (user, item) with its rating, from rows of (user, item, kind, quantity, time)."""
+    by_pair = defaultdict(list)
+    for user, item, *event in log:
+        by_pair[user, item].append(event)
+    rated = {pair: amounts_to(events, values) for pair, events in by_pair.items()}
+    return {pair: rating for pair, rating in rated.items() if rating}
