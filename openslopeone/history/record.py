@@ -3,10 +3,12 @@
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
+from openslopeone.database.dialects import dialect_of
 from openslopeone.database.driver import is_duplicate, names_missing_table_or_column
 from openslopeone.errors import ConfigError, InputError, SchemaError
 from openslopeone.ids import Id, convert_id, visitor_id
@@ -37,11 +39,13 @@ class Event(NamedTuple):
 
 
 class Recorder:
-    """Each event is one INSERT. It reads no row and locks no other, so it waits for nothing."""
+    """Each event is one INSERT. It locks no other row, so it waits for no import or build."""
 
     def __init__(self, store: Store) -> None:
         self.store = store
         self._known: tuple[Layout, float] | None = None  # with the time until which it holds
+        # The event ids that were recorded in each of the callers' open transactions.
+        self._uncommitted: WeakKeyDictionary[sa.Transaction, set[str]] = WeakKeyDictionary()
 
     def record(self, event: Event, given: sa.Connection | None) -> None:
         database = self.store.database
@@ -50,15 +54,36 @@ class Recorder:
             database.retrying(lambda on: _insert(on, row), repeatable=event.event_id is not None)
             return
         with database.joined(given) as connection:
-            _insert(connection, self._row(event, connection))
+            row = self._row(event, connection)
+            is_named = row["event_id"] and dialect_of(connection).has_parallel_writers
+            if is_named and self._is_retry(connection, row["event_id"]):
+                return
+            _insert(connection, row)
+            if is_named and (begun := connection.get_transaction()):
+                self._uncommitted.setdefault(begun, set()).add(row["event_id"])
+
+    def _is_retry(self, given: sa.Connection, event_id: str) -> bool:
+        """Look first, as a refused duplicate locks a gap of the index until the caller commits.
+
+        Other events would wait for that gap, and two callers that held it would deadlock.
+        """
+        stored = sa.select(sa.exists().where(events.c.event_id == event_id))
+        begun = given.get_transaction()
+        is_their_own = begun is not None and event_id in self._uncommitted.get(begun, ())
+        if is_their_own or self._shares_pool(given):
+            return bool(given.scalar(stored))
+        return bool(self.store.database.retrying(lambda on: on.scalar(stored)))
+
+    def _shares_pool(self, given: sa.Connection) -> bool:
+        """A read would begin the caller's snapshot, but their pool may have no other connection."""
+        return given.engine.pool is self.store.database.engine.pool
 
     def _row(self, event: Event, given: sa.Connection | None) -> dict[str, Any]:
         if self._known and time.monotonic() < self._known[1]:
             with suppress(InputError, ConfigError):  # the settings may have changed since
                 return _checked(self._known[0], event)
         store = self.store
-        # A read would begin the caller's snapshot, but their pool may have no connection to spare.
-        if given is not None and given.engine.pool is store.database.engine.pool:
+        if given is not None and self._shares_pool(given):
             state = store.state(given, with_model=False)
         else:
             state = store.database.retrying(lambda on: store.state(on, with_model=False))
