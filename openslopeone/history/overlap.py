@@ -46,7 +46,8 @@ def find_overlap(
     )
     fields = ("user_id", "visitor", "rating", "amount")
     differs = pl.any_horizontal(pl.col(n).ne_missing(pl.col(f"{n}_stored")) for n in fields)
-    unseen = _unseen(offered.join(lines, "index", "anti"), stored.filter(~is_line), has_orders)
+    unmatched = stored.join(lines, "id", "anti").join(withdrawn, "id", "anti")
+    unseen = _unseen(offered.join(lines, "index", "anti"), unmatched, has_orders)
     return Overlap(unseen.sort("index"), lines.filter(differs), withdrawn)
 
 
@@ -76,17 +77,22 @@ def _match_lines(offered: pl.DataFrame, stored: pl.DataFrame) -> tuple[pl.DataFr
 def _unseen(offered: pl.DataFrame, stored: pl.DataFrame, has_orders: bool) -> pl.DataFrame:
     """Of three equal rows with two stored, that is one.
 
-    An export may round a recorded time to the second, and name a basket that `record` was not told.
+    An export may round a recorded time to the second, and either side may lack the basket.
     """
     offered = offered.filter((pl.col("rating") != 0) | (not has_orders))
     event = ["user_id", "who", "item_id", "meaning", "rating", "when"]
     is_rough = _IS_SALE | (_TIME % SECOND == 0)
-    for same_basket in (["basket"], []):
+    every, is_loose = pl.lit(True), _BASKET.is_null() & _USER.is_not_null()
+    for same_basket, of_offered, of_stored in (
+        (["basket"], every, every),
+        ([], every, is_loose),
+        ([], is_loose, every),
+    ):
         for step, shift in ((1, 0), (SECOND, 0), (SECOND, SECOND // 2)):
             if offered.is_empty() or stored.is_empty():
                 return offered
-            rows = offered if step == 1 else offered.filter(is_rough)
-            known = stored if same_basket else stored.filter(_BASKET.is_null(), _USER.is_not_null())
+            rows = offered.filter(of_offered, every if step == 1 else is_rough)
+            known = stored.filter(of_stored)
             keys = {
                 "when": (_TIME + shift) // step,
                 "who": pl.when(_USER.is_null()).then("visitor"),
