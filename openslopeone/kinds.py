@@ -100,14 +100,17 @@ def known_kinds(given: KindWeights = ()) -> dict[str, Kind]:
     weights = {usual: chosen.get(usual, weight) for usual, (weight, _) in USUAL.items()}
     weights |= OTHER_WEIGHTS | {"dislike": -weights[PURCHASE]} | chosen
 
+    meant_by = {name: meant for meant, names in MEANT_BY.items() for name in names.split()}
+
     def weighed(name: str) -> Kind:
         strength = max(-1.0, round(weights[name] / weights[PURCHASE], 4))
         if strength >= 1 and (name == PURCHASE or name in chosen.keys() - USUAL.keys()):
             return Kind(PURCHASE, 1.0)
-        family = FAMILIES.get(name, OTHER) if strength > 0 else OTHER
+        family = FAMILIES.get(meant_by.get(name, name), OTHER)
+        family = family if strength > 0 and family != PURCHASE else OTHER
         return Kind(family, min(strength, ALMOST_OWNED))
 
-    found = {name: weighed(meant) for meant, names in MEANT_BY.items() for name in names.split()}
+    found = {name: weighed(meant) for name, meant in meant_by.items()}
     found |= {name: weighed(usual) for name, usual in (usual_of | {"": PURCHASE}).items()}
     found |= {name: weighed(name) for name in weights}
     for family, names in UNDOING.items():
