@@ -78,7 +78,9 @@ def check_times(connection: sa.Connection, layout: Layout) -> None:
     ).one()
     misread = [ends[0]] * all(re.fullmatch(DAY_AS_A_NUMBER, str(end)) for end in ends)
     if isinstance(ends[1], str):  # on SQLite, any column may hold text
-        is_odd = f"{is_given} AND NOT {layout.dialect.is_written_date_sql(column)}"
+        is_date = layout.dialect.is_written_date_sql(column)
+        seconds = layout.dialect.epoch_sql(column, source.time_type)  # NULL for a 31st month
+        is_odd = f"{is_given} AND (NOT {is_date} OR {seconds} IS NULL)"
         odd = run(
             connection, f"SELECT {column} FROM {table} WHERE {is_odd} ORDER BY 1 DESC LIMIT 1"
         )

@@ -86,9 +86,12 @@ class SourceRows:
         named = f"CASE WHEN {self.is_of_a_user} THEN {self.user} END"
         if self.source.native or not self.source.visitor:
             return named
+        # MariaDB caches a subquery's answers by the column's own collation, so the visitor `A`
+        # would get the user of `a`. It caches none that calls RAND.
+        is_loose = self.source.visitor_collation not in (None, self.layout.dialect.exact_collation)
         return (
             f"COALESCE({named}, (SELECT user_id FROM {tables.sign_ins} next_sign_in\n"
-            f"  WHERE next_sign_in.visitor = {self.visitor}\n"
+            f"  WHERE next_sign_in.visitor = {self.visitor}{' AND RAND() < 2' * is_loose}\n"
             f"  AND (signed_in_at < {self.time}) IS NOT TRUE ORDER BY signed_in_at LIMIT 1))"
         )
 
