@@ -60,3 +60,30 @@ def test_build_and_status_show_the_mix_beside_trending(sqlite_db):
         assert "Chosen mix: " in shown
         assert "held-out actions: 0." in shown
         assert "for trending" in shown
+
+
+def test_a_visitor_is_recorded_listed_signed_in_and_forgotten(shop, sqlite_db, caplog):
+    for _ in range(2):
+        cli("record --visitor c-1 --item tea --amount 4.5 --event-id line-1")
+    stored = "SELECT user_id, amount, event_id FROM oso_events WHERE visitor = 'c-1'"
+    assert sqlite_db.sql(stored) == [(None, 4.5, "line-1")]
+    listed = shop.get_recommended_items_by_ratings(["tea"])
+    for line, expected in {
+        "recommend": listed,
+        "recommend --again": shop.get_items_to_buy_again(None, visitor="c-1"),
+        "recommend --item pot": shop.get_recommended_items_by_id("pot", exclude=["tea"]),
+        "rank pen pot": shop.rank(None, ["pen", "pot"], visitor="c-1"),
+    }.items():
+        shown = json.loads(cli(f"{line} --visitor c-1 --format json").stdout)
+        assert shown == list(map(asdict, expected)) != []
+    assert "tea" in cli("explain --visitor c-1 --item pot").stdout
+
+    cli("sign-in --visitor c-1 --user 500")
+    assert shop.get_recommended_items_by_user(500) == listed
+    report = json.loads(cli("forget-user --user 500 --format json").stdout)
+    assert (report["events"], report["sign_ins"], sqlite_db.sql(stored)) == (1, 1, [])
+
+    cli("record --visitor c-2 --item tea")
+    assert json.loads(cli("forget-user --visitor c-2 --format json").stdout)["events"] == 1
+    assert "Nothing was found" in cli("forget-user --visitor c-2").stderr + caplog.text
+    assert "Give --user or --visitor" in cli("forget-user", 2).stderr

@@ -73,6 +73,40 @@ def test_events_dismissals_and_items_can_be_written(sqlite_db, client_of):  # no
         assert_refused(answer, 403, "until the server has an API key")
 
 
+def test_a_visitor_is_recorded_listed_signed_in_and_forgotten(sqlite_db, client_of):  # noqa: F811
+    oso = sqlite_db.built(orders(1), values="events", api_key=KEY)
+    client, visitor = client_of(oso), {"visitor": "c/1"}
+    event = {"item_id": "tea", "amount": 4.5, "event_id": "line-1"} | visitor
+    assert [client.post("/events", json=event).status_code for _ in range(2)] == [204, 204]
+    stored = "SELECT user_id, amount, event_id FROM oso_events WHERE visitor = 'c/1'"
+    assert sqlite_db.sql(stored) == [(None, 4.5, "line-1")]
+    listed, cart = oso.get_recommended_items_by_ratings(["tea"]), {"item_ids": ["pen", "pot"]}
+    for answer, expected in [
+        (client.get("/recommendations", params=visitor), listed),
+        (client.get("/again", params=visitor), oso.get_items_to_buy_again(None, **visitor)),
+        (client.get("/trending", params=visitor), oso.get_trending_items(exclude=["tea"])),
+        (client.post("/rank", json=cart | visitor), oso.rank(None, **cart, **visitor)),
+    ]:
+        assert expected
+        assert answer.json() == as_json(expected)
+
+    keyless = client_of(sqlite_db.open())
+    for answer in (
+        keyless.get("/again", params=visitor),
+        keyless.put("/users/500/visitors/c%2F1"),
+        keyless.delete("/visitors/c%2F1"),
+    ):
+        assert_refused(answer, 403, "until the server has an API key")
+
+    assert client.put("/users/500/visitors/c%2F1").status_code == 204
+    assert client.get("/users/500/recommendations").json() == as_json(listed)
+    assert client.delete("/users/500").headers["Forgotten"] == "events=1, sign_ins=1"
+    assert sqlite_db.sql(stored) == []
+    client.post("/events", json={"item_id": "tea", "visitor": 7})
+    found = [client.delete("/visitors/7").headers["Forgotten"] for _ in range(2)]
+    assert found == ["events=1", "nothing"]
+
+
 def test_several_workers_share_the_settings_and_the_metrics(sqlite_db, monkeypatch):
     oso = sqlite_db.built(orders(1), values="events")
     monkeypatch.setenv("OPENSLOPEONE_API_KEY", KEY)
