@@ -10,6 +10,10 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import matches_sql, quote
 
+# MariaDB caches a subquery's answers by the outer column's collation, so the visitor `A` would get
+# the user of `a`. It caches none that calls RAND. Only MariaDB reads this comment, and MySQL must
+# not: there, the call makes a long history's list lose the items that were merely viewed.
+UNCACHED = " /*M! AND RAND() < 2 */"
 OUR_LOG = RatingsTable(
     table=tables.events.name,
     value=None,
@@ -86,12 +90,10 @@ class SourceRows:
         named = f"CASE WHEN {self.is_of_a_user} THEN {self.user} END"
         if self.source.native or not self.source.visitor:
             return named
-        # MariaDB caches a subquery's answers by the column's own collation, so the visitor `A`
-        # would get the user of `a`. It caches none that calls RAND.
         is_loose = self.source.visitor_collation not in (None, self.layout.dialect.exact_collation)
         return (
             f"COALESCE({named}, (SELECT user_id FROM {tables.sign_ins} next_sign_in\n"
-            f"  WHERE next_sign_in.visitor = {self.visitor}{' AND RAND() < 2' * is_loose}\n"
+            f"  WHERE next_sign_in.visitor = {self.visitor}{UNCACHED * is_loose}\n"
             f"  AND (signed_in_at < {self.time}) IS NOT TRUE ORDER BY signed_in_at LIMIT 1))"
         )
 

@@ -110,6 +110,7 @@ def test_one_history_gives_one_list(db, values, is_linked):
     insert(db, TEACHING)
     writer, busy = db.open(), db.open()
     writer.build()
+    assert writer.status().procedures in ("current", None)
     for _ in range(51):
         busy.get_trending_items(1)
     pasted = writer.sql("recommend_by_user")
