@@ -61,7 +61,7 @@ def store_totals(
 
 
 def with_plays(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> pl.DataFrame:
-    """Add each pair's `stored` plays, their `stored_time`, and the `unlogged` count among them."""
+    """Add each pair's `stored` plays and `stored_time`, and the same for the `unlogged` ones."""
     frame = _with_stored(connection, layout, frame)
     plays = [frame.select(*KEY, "stored", "stored_time").clear()]
     for users in _some_users(frame):
@@ -74,11 +74,8 @@ def with_plays(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -
         plays.append(
             summed.select(user_id="user", item_id="item", stored="rating", stored_time=latest)
         )
-    pairs = (
-        frame.drop("stored_time")
-        .rename({"stored": "unlogged"})
-        .join(pl.concat(plays), KEY, "left", maintain_order="left")
-    )
+    unlogged = frame.rename({"stored": "unlogged", "stored_time": "unlogged_time"})
+    pairs = unlogged.join(pl.concat(plays), KEY, "left", maintain_order="left")
     return pairs.with_columns(pl.coalesce("stored", "unlogged"))
 
 

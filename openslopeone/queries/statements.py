@@ -207,7 +207,8 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
     if subject.leaves_out_history(shape):
         theirs = "oso_history"
         if not layout.meaning.is_opinion:
-            latest = f"oso_history WHERE {is_settled_sql(layout)}"
+            # The return of an untimed purchase may lie before the latest events.
+            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled_sql(layout)}"
             theirs = "oso_settled" if shape.whole_history else latest
         yield f"{CANDIDATE} NOT IN (SELECT item_id FROM {theirs})"
     if subject.user:

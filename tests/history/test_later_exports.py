@@ -138,3 +138,11 @@ def test_forgetting_says_when_it_found_nothing(db, caplog):
         assert not report
     assert caplog.text.count("Nothing was found") == 2
     assert oso.forget_user("ann@example.com").events == 1
+
+
+def test_a_play_after_a_stored_total_adds_to_it_though_a_later_one_is_recorded(db):
+    oso = db.open(values="plays")
+    oso.migrate()
+    oso.rate(1, 10, 50, at=START)
+    oso.record(1, 10, "play", at=START + 2 * DAY)
+    assert oso.import_ratings([(1, 10, 1, START + DAY)]).stored == 1

@@ -62,3 +62,11 @@ def test_more_events_cost_no_more_rows(db, kinds):
     for _ in range(51):
         oso.get_trending_items(1)
     check(from_python)
+
+
+def test_a_return_before_the_latest_events_still_frees_an_untimed_purchase(db):
+    oso = db.built(as_dicts((user, item, "purchase", 1, at) for user, item, _, at in journeys(1)))
+    log = [(100 + age, "view", START - age) for age in range(LONG)]
+    log += [(10, "view", START + 1), (11, "purchase", None), (11, "return", 1)]
+    insert(db, [(LONG, item, kind, 1, at) for item, kind, at in log])
+    assert 11 in ids(oso.get_recommended_items_by_user(LONG, 3))
