@@ -15,7 +15,7 @@ from openslopeone.history.baskets import (
     purchase_baskets,
     with_guests,
 )
-from openslopeone.history.summary import IS_PURCHASE, standing, weighed
+from openslopeone.history.summary import IS_PURCHASE, STRENGTH, standing, weighed
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
 from openslopeone.model.constants import DECIMALS
@@ -26,6 +26,7 @@ from openslopeone.model.learn.likeness import item_features, nearest_items
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
+from openslopeone.model.log import log_of
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.spread import TrainingResources
 from openslopeone.model.weights import (
@@ -37,7 +38,7 @@ from openslopeone.model.weights import (
     Trends,
 )
 from openslopeone.results import Mix
-from openslopeone.values import Meaning, Scale
+from openslopeone.values import UNIT, Meaning, Scale
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class TrainingData:
 
     Attributes:
         histories: A row for each user and visitor, and one for each basket of a nameless guest.
+        log: The single events behind those rows, or for ratings and plays the same rows.
         baskets: A row for each basket.
         purchases: The person's number, the item and the time of each purchase by a user or visitor.
         descriptions: Each item's title and categories.
@@ -54,6 +56,7 @@ class TrainingData:
     meaning: Meaning
     ratings: Ratings
     histories: Ratings
+    log: Ratings
     baskets: Ratings
     purchases: pl.DataFrame
     descriptions: pl.DataFrame
@@ -75,7 +78,8 @@ class TrainingData:
             ratings.item_ids.implode()
         )
         is_counted |= pl.col("guest").is_in(guests.user_ids.implode())
-        events = standing(events.filter(is_counted, meaning.has_kinds), meaning)
+        events = events.filter(is_counted, meaning.has_kinds)
+        against, events = events.filter(STRENGTH < 0), standing(events, meaning)
         baskets = purchase_baskets(events, limit)
         known = [ratings.item_ids, guests.item_ids, baskets.item_ids, descriptions["item_id"]]
         item_ids = pl.concat(known).unique().sort().alias("item_id")
@@ -85,10 +89,16 @@ class TrainingData:
         one_order = (
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
+        histories = log = stacked(on_items(ratings, item_ids), on_items(guests, item_ids))
+        if len(events):
+            single = pl.concat([events, against.join(events, ["user", "guest", "item"], "anti", nulls_equal=True)], how="diagonal")
+            person, rating = pl.struct("user", "guest").rank("dense") - 1, (STRENGTH * UNIT).round().cast(pl.Int64)
+            log = log_of(single.select("item", "time", user=person, rating=rating).filter(pl.col("item").is_in(item_ids.implode())), item_ids)
         return cls(
             meaning,
             ratings,
-            stacked(on_items(ratings, item_ids), on_items(guests, item_ids)),
+            histories,
+            log,
             on_items(baskets, item_ids),
             bought.sort("time").filter(one_order).select("user", "item", "time"),
             item_ids.to_frame().join(descriptions, "item_id", "left", maintain_order="left"),
@@ -174,7 +184,7 @@ def train(
     features, sold, values = data.features, data.sold, data.meaning.name
     likeness = nearest_items(features, wanted=sold, among=sold)
     learned, weights = resources.both(
-        lambda: learn(data.histories, values, scale, likeness=likeness, resources=resources),
+        lambda: learn(data.histories, values, scale, log=data.log, likeness=likeness, resources=resources),
         lambda: learn_rating_weights(data.ratings, resources.spread),
     )
     lists, tuning = learned

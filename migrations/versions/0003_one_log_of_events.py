@@ -44,6 +44,7 @@ def upgrade() -> None:
     _extend_log()
     _create_tables()
     _show_product_details()
+    _extend_scoring()
     # Without this column, a worker of the last release can no longer write to the summary.
     if "awaits_time" in _columns("oso_user_ratings"):
         waits = "awaits_time AND rated_at IS NULL"
@@ -125,6 +126,28 @@ def _show_product_details() -> None:
             "ALTER TABLE oso_items MODIFY image VARCHAR(2000), "
             "MODIFY available BOOLEAN NOT NULL DEFAULT 1, MODIFY boost DOUBLE NOT NULL DEFAULT 1"
         )
+
+
+def _extend_scoring() -> None:
+    """The stored model gives the lists that it gave. The next build learns the new weights."""
+    added = ["hot_places", "exclude_viewed", "has_open_items"]
+    added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
+    kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
+    old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
+    present = _columns("oso_scoring")
+    _alter_scoring([f"ADD COLUMN {name} {kinds[name]}" for name in kinds if name not in present])
+    if present.keys() >= set(old.values()):
+        rows = op.get_bind().execute(sa.text(f"SELECT {', '.join(old.values())} FROM oso_scoring"))
+        for row in rows.all():
+            hot = json.dumps({"prior": dict(zip(old, map(float, row), strict=True))})
+            op.get_bind().execute(sa.text("UPDATE oso_scoring SET hot = :hot"), {"hot": hot})
+    _alter_scoring([f"DROP COLUMN {name}" for name in old.values() if name in present])
+
+
+def _alter_scoring(changes: list[str]) -> None:
+    """SQLite takes one change at a time."""
+    for change in changes if _is_sqlite() or not changes else [", ".join(changes)]:
+        op.execute(f"ALTER TABLE oso_scoring {change}")
 
 
 def _convert(layout: dict[str, Any]) -> None:

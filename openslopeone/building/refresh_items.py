@@ -1,5 +1,6 @@
 """The part of a refresh that keeps the default lists current without learning them again."""
 
+import json
 import time
 
 import numpy as np
@@ -13,9 +14,9 @@ from openslopeone.database.fetch import read_frame
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.learn import unsold
-from openslopeone.model.learn.trends import item_trends
+from openslopeone.model.learn.hot import item_trends
 from openslopeone.model.ratings import positions
-from openslopeone.model.weights import Neighbors, Together, Trends
+from openslopeone.model.weights import HotWeights, Neighbors, Together, Trends
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import read_constants
@@ -30,7 +31,8 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
-    counted = item_trends(data.histories, read_constants(connection, Scoring))
+    hot = HotWeights(**json.loads(connection.execute(sa.select(tables.scoring.c.hot)).scalar_one()))
+    counted = item_trends(data.log, read_constants(connection, Scoring), hot)
     # An item that is still unsold keeps what it borrowed from its kin.
     kept = (known[name].fill_null(0).to_numpy() * ~learned for name in Trends._fields)
     shares = data.shares

@@ -84,6 +84,7 @@ def learned_rows(
     scoring: dict[str, object] = {"id": 1, "learned_at": time.time()}
     scoring |= lists.scoring._asdict() | model.repeats.scoring._asdict()
     scoring["mix"] = json.dumps(asdict(model.mix) if model.mix else None)
+    scoring["hot"] = json.dumps(lists.hot._asdict())
 
     def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):

@@ -40,12 +40,13 @@ def summary_sql(layout: Layout, person: Person, *, latest: bool, having: str = C
     return _summed(layout, events, having)
 
 
-def settled_sql(layout: Layout, person: Person, items: str | None = None) -> str:
+def settled_sql(layout: Layout, person: Person, or_viewed: str, items: str | None = None) -> str:
     """As `summary_sql`, but only for what the person has, or has turned down, in all their history.
 
+    If the condition `or_viewed` holds, it is also for what they have only shown interest in.
     Given a SELECT of distinct `items`, the answer is sure for those alone, and far quicker.
     """
-    parts = _without_views(layout, person)
+    parts = _without_views(layout, person, or_viewed)
     if items:
         asked = f"({items}) asked {layout.dialect.ordered_join_sql} "
         parts = [
@@ -56,18 +57,18 @@ def settled_sql(layout: Layout, person: Person, items: str | None = None) -> str
             else rows.narrowed(f"{rows.item} IN ({items})")
             for rows in parts
         ]
-    return _summed(layout, _union(list(map(_events_sql, parts))), is_settled_sql(layout))
+    return _summed(layout, _union(list(map(_events_sql, parts))), is_settled_sql(layout, or_viewed))
 
 
-def is_settled_sql(layout: Layout) -> str:
-    """Whether a rating keeps its item out of its user's lists. A mere interest does not."""
-    return "(rating = 1 OR rating < 0)" if layout.meaning.has_kinds else COUNTS
+def is_settled_sql(layout: Layout, or_viewed: str) -> str:
+    """Whether a rating keeps its item out of its user's lists."""
+    return f"(rating = 1 OR rating < 0 OR rating > 0 AND {or_viewed})" if layout.meaning.has_kinds else COUNTS
 
 
 def bought_sql(layout: Layout, person: Person) -> str:
     """A row of item_id, times and bought_at for each purchase of an item that the person has."""
-    events = [_events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person)]
-    return fill("parts/purchases", events=_union(events), settled=settled_sql(layout, person))
+    events = [_events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person, "FALSE")]
+    return fill("parts/purchases", events=_union(events), settled=settled_sql(layout, person, "FALSE"))
 
 
 def is_long_sql(layout: Layout, person: Person) -> str:
@@ -80,7 +81,7 @@ def is_long_sql(layout: Layout, person: Person) -> str:
     return " OR ".join(tests) or "FALSE"
 
 
-def _without_views(layout: Layout, person: Person) -> list[SourceRows]:
+def _without_views(layout: Layout, person: Person, unless: str) -> list[SourceRows]:
     parts = sources(layout, person)
     if not layout.meaning.has_kinds:
         return parts
@@ -89,7 +90,7 @@ def _without_views(layout: Layout, person: Person) -> list[SourceRows]:
         # Most rows are spelled so, and this test is several times quicker than looking a kind up.
         tests.append(f"COALESCE({{}}, '') <> '{VIEW}'")
     return [
-        rows.narrowed(*(test.format(rows.kind) for test in tests if rows.source.kind))
+        rows.narrowed(*(f"({test.format(rows.kind)} OR {unless})" for test in tests if rows.source.kind))
         for rows in parts
     ]
 

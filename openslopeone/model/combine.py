@@ -17,9 +17,7 @@ def on_items(ratings: Ratings, item_ids: pl.Series) -> Ratings:
     order = row_order(matrix.indptr, columns)
     entries = matrix.data[order], columns[order], matrix.indptr
     moved = csr_array(entries, shape=(matrix.shape[0], len(item_ids)))
-    return Ratings(
-        moved, ratings.user_ids, item_ids, None if ratings.times is None else ratings.times[order]
-    )
+    return Ratings(moved, ratings.user_ids, item_ids, *ratings.details(order))
 
 
 def stacked(top: Ratings, bottom: Ratings) -> Ratings:

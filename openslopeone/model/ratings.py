@@ -21,16 +21,18 @@ class Ratings:
 
     `times` holds epoch seconds for each entry of `by_user.data`, with NaN for a rating that has no
     time. With times, each row's columns must be sorted, or SciPy may reorder them in place.
+    `counts` likewise holds the number of events behind each entry, if that can be more than one.
     """
 
     by_user: csr_array
     user_ids: pl.Series
     item_ids: pl.Series
     times: Array | None = None
+    counts: Array | None = None
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
-        """From columns user, item, rating (in ten-thousandths) and, if there is one, time.
+        """From columns user, item, rating (in ten-thousandths) and perhaps time and events.
 
         Times are epoch seconds or null. No pair of user and item may be repeated.
         """
@@ -44,10 +46,13 @@ class Ratings:
         cells = frame["user"].to_numpy(), positions(frame["item"].cast(item_ids.dtype), item_ids)
         shape = (len(user_ids), len(item_ids))
         matrix = csr_array((narrowest(frame["rating"].to_numpy()), cells), shape=shape)
-        if "time" not in frame.columns or not frame["time"].count():
-            return cls(matrix, user_ids, item_ids)
-        times = csr_array((frame["time"].cast(pl.Float64).to_numpy(), cells), shape=shape)
-        return cls(matrix, user_ids, item_ids, times.data)
+        times, counts = (
+            csr_array((frame[name].cast(pl.Float64).to_numpy(), cells), shape=shape).data
+            if name in frame.columns and frame[name].count()
+            else None
+            for name in ("time", "events")
+        )
+        return cls(matrix, user_ids, item_ids, times, counts)
 
     @property
     def sizes(self) -> tuple[int, int, int]:
@@ -93,8 +98,11 @@ class Ratings:
         matrix = self.by_user
         arrays = matrix.data[entries], matrix.indices[entries], starts.astype(matrix.indptr.dtype)
         part = csr_array(arrays, shape=(len(starts) - 1, matrix.shape[1]))
-        times = None if self.times is None else self.times[entries]
-        return Ratings(part, user_ids, self.item_ids, times)
+        return Ratings(part, user_ids, self.item_ids, *self.details(entries))
+
+    def details(self, entries: Array | slice) -> list[Array | None]:
+        """The `times` and the `counts` of some entries."""
+        return [None if each is None else each[entries] for each in (self.times, self.counts)]
 
     def clock(self, place: slice = slice(None)) -> Array:
         """The times at a place in `by_user.data`. A rating with no time gets minus infinity."""

@@ -29,12 +29,20 @@ class Trends(NamedTuple):
     prior: Array
 
 
+class HotWeights(NamedTuple):
+    """By the names of `hot.TERMS`. With too little data to fit one, `trend` is None."""
+
+    prior: dict[str, float]
+    trend: dict[str, float] | None = None
+
+
 class ListModel(NamedTuple):
     """Everything that the default lists are scored from."""
 
     neighbors: Neighbors
     trends: Trends
     scoring: Scoring
+    hot: HotWeights = HotWeights({})
 
 
 class Tuning(NamedTuple):

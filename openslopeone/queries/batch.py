@@ -1,7 +1,7 @@
 """The default list of many users or items at once: reads the model, and scores it in arrays."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,9 +23,10 @@ from openslopeone.model.combine import on_items
 from openslopeone.model.constants import Scoring
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.lists import Batch, item_lists, neighbor_lists, pattern
+from openslopeone.model.score.scorer import POPULAR, SOURCES
 from openslopeone.model.weights import ListModel, Neighbors, Trends
 from openslopeone.options import ListRequest
-from openslopeone.queries.shape import CANDIDATE, shaped
+from openslopeone.queries.shape import CANDIDATE, excludes_viewed, shaped
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.learned_pairs import read_pairs
@@ -89,12 +90,10 @@ def every_list(
             "position": batch.place + 1,
             "item_id": ids.gather(batch.item),
             "score": batch.score.astype(float),
-            "source": pl.Series(["neighbors", "popular"]).gather(batch.is_filler.astype(int)),
+            "source": pl.Series(SOURCES).gather(batch.source),
             "title": items["title"].gather(batch.item),
         }
-        wanted = (batch.place >= request["offset"]) & (
-            request["fallback"] | ~batch.is_filler.astype(bool)
-        )
+        wanted = (batch.place >= request["offset"]) & (request["fallback"] | (batch.source != POPULAR))
         return pl.DataFrame(columns).filter(wanted)
 
     nothing = Batch(*[np.empty(0, int)] * 4)
@@ -107,7 +106,8 @@ def every_list(
 
     schema = {"user_id": ID_DTYPES[layout.user_ids], "item_id": ID_DTYPES[layout.item_ids]}
     left_out = read_frame(connection, tables.dismissals.select(), schema)
-    packed, settled = _read_users(connection, layout, users)
+    lists_open = layout.meaning.has_kinds and not excludes_viewed(request["exclude_viewed"], model.scoring)
+    packed, settled, counts = _read_users(connection, layout, users, lists_open)
     if not request["include_rated"] and settled is not None:
         left_out = pl.concat([left_out, settled])
     yield frame(packed["user_id"], nothing)
@@ -117,8 +117,11 @@ def every_list(
         seen = _cells(ratings, left_out)
         if not request["include_rated"] and settled is None:
             seen += pattern(ratings.by_user)
+        if counts is not None:
+            cells = ratings.by_user.tocoo()
+            ratings = replace(ratings, counts=_cells(ratings, counts)[cells.row, cells.col]) if cells.nnz else ratings
         options = {"allowed": allowed, "boost": boost, "seen": seen}
-        for batch in neighbor_lists(ratings, model, limit=limit, **options):
+        for batch in neighbor_lists(ratings, model, limit=limit, fallback=request["fallback"], **options):
             yield frame(ratings.user_ids, batch)
 
 
@@ -134,11 +137,14 @@ def _read_items(connection: sa.Connection, state: State, request: ListRequest) -
 
 
 def _read_users(
-    connection: sa.Connection, layout: Layout, users: Sequence[Id] | None
-) -> tuple[pl.DataFrame, pl.DataFrame | None]:
-    """The users' packed histories in id order. For a log, also the pairs that it rules out."""
+    connection: sa.Connection, layout: Layout, users: Sequence[Id] | None, lists_open: bool
+) -> tuple[pl.DataFrame, pl.DataFrame | None, pl.DataFrame | None]:
+    """The users' packed histories in id order.
+
+    For a log, also the pairs that it rules out, and how many of the latest `events` each pair has.
+    """
     chosen, meaning = [layout.user(user) for user in users or ()], layout.meaning
-    person, parameters, settled = EVERYONE, {}, None
+    person, parameters, settled, counts = EVERYONE, {}, None, None
     if users is not None:
         listed, parameters["users"] = layout.dialect.id_list("users", chosen or [None])
         person = Person(among=listed)
@@ -150,20 +156,23 @@ def _read_users(
     else:
         events = read_events(connection, layout, person, **parameters).drop_nulls("user")
         events = weighed(events, layout.kinds)
-        histories = list(pack_events(layout, latest(events), MAX_COUNT))
-        is_interest = pl.col("rating").is_between(0, UNIT, "none") & meaning.has_kinds
+        recent = latest(events)
+        histories = list(pack_events(layout, recent, MAX_COUNT))
+        counts = summarise(recent, meaning).select("events", user_id="user", item_id="item")
+        is_interest = pl.col("rating").is_between(0, UNIT, "none") & lists_open
         settled = (
             summarise(events, meaning).filter(~is_interest).select(user_id="user", item_id="item")
         )
         chosen += settled["user_id"].unique().to_list()
     unknown = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
-    return pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"), settled
+    return pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"), settled, counts
 
 
 def _cells(ratings: Ratings, pairs: pl.DataFrame) -> csr_array:
-    """A matrix shaped like the ratings, with an entry for each of the pairs that it can hold."""
+    """A matrix shaped like the ratings, with each pair's `events`, or else 1, where it fits."""
     rows = positions(pairs["user_id"], ratings.user_ids)
     columns = positions(pairs["item_id"], ratings.item_ids)
     known = (rows >= 0) & (columns >= 0)
-    cells = np.ones(known.sum(), np.int32), (rows[known], columns[known])
+    values = pairs.get_column("events", default=pl.repeat(1, len(pairs), eager=True)).to_numpy()
+    cells = values[known], (rows[known], columns[known])
     return csr_array(cells, shape=ratings.by_user.shape)

@@ -14,6 +14,7 @@ from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
 from openslopeone.list_kinds import BY_USER
 from openslopeone.model.constants import SCORE_DECIMALS, USER_DAMPING, WEIGHT_DAMPING
+from openslopeone.model.score.scorer import SOURCES, source_of
 from openslopeone.options import ListRequest
 from openslopeone.queries import scores
 from openslopeone.queries.questions import ask
@@ -63,11 +64,16 @@ def _sum_of_terms(item: Id, rows: Sequence[Any]) -> Explanation:
     """The prior is shared among the reasons that speak for the item, so that they still add up."""
     first, evidence = rows[0], [row.evidence or 0.0 for row in rows]
     boost = 1.0 if first.boost is None else first.boost
-    if first.trend is None or round(sum(evidence), SCORE_DECIMALS) <= 0:
+    personal, is_open = round(sum(evidence), SCORE_DECIMALS), any(row.item_id == item for row in rows)
+    if first.trend is None or personal < 0 or not (personal or first.is_hot):
         return Explanation(item, round(boost * (first.trend or 0), SCORE_DECIMALS), "popular", ())
+    source = SOURCES[source_of(personal, first.is_hot, is_open)]
+    if source == "popular":
+        score = round(boost * (sum(evidence) + first.prior), SCORE_DECIMALS)
+        return Explanation(item, score, source, (), boost * first.prior)
     lift = first.prior / sum(term for term in evidence if term > 0)
     shares = [boost * (term + lift * max(term, 0)) for term in evidence]
-    return _explained(item, "neighbors", rows, shares, boost * first.prior)
+    return _explained(item, source, rows, shares, boost * first.prior)
 
 
 def _explained(
@@ -76,7 +82,7 @@ def _explained(
     reasons = [
         Reason(term.item_id, float(term.rating), share, term.title)
         for term, share in zip(terms, shares, strict=True)
-        if share or source != "neighbors"
+        if share or source not in SOURCES
     ]
     reasons.sort(key=lambda reason: (-reason.contribution, reason.item_id))
     return Explanation(item, round(sum(shares), SCORE_DECIMALS), source, tuple(reasons), prior)
@@ -98,13 +104,18 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     """The list's own scores, grouped by the user's item instead of by the recommended one."""
     if shape.method == "neighbors":
         terms = scores.evidence_sql(layout, shape, "p.item_id1", f" AND {IS_ASKED}")
+        if layout.meaning.has_kinds:
+            terms = (
+                f"SELECT item_id, evidence FROM (\n{terms}\n) reached\nUNION ALL\n"
+                f"SELECT item_id, evidence FROM (\n{fill('parts/own')}\n) opened WHERE item_id = :item_id"
+            )
     elif shape.method == "popular":
         terms = "SELECT NULL AS item_id, 'popular' AS source"
     else:
         terms = scores.classic_sql(
             layout, shape, "p.item_id1", f"{IS_ASKED} AND {scores.WITHIN_LIMIT}"
         )
-    query = fill("parts/explain", scores=terms, title=detail_sql(layout, "title", "scored.item_id"))
+    query = fill("parts/explain", scores=terms, hot=fill("parts/hot"), title=detail_sql(layout, "title", "scored.item_id"))
     return scores.with_sql(
-        query, oso_history=scores.history_sql(layout, person, shape), oso_seeds=scores.seeds_sql()
+        query, oso_history=scores.history_sql(layout, person, shape), oso_seeds=scores.seeds_sql(layout)
     )

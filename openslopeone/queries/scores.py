@@ -6,7 +6,7 @@ They read two common table expressions: `oso_history`, the user's ratings, and `
 from openslopeone.history.event_log import bought_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
-from openslopeone.model.constants import MAX_SEEDS
+from openslopeone.model.constants import LEAST_PERSONAL, MAX_SEEDS
 from openslopeone.queries.shape import Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -28,8 +28,9 @@ def history_sql(layout: Layout, person: Person, shape: Shape) -> str | None:
     return ratings_sql(layout, person, latest=latest) if person.is_one else None
 
 
-def seeds_sql() -> str:
-    return fill("parts/seeds", share=SHARE, max_seeds=MAX_SEEDS)
+def seeds_sql(layout: Layout) -> str:
+    events = "events" if layout.meaning.has_kinds else "1"
+    return fill("parts/seeds", share=SHARE, events=events, max_seeds=MAX_SEEDS)
 
 
 def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: str = "") -> str:
@@ -37,6 +38,21 @@ def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: s
     where += supported_sql(shape)
     return fill(
         "parts/evidence", key=key, pull=PULL, where=where, join=layout.dialect.ordered_join_sql
+    )
+
+
+def personal_sql(layout: Layout, shape: Shape) -> str:
+    """The score of each item that the user's history reaches, that they have open, or that is hot."""
+    is_had = f"evidence > CASE WHEN hot THEN {-1e-11 if shape.fallback else LEAST_PERSONAL} ELSE 5e-11 END"
+    terms = [f"SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (\n{evidence_sql(layout, shape)}\n) reached", fill("parts/hot")]
+    terms += [fill("parts/own")] * layout.meaning.has_kinds
+    return fill(
+        "parts/personal",
+        terms="\nUNION ALL\n".join(terms),
+        competes=is_had,
+        least=LEAST_PERSONAL,
+        fill=shape.fill,
+        join=layout.dialect.ordered_join_sql,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from openslopeone.catalogue.item_sql import in_category_sql, members_sql, visible_sql
 from openslopeone.errors import NotBuiltError
+from openslopeone.model.constants import Scoring
 from openslopeone.options import ListRequest, Method
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -22,6 +23,7 @@ class Shape:
     `fill` is the most filler to list. `guard` is one more source of candidates, which gives no
     rows but may raise an error. `members` selects the items of the categories that are asked for.
     Without the `whole_history`, only the latest events keep an item out, so the rows need checking.
+    Without `fallback`, a hot item needs personal evidence too.
     """
 
     method: Method = "neighbors"
@@ -30,10 +32,18 @@ class Shape:
     exclude_top: str | None = f"(SELECT exclude_top FROM {tables.settings} WHERE id = 1)"
     min_support: str | None = None
     include_rated: bool = False
+    exclude_viewed: bool | None = None
+    fallback: bool = True
     filters: tuple[str, ...] = ()
     guard: str | None = None
     members: str | None = None
     whole_history: bool = True
+
+    @property
+    def excludes_viewed_sql(self) -> str:
+        """Whether mere interest keeps an item out. Unless the caller says, the build has chosen."""
+        chosen = f"(SELECT exclude_viewed FROM {tables.scoring} WHERE id = 1) = 1"
+        return chosen if self.exclude_viewed is None else str(self.exclude_viewed).upper()
 
     def within(self, layout: Layout, categories: Sequence[str]) -> Self:
         """The same shape, for only the items in any of the categories."""
@@ -47,6 +57,11 @@ class Shape:
         hits = f"SELECT item_id FROM {tables.item_stats} WHERE times_rank <= {self.exclude_top}"
         not_a_hit = [f"{CANDIDATE} NOT IN ({hits})"] * bool(self.exclude_top)
         return [*self.filters, *not_a_hit, *visible_sql(layout, CANDIDATE)]
+
+
+def excludes_viewed(asked: bool | None, scoring: Scoring) -> bool:
+    """As `Shape.excludes_viewed_sql`."""
+    return bool(scoring.exclude_viewed) if asked is None else asked
 
 
 def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
@@ -80,6 +95,8 @@ def shaped(state: State, request: ListRequest) -> tuple[Shape, dict[str, Any]]:
         exclude_top=":exclude_top" if parameters["exclude_top"] else None,
         min_support=":min_support" if request["min_support"] > 1 else None,
         include_rated=request["include_rated"],
+        exclude_viewed=request["exclude_viewed"],
+        fallback=request["fallback"],
         filters=tuple(filters),
     )
     if named:

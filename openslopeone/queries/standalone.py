@@ -137,9 +137,10 @@ def _procedure_body(layout: Layout, name: str) -> str:
     """The list's statement, after any quicker ways that are likely to give the same rows."""
     subject, shape, dialect = _query(name).subject, _shape(layout, name), layout.dialect
     columns = {"item_id": dialect.id_type_sql(layout.item_ids), "score": "DOUBLE"}
+    columns["source"] = dialect.id_type_sql("text")
     parts = {
         "scored": dialect.json_rows_sql("oso_scored", columns),
-        "as_json": dialect.json_array_sql("JSON_ARRAY(item_id, score)"),
+        "as_json": dialect.json_array_sql("JSON_ARRAY(item_id, score, source)"),
         "most_rows": MOST_HELD_ROWS,
     }
 
@@ -164,7 +165,7 @@ def _procedure_body(layout: Layout, name: str) -> str:
             depth=f"{TRIED_PER_PLACE} * :limit + {TRIED_BESIDES}",
             unfilled=list_sql(layout, subject, latest),
             settled=settled_among_sql(
-                layout, subject, f"SELECT item_id FROM ({parts['scored']}) tried"
+                layout, subject, shape, f"SELECT item_id FROM ({parts['scored']}) tried"
             ),
         )
     return sql

@@ -103,9 +103,9 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     return scores.with_sql(
         query,
         oso_history=scores.history_sql(layout, subject.person, shape),
-        oso_settled=settled_sql(layout, subject.person) if is_log else None,
+        oso_settled=settled_sql(layout, subject.person, shape.excludes_viewed_sql) if is_log else None,
         oso_purchases=scores.purchases_sql(layout, subject.person) if is_again else None,
-        oso_seeds=scores.seeds_sql(),
+        oso_seeds=scores.seeds_sql(layout),
         oso_cart=subject.cart and items_in_sql(layout, subject.cart),
         oso_ranked=subject.ranked and items_in_sql(layout, subject.ranked),
     )
@@ -123,16 +123,15 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
     if subject.seeds == "purchases":
         yield Candidates("bought", fill("parts/again"), shape.limit)
         return
-    evidence, prior = "", "0"
+    rows = ""
     if subject.seeds == "history":
-        evidence, prior = scores.evidence_sql(layout, shape), "t.prior"
+        rows = scores.personal_sql(layout, shape)
     elif subject.seeds == "item":
-        evidence = fill("parts/related", item=subject.item, where=where)
+        rows = fill("parts/scored", evidence=fill("parts/related", item=subject.item, where=where), join=join)
     elif subject.seeds == "cart":
-        evidence = fill("parts/together", join=join, where=where)
-    if evidence:
-        parts = {"evidence": evidence, "prior": prior, "join": join, "fill": shape.fill}
-        yield Candidates("scored", fill("parts/scored", **parts), shape.limit)
+        rows = fill("parts/scored", evidence=fill("parts/together", join=join, where=where), join=join)
+    if rows:
+        yield Candidates("scored", rows, shape.limit)
         if shape.fill == NO_FILLER:
             return
 
@@ -208,7 +207,7 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
         theirs = "oso_history"
         if not layout.meaning.is_opinion:
             # The return of an untimed purchase may lie before the latest events.
-            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled_sql(layout)}"
+            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled_sql(layout, shape.excludes_viewed_sql)}"
             theirs = "oso_settled" if shape.whole_history else latest
         yield f"{CANDIDATE} NOT IN (SELECT item_id FROM {theirs})"
     if subject.user:
@@ -219,9 +218,10 @@ def dismissed_sql(subject: Subject) -> str:
     return f"SELECT item_id FROM {tables.dismissals} WHERE user_id = {subject.user}"
 
 
-def settled_among_sql(layout: Layout, subject: Subject, items: str) -> str:
+def settled_among_sql(layout: Layout, subject: Subject, shape: Shape, items: str) -> str:
     """Those in a SELECT of distinct items that the person's whole history keeps out of a list."""
-    return f"SELECT item_id FROM ({settled_sql(layout, subject.person, items)}) theirs"
+    settled = settled_sql(layout, subject.person, shape.excludes_viewed_sql, items)
+    return f"SELECT item_id FROM ({settled}) theirs"
 
 
 def items_in_sql(layout: Layout, parameter: str) -> str:

@@ -283,7 +283,8 @@ trends = _table(
     sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
 )
 
-# One row: the constants that turn a history into scores, and as JSON, the mix that the build chose.
+# One row: the constants that turn a history into scores, and as JSON, the mix that the build chose
+# and the weights by which a refresh works out what is hot.
 scoring = _table(
     "scoring",
     "learned",
@@ -291,6 +292,7 @@ scoring = _table(
     _required("learned_at", sa.Double),
     *(_required(name, sa.Double) for name in (*Scoring._fields, *RepeatScoring._fields)),
     sa.Column("mix", sa.Text),
+    sa.Column("hot", sa.Text),
 )
 
 # The default method's weights for predicted ratings.

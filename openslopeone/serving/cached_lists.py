@@ -25,7 +25,7 @@ from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.model.score import scorer
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
-from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
+from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, excludes_viewed
 from openslopeone.queries.statements import Subject, items_in_sql, settled_among_sql
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
@@ -47,7 +47,7 @@ from openslopeone.values import UNIT
 MOST_GIVEN = 1000  # ids in a cart, or to rank
 MOST_TRIED = 30  # candidates for each place. SQL is quicker with a filter that so few pass.
 NO_ITEMS, ZEROS, EVERY_ITEM = np.empty(0, np.intp), np.zeros(MOST_ITEMS), np.ones(MOST_ITEMS, bool)
-NUMBERS = np.arange(MOST_ITEMS)
+NUMBERS, NOT_HOT = np.arange(MOST_ITEMS), ~EVERY_ITEM
 Candidate = tuple[Id, float, str]  # with its score and its source
 
 
@@ -60,6 +60,7 @@ class History(NamedTuple):
     items: list[str]
     values: list[str]
     times: list[str]
+    events: list[str] | None = None
     is_cut: bool = False
 
     def clock(self) -> Array:
@@ -67,11 +68,15 @@ class History(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """The items that have a score before any boost, and those that a dislike counts against."""
+    """The items that have a score before any boost, and those that a dislike counts against.
+
+    `source_of` says why a scored item is listed, given its number.
+    """
 
     numbers: Array = NO_ITEMS
     values: Array = ZEROS[:0]
     pushed: Array = NO_ITEMS
+    source_of: Callable[[int], str] = lambda _: "neighbors"
 
 
 class CachedLists:
@@ -91,16 +96,16 @@ class CachedLists:
         history, dismissed = self._viewer(connection, question)
         own = [key_of(parameters["item_id"])] if subject.item else []
         own += _keys(parameters["item_ids"]) if subject.cart else []
-        scores = self._scores(connection, subject, history, own)
+        scores = self._scores(connection, question, history, own)
         if subject.ranked:
             return self._ranked(connection, question, scores, set(dismissed))
 
         left_out, depth = dismissed + own, parameters["limit"]
         size = depth + max(5, depth // 2)  # some may be sold out
         if subject.leaves_out_history(shape):
-            left_out += self._settled(history)
+            left_out += self._settled(history, shape)
             if history.is_cut:  # older events may rule out more, so each candidate is looked up
-                checked = (*shape.filters, _not_settled(self.layout, subject))
+                checked = (*shape.filters, _not_settled(self.layout, subject, shape.exclude_viewed))
                 question = question._replace(shape=replace(shape, filters=checked))
                 size += depth
         is_filled = shape.fill != NO_FILLER and subject.seeds != "purchases"
@@ -135,32 +140,35 @@ class CachedLists:
         if len(columns[0]) > MAX_SEEDS:
             raise CacheMiss("long history")
         items, values, times, *counts = columns
-        if "" in values:  # where the events come to nothing
-            items, values, times = (list(compress(each, values)) for each in (items, values, times))
         is_cut = bool(counts) and sum(map(int, counts[0])) >= LATEST_EVENTS
-        return History(items, values, times, is_cut), dismissed[0][0] if dismissed else []
+        if "" in values:  # where the events come to nothing
+            items, values, times, *counts = (list(compress(each, values)) for each in columns)
+        events = counts[0] if counts else None
+        return History(items, values, times, events, is_cut), dismissed[0][0] if dismissed else []
 
-    def _settled(self, history: History) -> list[str]:
-        if not self.layout.meaning.has_kinds:
+    def _settled(self, history: History, shape: Shape) -> list[str]:
+        if not self.layout.meaning.has_kinds or excludes_viewed(shape.exclude_viewed, self.snapshot.scoring):
             return history.items
         rated = zip(history.items, history.values, strict=True)
         return [item for item, value in rated if not 0 < float(value) < 1]
 
     def _scores(
-        self, connection: sa.Connection, subject: Subject, history: History, own: list[str]
+        self, connection: sa.Connection, question: Question, history: History, own: list[str]
     ) -> Scores:
+        subject = question.subject
         if own:  # either table has the weight to go by as its last column
             in_baskets = subject.cart and self.snapshot.has_baskets
             table = tables.together if in_baskets else tables.neighbors
             pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)
-            return _summed(pairs[0], pairs[-1] / MILLION, ZEROS)
+            evidence = np.bincount(pairs[0], pairs[-1] / MILLION)
+            return Scores(*scorer.scored(NUMBERS[: len(evidence)], evidence, ZEROS, NOT_HOT, False))
         if history.items and subject.seeds == "history":
-            return self._from_history(connection, history)
+            return self._from_history(connection, history, question.shape.fallback)
         if history.items and subject.seeds == "purchases":
             return self._from_purchases(connection, history)
         return Scores()
 
-    def _from_history(self, connection: sa.Connection, history: History) -> Scores:
+    def _from_history(self, connection: sa.Connection, history: History, with_hot: bool) -> Scores:
         values = (np.array(history.values, float) * UNIT).round()
         seeds = values, history.clock(), self.snapshot.scoring, self._strength_sums
         places, strength, disliked = scorer.seeds(*seeds)
@@ -174,7 +182,20 @@ class CachedLists:
             against = disliked.repeat(counts)
             np.minimum(added, 0, out=added, where=against)
             pushed = pairs[0][against & (added < 0)]
-        return _summed(pairs[0], added, self.rows.details[PRIOR])._replace(pushed=pushed)
+        opened: dict[int, float] = {}
+        if self.snapshot.scoring.has_open_items:
+            events = np.array(history.events, float)[places]
+            own = scorer.own_scores(values[places], events, strength, self.snapshot.scoring)
+            numbers = self.rows.numbered(connection, list(compress(keys, own)))
+            opened = dict(zip(numbers, own[own > 0].tolist(), strict=True))
+        is_hot, prior = self.rows.hot(connection), self.rows.details[PRIOR]
+        personal = np.bincount(pairs[0], added, len(self.rows.ids)).astype(float, copy=False)
+        personal[list(opened)] += list(opened.values())
+        return Scores(
+            *scorer.scored(NUMBERS[: len(personal)], personal, prior, is_hot, with_hot),
+            pushed,
+            lambda item: scorer.SOURCES[scorer.source_of(personal[item], is_hot[item], item in opened)],
+        )
 
     def _from_purchases(self, connection: sa.Connection, bought: History) -> Scores:
         scoring, clock = self.snapshot.repeat_scoring, bought.clock()
@@ -185,7 +206,7 @@ class CachedLists:
         scoring = scoring._replace(data_end=max(scoring.data_end, clock.max()))
         interval = np.where(interval > 0, interval, scoring.gap)
         terms = repeat_terms(owners, np.array(bought.values, float), clock, interval, scoring)
-        return Scores(numbers, factor * np.exp(terms @ scoring.powers))
+        return Scores(numbers, factor * np.exp(terms @ scoring.powers), source_of=lambda _: "again")
 
     def _candidates(
         self,
@@ -221,19 +242,20 @@ class CachedLists:
         allowed = EVERY_ITEM if is_again else rows.listable
         catalogue = scorer.Catalogue(allowed, rows.details[BOOST], rows.details[TREND], filler)
         marks = np.zeros(len(rows.ids), np.int8)
-        numbers, values, count = scorer.finish(*scores, used, catalogue, marks, size)
-        pairs = list(zip(map(rows.ids.__getitem__, numbers.tolist()), values.tolist(), strict=True))
-        source = "again" if is_again else "neighbors"
+        numbers, values, count = scorer.finish(*scores[:3], used, catalogue, marks, size)
+        found = [
+            (rows.ids[number], value, scores.source_of(number) if place < count else "popular")
+            for place, (number, value) in enumerate(zip(numbers.tolist(), values.tolist(), strict=True))
+        ]
         # The items are numbered as they were met, and ties must go by id.
-        best = sorted(pairs[:count], key=lambda pair: (-pair[1], pair[0]))
-        return [(*pair, source) for pair in best] + [(*pair, "popular") for pair in pairs[count:]]
+        return sorted(found[:count], key=lambda each: (-each[1], each[0])) + found[count:]
 
     def _ranked(
         self, connection: sa.Connection, question: Question, scores: Scores, dismissed: set[str]
     ) -> list[Recommendation]:
         numbers = self.rows.numbered(connection, _keys(question.parameters["ranked"]))
         asked = np.isin(scores.numbers, np.array(numbers, np.intp))
-        scores = Scores(scores.numbers[asked], scores.values[asked], scores.pushed)
+        scores = scores._replace(numbers=scores.numbers[asked], values=scores.values[asked])
         filler = NO_ITEMS if question.shape.fill == NO_FILLER else self.rows.by_trend(numbers)
         found = self._finished(question.subject, scores, [], filler, len(numbers) + 1)
         found.sort(key=lambda candidate: key_of(candidate[0]) in dismissed)
@@ -262,11 +284,6 @@ class CachedLists:
         ]
 
 
-def _summed(numbers: Array, terms: Array, prior: Array) -> Scores:
-    evidence = np.bincount(numbers, terms)
-    return Scores(*scorer.scored(NUMBERS[: len(evidence)], evidence, prior))
-
-
 def _keys(array: str) -> list[str]:
     """The distinct items in a JSON array."""
     keys = list(set(map(key_of, json.loads(array))))
@@ -292,8 +309,8 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
 
 
 @lru_cache(maxsize=100)
-def _not_settled(layout: Layout, subject: Subject) -> str:
-    settled = settled_among_sql(layout, subject, items_in_sql(layout, ":items"))
+def _not_settled(layout: Layout, subject: Subject, exclude_viewed: bool | None) -> str:
+    settled = settled_among_sql(layout, subject, Shape(exclude_viewed=exclude_viewed), items_in_sql(layout, ":items"))
     return f"{CANDIDATE} NOT IN ({settled})"
 
 

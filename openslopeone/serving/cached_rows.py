@@ -44,6 +44,7 @@ class CachedRows:
         self._rows: dict[sa.Table, dict[str, Array]] = {tables.neighbors: {}, tables.together: {}}
         self._row_count = 0
         self._filler: Array | None = None
+        self._hot: Array | None = None
         self._writing, self._process = threading.Lock(), os.getpid()
 
     def rows(self, connection: sa.Connection, table: sa.Table, keys: Sequence[str]) -> list[Array]:
@@ -84,6 +85,15 @@ class CachedRows:
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
             self._filler = self.by_trend(self.numbered(connection, keys))
         return self._filler
+
+    def hot(self, connection: sa.Connection) -> Array:
+        """A mask of the items that compete in every personal list."""
+        if self._hot is None:
+            rows = f"{tables.trends} WHERE place <= {self.snapshot.scoring.hot_places} AND trend > 0"
+            pack = Pack((key_sql(self.layout.item_ids, "item_id"),), rows)
+            [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
+            self._hot = np.isin(np.arange(MOST_ITEMS), self.numbered(connection, keys))
+        return self._hot
 
     def by_trend(self, numbers: list[int]) -> Array:
         """The items in the order of filler."""

@@ -119,7 +119,7 @@ def _for_long_history(
     subject, shape, parameters, _ = question
     if layout.meaning.is_opinion or subject.given or not subject.leaves_out_history(shape):
         return None
-    is_long, settled = _long_history_sql(layout, subject)
+    is_long, settled = _long_history_sql(layout, subject, shape)
     if not run(connection, is_long, **parameters).scalar():
         return None
     limit = parameters["limit"]
@@ -132,6 +132,6 @@ def _for_long_history(
 
 
 @lru_cache(maxsize=100)
-def _long_history_sql(layout: Layout, subject: Subject) -> tuple[str, str]:
-    settled = settled_among_sql(layout, subject, items_in_sql(layout, ":items"))
+def _long_history_sql(layout: Layout, subject: Subject, shape: Shape) -> tuple[str, str]:
+    settled = settled_among_sql(layout, subject, shape, items_in_sql(layout, ":items"))
     return f"SELECT {is_long_sql(layout, subject.person)}", settled

@@ -1,5 +1,8 @@
 -- What each of the user's items says about one item, or one row of NULLs if none says anything.
-SELECT scored.*, oso_history.rating, $title AS title, item.liked, t.trend, t.prior, asked.boost
+SELECT scored.*, oso_history.rating, $title AS title, item.liked, t.trend, t.prior, asked.boost,
+  :item_id IN (SELECT item_id FROM (
+    $hot
+  ) hottest) AS is_hot
 FROM oso_model
 LEFT JOIN oso_item_stats item ON item.item_id = :item_id
 LEFT JOIN oso_trends t ON t.item_id = :item_id

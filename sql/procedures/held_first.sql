@@ -5,7 +5,7 @@ BEGIN
     $attempt
   END IF;
   IF CASE WHEN JSON_VALID(oso_scored) THEN JSON_LENGTH(oso_scored) END >= :limit THEN
-    SELECT item_id, score, 'neighbors' AS source, $title AS title
+    SELECT item_id, score, source, $title AS title
     FROM ($scored) listed
     ORDER BY score DESC, item_id LIMIT :limit;
   ELSE

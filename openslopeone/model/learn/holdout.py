@@ -4,46 +4,57 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.fitting import HELD_OUT_SHARE, is_held_out
 from openslopeone.model.learn.steps import chunks
-from openslopeone.model.learn.trends import least_liked
+from openslopeone.model.learn.trends import WHOLE, least_liked
+from openslopeone.model.log import is_first, merged
 from openslopeone.model.ratings import Ratings
+from openslopeone.values import UNIT
 
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
+STRETCHES = 40  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
 
 
 class HeldOut(NamedTuple):
-    """The ratings before a cut in time, and some of the liked actions after it.
+    """The log before a cut in time, and some of the actions after it that a list should foretell.
 
-    Each action has an entry in `items`, and a row in `histories` with all that its user did before
-    it. `half` divides the actions in two, keeping each user's together.
+    Each action has an entry in `items`, a row in `histories` with all that its user did before it,
+    and a `stretch`. `half` divides the actions in two, keeping each user's together. `starts` has
+    the first time of each stretch, and `chosen` has a row for each with the votes cast in it.
     """
 
+    log: Ratings
     earlier: Ratings
     histories: Ratings
     items: Array
     half: Array
+    stretch: Array
+    starts: Array
+    chosen: csr_array
 
 
-def hold_out(ratings: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
-    """Hold out the latest tenth, or return None if that leaves under `fewest` actions to go by."""
-    keys = user_keys(ratings)
-    every = ratings.by_user.nnz // MOST_RATINGS + 1
+def hold_out(log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_OUT_SHARE) -> HeldOut | None:
+    """Hold out the latest `share`, or return None if that leaves under `fewest` actions to go by."""
+    keys = user_keys(log)
+    every = log.by_user.nnz // MOST_RATINGS + 1
     if every > 1:
-        ratings = ratings.where(np.repeat(keys % every == 0, np.diff(ratings.by_user.indptr)))
-    matrix, clock = ratings.by_user, ratings.clock()
+        log = log.where(np.repeat(keys % every == 0, np.diff(log.by_user.indptr)))
+    matrix, clock = log.by_user, log.clock()
     # Where few ratings have a time, half of those are left to learn their order from.
-    late = is_held_out(clock, min(HELD_OUT_SHARE, np.isfinite(clock).mean() / 2))
+    late = is_held_out(clock, min(share, np.isfinite(clock).mean() * max(share, 0.5)))
     users = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     first_time = np.full(matrix.shape[0], np.inf)
     np.minimum.at(first_time, users, clock)
-    liked = matrix.data >= least_liked(ratings, scoring)
-    actions = np.flatnonzero(late & liked & (clock > first_time[users]))
+    wanted = np.flatnonzero(matrix.data >= (UNIT if scoring.has_open_items else least_liked(log, scoring)))
+    wanted = wanted[is_first(log.take(wanted, wanted.searchsorted(matrix.indptr), log.user_ids))]
+    wanted = wanted[late[wanted]]
+    actions = wanted[clock[wanted] > first_time[users[wanted]]]
 
     # Every user gives one action before any gives a second, so heavy users do not choose the mix.
     lots = scramble(keys[users[actions]] + matrix.indices[actions].astype(np.uint64))
@@ -56,15 +67,18 @@ def hold_out(ratings: Ratings, scoring: Scoring, fewest: float) -> HeldOut | Non
     if len(actions) < fewest:
         return None
 
-    starts, stops = matrix.indptr[users[actions]], matrix.indptr[users[actions] + 1]
-    before = [
-        start + np.flatnonzero(clock[start:stop] < time)
-        for start, stop, time in zip(starts, stops, clock[actions], strict=True)
-    ]
-    edges = np.cumsum([0, *map(len, before)])
-    histories = ratings.take(np.concatenate(before), edges, pl.Series(range(len(actions))))
+    times = np.sort(clock[late])
+    starts = np.unique(times[:: len(times) // STRETCHES + 1])
+    stretch = np.searchsorted(starts, clock, "right") - 1
+    edges = zip(matrix.indptr[users[actions]], matrix.indptr[users[actions] + 1], clock[actions], strict=True)
+    before = [start + np.flatnonzero(clock[start:stop] < time) for start, stop, time in edges]
+    histories = log.take(np.concatenate(before), np.cumsum([0, *map(len, before)]), pl.Series(range(len(actions))))
+    # As above, ten actions of a user count in full.
+    votes = np.rint(WHOLE * (ACTIONS_PER_USER / np.bincount(users[wanted])[users[wanted]]).clip(max=1)) / WHOLE
+    chosen = csr_array((votes, (stretch[wanted], matrix.indices[wanted])), shape=(len(starts), matrix.shape[1]))
     half = keys[users[actions]] >= 2**63
-    return HeldOut(ratings.where(~late), histories, matrix.indices[actions], half)
+    given = matrix.indices[actions], half, stretch[actions], starts, chosen
+    return HeldOut(log, merged(log.where(~late)), merged(histories), *given)
 
 
 def user_keys(ratings: Ratings) -> Array:

@@ -5,15 +5,16 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.constants import MAX_SEEDS, Scoring
 from openslopeone.model.learn.holdout import hold_out
+from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
-from openslopeone.model.learn.mix import UNORDERED_MIX, default_mix, describe, fold
+from openslopeone.model.learn.mix import DEFAULT_OWN, default_mix, describe, fold
 from openslopeone.model.learn.parts import learn_parts
 from openslopeone.model.learn.steps import Steps
-from openslopeone.model.learn.tuning import ChosenMix, choose_mix
+from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix, with_own
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.spread import TrainingResources, locally
-from openslopeone.model.weights import ListModel, Tuning
-from openslopeone.values import Values
+from openslopeone.model.weights import HotWeights, ListModel, Tuning
+from openslopeone.values import MEANINGS, UNIT, Values
 
 SEED_WINDOW = 40
 LASTING_POWER = 0.5  # with order, the lasting strength fades as one over the root of the position
@@ -26,6 +27,7 @@ def learn(
     values: Values,
     scale: tuple[float, float] | None,
     *,
+    log: Ratings | None = None,
     likeness: csr_array | None = None,
     resources: TrainingResources = TrainingResources(),  # noqa: B008 (it cannot change)
 ) -> tuple[ListModel, Tuning | None]:
@@ -35,11 +37,18 @@ def learn(
     `likeness` holds the items that are described most like i. The order of users does not change
     the result.
     """
+    log = ratings if log is None else log
     scoring = level_scoring(Steps(ratings), values, scale)
+    if MEANINGS[values].has_kinds:
+        is_bought = log.by_user.data == UNIT
+        has_interest = ((log.by_user.data > 0) & ~is_bought).any()
+        sells = int(is_bought.any())
+        scoring = scoring._replace(exclude_viewed=1 - sells, has_open_items=sells * int(has_interest))
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:
-        parts = learn_parts(ratings, scoring, None, resources)
-        return fold(parts, UNORDERED_MIX, scoring), None
+        parts, hot = learn_parts(ratings, scoring, None, resources), HotWeights({})
+        neighbors, scoring = fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring), with_own(scoring, np.array(DEFAULT_OWN))
+        return ListModel(neighbors, item_trends(log, scoring, hot), scoring, hot), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     scoring = scoring._replace(
         ordered=1,
@@ -48,13 +57,15 @@ def learn(
     )
     here = resources._replace(spread=locally)  # tuning reads only a sample
     tuned, parts = resources.both(
-        lambda: _tune(ratings, scoring, trust, likeness, here),
+        lambda: _tune(log, scoring, trust, likeness, here),
         lambda: learn_parts(ratings, scoring, likeness, resources),
     )
     held_out, choice = tuned
-    mix, ndcg, trending_ndcg = choice or (default_mix(parts, trust), None, None)
-    model = fold(parts, mix, scoring)
-    return model, Tuning(describe(parts, mix, model), held_out, ndcg, trending_ndcg)
+    mix, trend, ndcg, trending_ndcg = choice or (default_mix(parts, trust), None, None, None)
+    scoring = with_own(scoring, mix.own)._replace(hot_places=HOT_PLACES if choice else 0)
+    hot = HotWeights(named(mix.hot), trend)
+    model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
+    return model, Tuning(describe(parts, mix.pairs, model), held_out, ndcg, trending_ndcg)
 
 
 def _later_share(ratings: Ratings) -> float:

@@ -1,8 +1,10 @@
 """A mix of the parts, and folding it into the stored rows.
 
-A mix is an array with a row for each part, whose columns are its shares in the last, recent and
-lasting weights. One more row weighs the lifetime, fast and slow counts in the prior.
+A mix weighs three things: each part's share in the last, recent and lasting weights, what is hot,
+and the user's own open items.
 """
+
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.sparse import vstack
@@ -10,6 +12,7 @@ from scipy.sparse import vstack
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
+from openslopeone.model.learn.hot import TERMS
 from openslopeone.model.learn.parts import Parts
 from openslopeone.model.pairs import blocks
 from openslopeone.model.score.scorer import strength_sums
@@ -26,9 +29,9 @@ DEFAULT_PAIRS = {
     "taste": (0.0, 1.2, 2.5),
     "likeness": (1.0, 1.5, 0.6),
 }
-DEFAULT_PRIOR = (0.1, 0.2, 0.1)
-PAIR_PENALTY, PRIOR_PENALTY = (0.4, 0.1, 0.4), (1.0, 1.0, 1.0)
-UNORDERED_MIX = np.array([[0.0, 0.0, 1.0], [0.0, 0.0, 0.0]])
+DEFAULT_PRIOR = {"lifetime": 0.1, "fast": 0.2, "slow": 0.1}
+DEFAULT_OWN = (1.0, 1.0, 2.0, 1.0, 4.0, 2.0)
+PAIR_PENALTY, PRIOR_PENALTY, OWN_PENALTY = (0.4, 0.1, 0.4), 2.0, (2.0, 2.0, 0.2, 0.2, 0.05, 0.1)
 PLAIN_NAMES = {
     "what follows what": ("next", "previous", "later", "earlier", "lately"),
     "taste": ("taste",),
@@ -41,18 +44,35 @@ SMALLEST = 10.0**-DECIMALS
 BLOCK_ENTRIES = 2**20
 
 
-def default_mix(parts: Parts, trust: float) -> Array:
+class MixWeights(NamedTuple):
+    """`pairs` has a row for each part, `hot` an entry for each of `TERMS`, and `own` six."""
+
+    pairs: Array
+    hot: Array
+    own: Array
+
+    @property
+    def flat(self) -> Array:
+        return np.concatenate([each.ravel() for each in self])
+
+    def like(self, flat: Array) -> Self:
+        pairs, hot, own = np.split(flat, np.cumsum([self.pairs.size, self.hot.size]))
+        return self._make((pairs.reshape(-1, 3), hot, own))
+
+
+def default_mix(parts: Parts, trust: float) -> MixWeights:
     """The mix before tuning. With no `trust` in order it is lasting taste alone."""
-    mix: Array = trust * np.array([*(DEFAULT_PAIRS[name] for name in parts.pairs), DEFAULT_PRIOR])
-    mix[list(parts.pairs).index("taste"), 2] = DEFAULT_PAIRS["taste"][2]
-    return mix
+    pairs = trust * np.array([DEFAULT_PAIRS[name] for name in parts.pairs])
+    pairs[list(parts.pairs).index("taste"), 2] = DEFAULT_PAIRS["taste"][2]
+    hot = trust * np.array([DEFAULT_PRIOR.get(name, 0) for name in TERMS])
+    return MixWeights(pairs, hot, np.array(DEFAULT_OWN))
 
 
-def l2_penalty(parts: Parts, trust: float) -> Array:
+def l2_penalty(parts: Parts, trust: float) -> MixWeights:
     """For each entry of the mix, the penalty on its squared distance from the default."""
-    penalty: Array = np.array([*(PAIR_PENALTY for _ in parts.pairs), PRIOR_PENALTY]) / trust**2
-    penalty[list(parts.pairs).index("taste"), 2] = PAIR_PENALTY[2]
-    return penalty
+    pairs = np.array([PAIR_PENALTY] * len(parts.pairs)) / trust**2
+    pairs[list(parts.pairs).index("taste"), 2] = PAIR_PENALTY[2]
+    return MixWeights(pairs, np.full(len(TERMS), PRIOR_PENALTY / trust**2), np.array(OWN_PENALTY))
 
 
 def describe(parts: Parts, mix: Array, model: ListModel) -> dict[str, float]:
@@ -83,13 +103,11 @@ def _typical_strengths(scoring: Scoring) -> Array:
     return typical
 
 
-def fold(parts: Parts, mix: Array, scoring: Scoring) -> ListModel:
-    """The model to store. Each item keeps its related rows, then those that add the most."""
-    count, fast, slow = mix[-1].tolist()
-    scoring = scoring._replace(count_prior=count, fast_prior=fast, slow_prior=slow)
+def fold(parts: Parts, mix: Array, scoring: Scoring) -> Neighbors:
+    """The rows to store. Each item keeps its related rows, then those that add the most."""
     matrices = [*parts.pairs.values(), parts.related]
     shares = np.zeros((len(matrices), 4))
-    shares[:-1, :3], shares[-1, 3] = mix[:-1], 1
+    shares[:-1, :3], shares[-1, 3] = mix, 1
     typical = _typical_strengths(scoring)
 
     def work(rows: range) -> tuple[Array, ...]:
@@ -105,8 +123,7 @@ def fold(parts: Parts, mix: Array, scoring: Scoring) -> ListModel:
     counts, second = (np.concatenate([no_rows, *(block[k] for block in folded)]) for k in (0, 1))
     first = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
     weights = np.concatenate([np.empty((4, 0)), *(block[2] for block in folded)], axis=1)
-    neighbors = Neighbors(first, second, *weights.round(DECIMALS, out=weights))
-    return ListModel(neighbors, parts.activity.trends(scoring), scoring)
+    return Neighbors(first, second, *weights.round(DECIMALS, out=weights))
 
 
 @kernel

@@ -1,16 +1,15 @@
-"""What is rising: each item's trend, and the prior that is added to its personal scores."""
+"""What is rising: each item's likes, with the later ones counting for more."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import DECIMALS, Scoring
+from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.levels import approval
 from openslopeone.model.learn.popularity import lowest_like
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.weights import Trends
 from openslopeone.values import UNIT
 
 FAST_SHARE = 0.02  # the fast count fades by a factor of e over this share of all votes
@@ -31,13 +30,6 @@ class Activity(NamedTuple):
     trend: Array
     logs: Array
 
-    def trends(self, scoring: Scoring) -> Trends:
-        """The stored columns. The lowest prior is 0, so that no score is negative."""
-        weights = scoring.count_prior, scoring.fast_prior, scoring.slow_prior
-        prior = (self.logs * weights).sum(axis=1)
-        prior -= prior.min() if len(prior) else 0
-        return Trends(self.trend.round(DECIMALS), prior.round(DECIMALS))
-
     def rise(self) -> Array:
         """A factor for each item, above 1 if it has more of the late likes than of all likes."""
         counts = np.expm1(self.logs)
@@ -56,11 +48,6 @@ class Activity(NamedTuple):
         return factor
 
 
-def item_trends(ratings: Ratings, scoring: Scoring) -> Trends:
-    """Each item's trend and prior, from the ratings and a model's stored constants alone."""
-    return measure_activity(ratings, scoring).trends(scoring)
-
-
 def measure_activity(ratings: Ratings, scoring: Scoring) -> Activity:
     """Count each item's likes, and for a model with order, count the later ones for more.
 
@@ -70,7 +57,7 @@ def measure_activity(ratings: Ratings, scoring: Scoring) -> Activity:
     matrix, catalogue = ratings.by_user, ratings.by_user.shape[1]
     least = least_liked(ratings, scoring)
     votes = np.rint(WHOLE * np.sqrt(FULL_VOTES / np.diff(matrix.indptr).clip(min=FULL_VOTES)))
-    edges = _period_edges(ratings) if scoring.ordered else np.empty(0)
+    edges = period_edges(ratings) if scoring.ordered else np.empty(0)
     periods = np.empty(matrix.nnz, np.int16)
     cast, liked = np.zeros(len(edges) + 1), np.zeros(catalogue)
     for place, users, items in chunks(matrix):
@@ -83,11 +70,11 @@ def measure_activity(ratings: Ratings, scoring: Scoring) -> Activity:
         return Activity(liked * factor, np.zeros((catalogue, 3)))
 
     horizon = max(FAST_SHARE * cast.sum(), FEWEST_VOTES * WHOLE)
-    fading = _fading(cast, horizon), _fading(cast, horizon * SLOWER)
+    fades = fading(cast, horizon), fading(cast, horizon * SLOWER)
     counts, strongest = np.zeros((2, catalogue)), np.zeros(catalogue)
     for place, users, items in chunks(matrix):
         vote = votes[users] * (matrix.data[place] >= least)
-        fast, slow = (np.rint(vote * weight[periods[place]]) for weight in fading)
+        fast, slow = (np.rint(vote * weight[periods[place]]) for weight in fades)
         np.add.at(counts[0], items, fast)
         np.add.at(counts[1], items, slow)
         np.maximum.at(strongest, items, fast)
@@ -114,7 +101,7 @@ def sampled_times(ratings: Ratings) -> Array:
     return times[np.searchsorted(times, -np.inf, "right") :]
 
 
-def _period_edges(ratings: Ratings) -> Array:
+def period_edges(ratings: Ratings) -> Array:
     """The last time of each of about PERIODS runs with equally many ratings, the untimed first."""
     times = sampled_times(ratings)
     edges = np.unique(times[:: len(times) // PERIODS + 1])
@@ -122,7 +109,7 @@ def _period_edges(ratings: Ratings) -> Array:
     return np.unique(np.concatenate([[-np.inf], np.nextafter(edges, -np.inf), edges]))
 
 
-def _fading(cast: Array, horizon: float) -> Array:
+def fading(cast: Array, horizon: float) -> Array:
     """For each period, the mean of exp(-age / horizon) over the votes `cast` in it."""
     later, width = (cast.sum() - cast.cumsum()) / horizon, np.maximum(cast, 1) / horizon
     mean: Array = np.exp(-later) * -np.expm1(-width) / width

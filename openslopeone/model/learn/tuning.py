@@ -3,25 +3,49 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array, identity
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import SCORE_DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
 from openslopeone.model.learn.fitting import MEASURED_PLACES, fit_softmax, ndcg
 from openslopeone.model.learn.holdout import HeldOut
-from openslopeone.model.learn.mix import default_mix, fold, l2_penalty
+from openslopeone.model.learn.hot import (
+    TERMS,
+    TREND_ITEMS,
+    Stretch,
+    Votes,
+    fit_trend,
+    named,
+    prior_of,
+    trend_of,
+)
+from openslopeone.model.learn.mix import MixWeights, default_mix, fold, l2_penalty
 from openslopeone.model.learn.parts import Parts
-from openslopeone.model.score.lists import Batch, Seeds, catalogue_of, filled_lists, neighbor_lists
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.score.lists import (
+    Seeds,
+    catalogue_of,
+    filled_lists,
+    hottest,
+    neighbor_lists,
+    pattern,
+)
+from openslopeone.model.score.scorer import POPULAR, own_terms
 from openslopeone.model.selection import arrays
+from openslopeone.model.weights import HotWeights, ListModel, Trends
+from openslopeone.values import UNIT
 
 CANDIDATES = 100  # the mix is fitted to order the top of each list, which is all that people see
+HOT_PLACES = 50
 MIX_DECIMALS = 3  # so that the last bits, which differ between BLAS libraries, change nothing
 
 
 class ChosenMix(NamedTuple):
-    """A mix, its held-out nDCG@10, and that of the trending list."""
+    """A mix, the weights of the trend, and the held-out nDCG@10 of each."""
 
-    mix: Array
+    mix: MixWeights
+    trend: dict[str, float]
     ndcg: float
     trending_ndcg: float
 
@@ -41,54 +65,85 @@ class RankingExamples(NamedTuple):
 
     def fit(self, default: Array, penalty: Array, guess: Array) -> Array:
         given = self.features, self.action, self.target * 1.0
-        mix = fit_softmax(*given, default.ravel(), penalty.ravel(), guess.ravel())
-        return mix.reshape(default.shape).round(MIX_DECIMALS)
+        return fit_softmax(*given, default, penalty, guess).round(MIX_DECIMALS)
 
     def places(self, mix: Array) -> Array:
         """The place that the mix gives each action's item."""
-        order = np.lexsort((-(self.features @ mix.ravel()).round(SCORE_DECIMALS), self.action))
+        order = np.lexsort((-(self.features @ mix).round(SCORE_DECIMALS), self.action))
         found = np.flatnonzero(self.target[order])
         return found - np.searchsorted(self.action, self.action[found])
 
 
 def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> ChosenMix:
-    """Fit the mix to all the held-out actions. `parts` were learned from the earlier ratings.
+    """Fit the mix to the held-out actions, with what is hot counted as it stood before each.
 
-    The default mix picks each action's candidates from the whole catalogue, and a miss there scores
-    nothing. Each half of the users is scored with a mix that was fitted to the other half, so that
-    choosing does not inflate the score.
+    `parts` were learned from the earlier ratings. An action's candidates are the best by the default
+    mix, and the hottest; a miss there scores nothing. Each half of the users is scored with a mix
+    that was fitted to the other half, so that choosing does not inflate the score.
     """
-    default, penalty = default_mix(parts, trust), l2_penalty(parts, trust)
-    seen, seeds = held.histories.by_user, Seeds.of(held.histories, scoring)
-    model = fold(parts, default, scoring)
-    batches = neighbor_lists(held.histories, model, limit=CANDIDATES)
-    lists = Batch(*map(np.concatenate, zip(*batches, strict=True)))
-    candidates = np.full((len(held.items), CANDIDATES), -1)
-    candidates[lists.row, lists.place] = np.where(lists.is_filler, -1, lists.item)
-    examples = _examples(parts, seeds, candidates, held.items)
+    default, penalty = default_mix(parts, trust), l2_penalty(parts, trust).flat
+    votes, seen = Votes(held.log, scoring, held.starts), settled(held.histories, scoring)
+    candidates = np.full((len(held.items), CANDIDATES + HOT_PLACES), -1)
+    prior = prior_of(votes.terms(held.starts[0]), HotWeights(named(default.hot)))
+    model = ListModel(fold(parts, default.pairs, scoring), Trends(prior, prior), with_own(scoring, default.own))
+    for lists in neighbor_lists(held.histories, model, limit=CANDIDATES, seen=seen):
+        candidates[lists.row, lists.place] = np.where(lists.source == POPULAR, -1, lists.item)
 
-    mix = examples.fit(default, penalty, default)
-    places = [lists.place[lists.is_filler & (lists.item == held.items[lists.row])]]
+    stretches, terms = [], np.zeros((*candidates.shape, len(TERMS)))
+    for number, start in enumerate(held.starts):
+        now, rows = votes.terms(start), np.flatnonzero(held.stretch == number)
+        items = np.union1d(*(hottest(now[:, k] * (now[:, 0] > 0), TREND_ITEMS) for k in (1, 2)))
+        stretches.append(Stretch(items, now[items], held.chosen[[number]].toarray()[0, items]))
+        terms[rows] = now[candidates[rows]]
+    trend, trending = fit_trend(stretches), []
+    for number, (items, now, _) in enumerate(stretches):
+        rows, best = np.flatnonzero(held.stretch == number), hottest(trend_of(now, trend), len(items))
+        hot = items[best[:HOT_PLACES]]
+        is_new = (seen[rows][:, hot].toarray() == 0) & (candidates[rows, :CANDIDATES, None] != hot).all(axis=1)
+        candidates[rows, CANDIDATES : CANDIDATES + len(hot)] = np.where(is_new, hot, -1)
+        terms[rows, CANDIDATES : CANDIDATES + len(hot)] = now[best[:HOT_PLACES]]
+        catalogue = catalogue_of(np.zeros(seen.shape[1]))._replace(filler=items[best])
+        lists = filled_lists(seen[rows], catalogue, MEASURED_PLACES)
+        trending.append(lists.place[lists.item == held.items[rows[lists.row]]])
+    examples = _examples(parts, Seeds.of(held.histories, scoring), candidates, terms, held.items)
+
+    mix, places = examples.fit(default.flat, penalty, default.flat), []
     halves = [examples.where(held.half[examples.action] == side) for side in (True, False)]
     for scored, fitted in (halves, halves[::-1]):
-        places.append(scored.places(fitted.fit(default, penalty, mix)))
-    trending = filled_lists(seen, catalogue_of(model.trends.trend), MEASURED_PLACES)
-    found = np.concatenate(places), trending.place[trending.item == held.items[trending.row]]
+        places.append(scored.places(fitted.fit(default.flat, penalty, mix)))
     ones = np.ones(len(held.items), int)
-    return ChosenMix(mix, *(ndcg(np.arange(len(each)), each, ones) for each in found))
+    figures = (ndcg(np.arange(len(each)), each, ones) for each in map(np.concatenate, (places, trending)))
+    return ChosenMix(default.like(mix), trend, *figures)
 
 
-def _examples(parts: Parts, seeds: Seeds, candidates: Array, wanted: Array) -> RankingExamples:
+def with_own(scoring: Scoring, own: Array) -> Scoring:
+    names = (name for name in Scoring._fields if name.startswith("own_"))
+    return scoring._replace(**dict(zip(names, (own * scoring.has_open_items).tolist(), strict=True)))
+
+
+def settled(histories: Ratings, scoring: Scoring) -> csr_array:
+    """An entry for each item that a history keeps out of its list."""
+    values = histories.by_user.data
+    is_open = (values > 0) & (values < UNIT) & bool(scoring.has_open_items)
+    return pattern(histories.where(~is_open).by_user)
+
+
+def _examples(parts: Parts, seeds: Seeds, candidates: Array, hot: Array, wanted: Array) -> RankingExamples:
     actions = np.flatnonzero((candidates == wanted[:, None]).any(axis=1))
-    candidates = candidates[actions]
+    candidates, width = candidates[actions], len(parts.raters)
     liked = seeds.starts, seeds.item, seeds.strength * ~seeds.disliked[:, None]
     evidence = in_threads(
         lambda part: _evidence(actions, candidates, liked, arrays(part)), parts.pairs.values()
     )
-    features = np.concatenate([*evidence, parts.activity.logs[candidates]], axis=2)
+    itself = arrays(csr_array(identity(width, np.float32, "csr")))
+    own = (
+        _evidence(actions, candidates, (seeds.starts, seeds.item, np.array(terms)), itself)
+        for terms in np.split(own_terms(seeds.value, seeds.count, seeds.strength), 2, axis=1)
+    )
     present = candidates >= 0
+    features = np.concatenate([each[present] for each in (*evidence, hot[actions], *own)], axis=1)
     action = actions[present.nonzero()[0]]
-    return RankingExamples(action, features[present], candidates[present] == wanted[action])
+    return RankingExamples(action, features, candidates[present] == wanted[action])
 
 
 @kernel

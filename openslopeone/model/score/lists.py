@@ -16,23 +16,24 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import scorer
-from openslopeone.model.score.scorer import Catalogue, finish, scored, seeds
+from openslopeone.model.score.scorer import Catalogue, finish, own_scores, scored, seeds, source_of, POPULAR
 from openslopeone.model.score.terms import starts
 from openslopeone.model.weights import ListModel
 
 BATCH_PLACES, FEWEST_LISTS = 2**18, 100  # the most places in a batch, and lists worth a thread
+NO_ITEMS = np.empty(0, np.int64)
 
-for _step in (scorer.shares, scorer.boosted, seeds, scored, finish):
+for _step in (scorer.shares, scorer.boosted, seeds, scored, source_of, finish):
     register_jitable(_step)
 
 
 class Batch(NamedTuple):
-    """Whole lists, by row and then best first."""
+    """Whole lists, by row and then best first. `source` is a place in the scorer's SOURCES."""
 
     row: Array
     item: Array
     score: Array
-    is_filler: Array
+    source: Array
 
     @property
     def place(self) -> Array:
@@ -47,6 +48,9 @@ class Seeds(NamedTuple):
     item: Array
     strength: Array
     disliked: Array
+    own: Array
+    value: Array
+    count: Array
 
     @classmethod
     def of(cls, users: Ratings, scoring: Scoring, rows: slice = slice(None)) -> Self:
@@ -54,18 +58,21 @@ class Seeds(NamedTuple):
         start, stop, _ = rows.indices(matrix.shape[0])
         edges = matrix.indptr[start : stop + 1].astype(np.int64)
         place = slice(edges[0], edges[-1])
-        history = edges - edges[0], matrix.data[place].astype(float), users.clock(place)
-        constants = Scoring(*map(float, scoring))  # type: ignore[arg-type]
-        edges, places, strength, disliked = _seeds(
-            *history, constants, scorer.strength_sums(scoring)
-        )
-        return cls(edges, matrix.indices[place][places].astype(np.int64), strength, disliked)
+        values, clock = matrix.data[place].astype(float), users.clock(place)
+        constants, sums = Scoring(*map(float, scoring)), scorer.strength_sums(scoring)  # type: ignore[arg-type]
+        edges, places, strength, disliked = _seeds(edges - edges[0], values, clock, constants, sums)
+        values, own = values[places], np.zeros(len(places))
+        counts = own + 1 if users.counts is None else users.counts[place][places]
+        if scoring.has_open_items:
+            own = own_scores(values, counts, strength, scoring)
+        items = matrix.indices[place][places].astype(np.int64)
+        return cls(edges, items, strength, disliked, own, values, counts.astype(float))
 
     @classmethod
     def plain(cls, given: csr_array) -> Self:
         """Each entry is a seed that counts once, through the last of the three weights."""
         strength = np.tile([0.0, 0.0, 1.0], (given.nnz, 1))
-        return cls(*_wide(given), strength, np.zeros(given.nnz, bool))
+        return cls(*_wide(given), strength, np.zeros(given.nnz, bool), *np.zeros((3, given.nnz)))
 
 
 class Rows(NamedTuple):
@@ -95,6 +102,12 @@ def catalogue_of(
     return Catalogue(allowed, boost, np.array(trend, float), order[allowed[order]])
 
 
+def hottest(trend: Array, count: int) -> Array:
+    """The first items by trend, boosts aside, but none that has no trend at all."""
+    order = np.argsort(-trend, kind="stable")[:count]
+    return order[trend[order] > 0]
+
+
 def neighbor_lists(
     users: Ratings,
     model: ListModel,
@@ -103,6 +116,7 @@ def neighbor_lists(
     allowed: Array | None = None,
     boost: Array | None = None,
     seen: csr_array | None = None,
+    fallback: bool = True,
 ) -> Iterator[Batch]:
     """The default list for each row of `users`.
 
@@ -113,7 +127,8 @@ def neighbor_lists(
     rows = Rows.of(first, second, tuple(weights), seen.shape[1])
     catalogue = catalogue_of(model.trends.trend, allowed, boost)
     given = partial(Seeds.of, users, model.scoring)
-    return _summed_lists(given, rows, model.trends.prior, seen, catalogue, limit)
+    hot = hottest(model.trends.trend, int(model.scoring.hot_places))
+    return _summed_lists(given, rows, model.trends.prior, seen, catalogue, limit, hot, fallback)
 
 
 def plain_lists(
@@ -171,14 +186,17 @@ def _summed_lists(
     seen: csr_array,
     catalogue: Catalogue,
     limit: int,
+    hot: Array = NO_ITEMS,
+    with_hot: bool = True,
 ) -> Iterator[Batch]:
     """A list for each row of `seen`, with each thread at work on a batch of its own."""
+    padded = np.pad(np.array(prior, float), (0, seen.shape[1] - len(prior)))
 
     def work(some: slice) -> Batch:
         theirs = seen[some]
         out = _empty_lists(theirs, limit)
         if limit:
-            _summed(seeds_of(some), rows, np.array(prior, float), _wide(theirs), catalogue, out)
+            _summed(seeds_of(some), rows, padded, hot, with_hot, _wide(theirs), catalogue, out)
         return _batch(*out, some.start)
 
     count, places = seen.shape[0], max(1, min(limit, seen.shape[1]))
@@ -205,14 +223,14 @@ def _wide(matrix: csr_array) -> tuple[Array, Array]:
 
 
 def _empty_lists(seen: csr_array, limit: int) -> tuple[Array, Array, Array]:
-    """Items and scores as rows by places, and each row's number of scored items."""
+    """Items, scores and sources, as rows by places."""
     shape = seen.shape[0], min(limit, seen.shape[1])
-    return np.full(shape, -1), np.zeros(shape), np.zeros(shape[0], np.int64)
+    return np.full(shape, -1), np.zeros(shape), np.zeros(shape, np.int8)
 
 
-def _batch(items: Array, scores: Array, counts: Array, first_row: int = 0) -> Batch:
-    rows, places = taken = (items >= 0).nonzero()
-    return Batch(rows + first_row, items[taken], scores[taken], places >= counts[rows])
+def _batch(items: Array, scores: Array, sources: Array, first_row: int = 0) -> Batch:
+    taken = (items >= 0).nonzero()
+    return Batch(taken[0] + first_row, items[taken], scores[taken], sources[taken])
 
 
 @kernel
@@ -239,6 +257,8 @@ def _summed(
     given: Seeds,
     rows: Rows,
     prior: Array,
+    hot: Array,
+    with_hot: bool,
     seen: tuple[Array, Array],
     catalogue: Catalogue,
     out: tuple[Array, Array, Array],
@@ -246,13 +266,23 @@ def _summed(
     width = len(rows.starts) - 1
     sums, marks = np.zeros(width), np.zeros(width, np.int8)
     reached, pushed = np.empty(width + 1, np.int64), np.empty(width, np.int64)
-    # Each holds the last list that met the item, so neither needs clearing between lists.
-    reached_by, pushed_by = np.full(width, -1), np.full(width, -1)
+    # Each holds the last list that met the item, so none needs clearing between lists.
+    reached_by, pushed_by, opened_by = np.full((3, width), -1)
+    is_hot = np.zeros(width, np.bool_)
+    is_hot[hot] = True
     for row in range(len(given.starts) - 1):
         count = against = 0
+        for item in hot if given.starts[row] < given.starts[row + 1] else hot[:0]:
+            reached[count], reached_by[item] = item, row
+            count += 1
         for seed in range(given.starts[row], given.starts[row + 1]):
             by_last, by_recent, by_lasting = given.strength[seed]
             first, is_dislike = given.item[seed], given.disliked[seed]
+            if given.own[seed] and first < len(catalogue.allowed):
+                reached[count] = first
+                count += reached_by[first] != row
+                reached_by[first] = opened_by[first] = row
+                sums[first] += given.own[seed]
             for k in range(rows.starts[first], rows.starts[first + 1]):
                 item = rows.second[k]
                 term = (
@@ -270,11 +300,12 @@ def _summed(
                 count += reached_by[item] != row
                 reached_by[item] = row
                 sums[item] += term
-        evidence = np.empty(count)
-        for k in range(count):
-            evidence[k], sums[reached[k]] = sums[reached[k]], 0
-        items, scores = scored(reached[:count], evidence, prior)
+        items, scores = scored(reached[:count], sums[reached[:count]], prior, is_hot, with_hot)
         _finish_into(out, row, items, scores, pushed[:against], seen, catalogue, marks)
+        for place, item in enumerate(out[0][row]):
+            if out[2][row, place] != POPULAR:
+                out[2][row, place] = source_of(sums[item], is_hot[item], opened_by[item] == row)
+        sums[reached[:count]] = 0
 
 
 @kernel
@@ -305,6 +336,7 @@ def _finish_into(
     marks: Array,
 ) -> None:
     left_out, size = seen[1][seen[0][row] : seen[0][row + 1]], out[0].shape[1]
-    items, scores, out[2][row] = finish(items, scores, pushed, left_out, catalogue, marks, size)
+    items, scores, count = finish(items, scores, pushed, left_out, catalogue, marks, size)
     for place in range(min(size, len(items))):
         out[0][row, place], out[1][row, place] = items[place], scores[place]
+    out[2][row, count:] = POPULAR

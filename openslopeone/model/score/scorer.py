@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import MAX_SEEDS, SCORE_DECIMALS, Scoring
+from openslopeone.model.constants import LEAST_PERSONAL, MAX_SEEDS, SCORE_DECIMALS, Scoring
 from openslopeone.values import UNIT
 
 SCORE_SCALE = 10.0**SCORE_DECIMALS
+SOURCES = ("neighbors", "popular", "viewed")
+NEIGHBORS, POPULAR, VIEWED = range(3)
 USED, PUSHED = 1, 2  # what `finish` marks an item as
 
 
@@ -75,11 +77,39 @@ def seeds(values: Array, clock: Array, scoring: Scoring, sums: Array) -> tuple[A
     return places, (sums[later + tied] - sums[later]) * weight.reshape(-1, 1), disliked
 
 
-def scored(items: Array, evidence: Array, prior: Array) -> tuple[Array, Array]:
-    """Those of the items that have evidence for them, and their scores before any boost."""
-    found = (evidence > 0.5 / SCORE_SCALE).nonzero()[0]
+def own_terms(values: Array, counts: Array, strength: Array) -> Array:
+    """For each seed, what the `own` weights of `Scoring` multiply: nothing unless it is open."""
+    terms = np.ones((len(values), 6))
+    terms[:, 1], terms[:, 2] = np.log(counts), values / UNIT
+    terms[:, 3:] = strength
+    open_terms: Array = terms * ((values > 0) & (values < UNIT)).reshape(-1, 1)
+    return open_terms
+
+
+def own_scores(values: Array, counts: Array, strength: Array, scoring: Scoring) -> Array:
+    """What a user's interest in each seed adds to that item's own score."""
+    weights = scoring.own_base, scoring.own_count, scoring.own_strength, scoring.own_last, scoring.own_recent, scoring.own_lasting
+    own: Array = np.maximum((own_terms(values, counts, strength) * np.array(weights)).sum(axis=1), 0.0)
+    return own
+
+
+def scored(items: Array, personal: Array, prior: Array, is_hot: Array, with_hot: bool) -> tuple[Array, Array]:
+    """Those of the items that compete for a place, and their scores before any boost.
+
+    `personal` is what the user's history says for each. A hot item needs none of that, unless a
+    dislike counts against it; and without `with_hot`, it needs enough not to be called popular.
+    """
+    least = np.where(is_hot[items], -1e-11 if with_hot else LEAST_PERSONAL, 0.5 / SCORE_SCALE)
+    found = (personal > least).nonzero()[0]
     items = items[found]
-    return items, evidence[found] + prior[items]
+    return items, personal[found] + prior[items]
+
+
+def source_of(personal: float, is_hot: bool, is_open: bool) -> int:
+    """Why a scored item is listed, as a place in SOURCES."""
+    if is_hot and personal <= LEAST_PERSONAL:
+        return POPULAR
+    return VIEWED if is_open else NEIGHBORS
 
 
 def finish(

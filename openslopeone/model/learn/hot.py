@@ -1,0 +1,184 @@
+"""What is hot: each item's votes, faded at several paces. docs/neighbors.md has the formulas."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import DAY, DECIMALS, Scoring
+from openslopeone.model.kernel import kernel
+from openslopeone.model.learn.fitting import fit_softmax
+from openslopeone.model.learn.levels import approval
+from openslopeone.model.learn.trends import (
+    FAST_SHARE,
+    FEWEST_VOTES,
+    FULL_VOTES,
+    SLOWER,
+    WHOLE,
+    fading,
+    least_liked,
+    measure_activity,
+    period_edges,
+)
+from openslopeone.model.log import first_events, merged
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.selection import arrays
+from openslopeone.model.weights import HotWeights, Trends
+from openslopeone.values import UNIT
+
+PACES = {"3 hours": DAY / 8, "12 hours": DAY / 2, "2 days": 2 * DAY, "8 days": 8 * DAY, "32 days": 32 * DAY}
+TERMS = ("lifetime", "fast", "slow", *PACES, "bought in 8 days", "bought in 32 days", "ever bought", "age")
+FLOORS = np.array([1, 1, 1, *[0.2] * 8, 1])  # each term is the logarithm of its floor plus a count
+LONGEST_GAP = 1.5 * DAY  # a longer silence counts as this much, or as USUAL_GAPS of the usual ones
+USUAL_GAPS = 10
+LAST_VOTES = 3  # the data's clock stops this many instants before its end, if they stand apart
+FINE_EDGES = np.geomspace(600, 32 * DAY, 200)  # the ages at which the latest periods end
+DEFAULT_TREND = np.array([0.1, 0.6, 0.3, *[0] * 9])
+TREND_PENALTY, TREND_ITEMS, HIGHEST_TREND = 20.0, 2000, 1000
+WEIGHT_DECIMALS = 3
+
+
+class Votes:
+    """One vote for each person and item, cast when they first showed interest.
+
+    Time is cut into periods, of which `starts` begin new ones. `clock` has the end of each period
+    on the data's own clock, which does not run while nothing happens.
+    """
+
+    def __init__(self, log: Ratings, scoring: Scoring, starts: Array | None = None) -> None:
+        cast, values = first_events(log), log.by_user.data
+        self.edges = period_edges(cast)
+        last = self.edges[-min(LAST_VOTES * 2, len(self.edges))]
+        more = [last - FINE_EDGES, np.nextafter([] if starts is None else starts, -np.inf)]
+        self.edges = np.unique(np.concatenate([self.edges, *more]))
+        self._least, self._approval = least_liked(log, scoring), approval(merged(log), scoring)
+        self._cast = cast, np.searchsorted(self.edges, cast.clock()).astype(np.int16)
+        self._bought = None
+        if scoring.has_open_items:
+            bought = first_events(log.where(values == UNIT))
+            self._bought = bought, np.searchsorted(self.edges, bought.clock()).astype(np.int16)
+        lengths = np.diff(cast.by_user.indptr)
+        self._weights = np.rint(WHOLE * np.sqrt(FULL_VOTES / lengths.clip(min=FULL_VOTES)))
+        self._totals, times = _per_period(cast.by_user.indptr, self._cast[1], cast.clock(), self._weights, len(self.edges) + 1)
+        self.clock = _data_clock(times)
+
+    def terms(self, before: float = np.inf) -> Array:
+        """A row of TERMS for each item, as they stood before one of the `starts`, or at the end."""
+        count = int(np.searchsorted(self.edges, before)) + (before == np.inf)
+        totals, age = self._totals[:count], self.clock[count - 1] - self.clock[:count]
+        horizon = max(FAST_SHARE * totals.sum(), FEWEST_VOTES * WHOLE)
+        by_votes = [fading(totals, horizon * slower) for slower in (1, SLOWER)]
+        by_clock = [np.exp(-age / pace) for pace in PACES.values()]
+        whole = np.ones(count)
+        cast, earliest = self._counts(self._cast, [whole, *by_votes, *by_clock], discounted=(1, 2))
+        bought = np.zeros((len(cast), 3))
+        if self._bought:
+            bought, _ = self._counts(self._bought, [*by_clock[-2:], whole])
+        cast[:, 1:] *= self._approval[:, None]
+        days = np.append(age, 0)[earliest] / DAY
+        terms: Array = np.log(FLOORS + np.column_stack([cast, bought, days]))
+        return terms
+
+    def _counts(self, votes: tuple[Ratings, Array], fades: list[Array], discounted: tuple[int, ...] = ()) -> tuple[Array, Array]:
+        ratings, periods = votes
+        is_discounted = np.isin(np.arange(len(fades)), discounted)
+        given = arrays(ratings.by_user), periods, float(self._least), self._weights
+        counts, earliest = _count(*given, np.column_stack(fades), is_discounted, ratings.by_user.shape[1])
+        return counts / WHOLE, earliest
+
+
+def item_trends(log: Ratings, scoring: Scoring, weights: HotWeights) -> Trends:
+    """Each item's trend and prior, from what people did and a model's stored constants alone."""
+    if not scoring.ordered:
+        trend = measure_activity(merged(log), scoring).trend
+        return Trends(trend.round(DECIMALS), np.zeros(len(trend)))
+    terms = Votes(log, scoring).terms()
+    if weights.trend is None:
+        return Trends(measure_activity(merged(log), scoring).trend.round(DECIMALS), prior_of(terms, weights))
+    return trends_of(terms, weights)
+
+
+def trends_of(terms: Array, weights: HotWeights) -> Trends:
+    return Trends(trend_of(terms, weights.trend), prior_of(terms, weights))
+
+
+def trend_of(terms: Array, weights: dict[str, float] | None) -> Array:
+    """In proportion to each item's chance of being chosen next. One with no votes has none."""
+    scores = (terms * (DEFAULT_TREND if weights is None else _in_order(weights))).sum(axis=1)
+    scores[terms[:, 0] == 0] = -np.inf
+    trend: Array = HIGHEST_TREND * np.exp(scores - max(scores.max(initial=-np.inf), -1e9))
+    return trend.round(DECIMALS)
+
+
+def prior_of(terms: Array, weights: HotWeights) -> Array:
+    """The lowest is 0, so that no score is negative. An item with no votes has that."""
+    prior, has_votes = (terms * _in_order(weights.prior)).sum(axis=1), terms[:, 0] > 0
+    lowest = min(prior[has_votes].min(initial=np.inf), np.inf if "age" in weights.prior else 0)
+    return np.where(has_votes, prior - lowest, 0).round(DECIMALS)
+
+
+def named(weights: Array) -> dict[str, float]:
+    return dict(zip(TERMS, weights.round(WEIGHT_DECIMALS).tolist(), strict=True))
+
+
+class Stretch(NamedTuple):
+    """A part of the held-out time: the `terms` of some `items` at its start, and their `votes`."""
+
+    items: Array
+    terms: Array
+    votes: Array
+
+
+def fit_trend(stretches: list[Stretch]) -> dict[str, float]:
+    """The weights by which the terms best foretell each stretch's votes."""
+    voted = [each for each in stretches if each.votes.any()]
+    if not voted:
+        return named(DEFAULT_TREND)
+    groups = np.repeat(np.arange(len(voted)), [len(each.items) for each in voted])
+    _, terms, votes = map(np.concatenate, zip(*voted, strict=True))
+    return named(fit_softmax(terms, groups, votes, DEFAULT_TREND, TREND_PENALTY))
+
+
+def _in_order(weights: dict[str, float]) -> Array:
+    return np.array([weights.get(name, 0) for name in TERMS])
+
+
+def _data_clock(times: Array) -> Array:
+    """From each period's mean time, which is NaN if it is empty or has none."""
+    known = np.flatnonzero(np.isfinite(times))
+    gaps = np.diff(times[known])
+    longest = max(LONGEST_GAP, USUAL_GAPS * float(np.quantile(gaps, 0.9))) if len(gaps) else 0
+    is_stray = (gaps > longest) & (np.arange(len(gaps)) >= len(gaps) - LAST_VOTES)
+    steps = np.zeros(len(times))
+    steps[known[1:]] = np.where(is_stray, 0, gaps.clip(max=longest))
+    steps[known[:1]] = 365 * DAY  # since the votes that have no time
+    return steps.cumsum()
+
+
+@kernel
+def _per_period(starts: Array, periods: Array, clock: Array, weights: Array, count: int) -> tuple[Array, Array]:
+    """Each period's votes, and the middle of their times."""
+    totals, first, last = np.zeros(count), np.full(count, np.inf), np.full(count, -np.inf)
+    for user in range(len(weights)):
+        for at in range(starts[user], starts[user + 1]):
+            period = periods[at]
+            totals[period] += weights[user]
+            first[period], last[period] = min(first[period], clock[at]), max(last[period], clock[at])
+    return totals, (first + last) / 2
+
+
+@kernel
+def _count(
+    votes: tuple[Array, Array, Array], periods: Array, least: float, weights: Array, fades: Array, is_discounted: Array, items: int
+) -> tuple[Array, Array]:
+    """Each item's sum of each column of `fades`, in whole numbers, and its first period."""
+    starts, columns, values = votes
+    counts, earliest = np.zeros((items, fades.shape[1])), np.full(items, len(fades))
+    for user in range(len(starts) - 1):
+        for at in range(starts[user], starts[user + 1]):
+            item, period = columns[at], periods[at]
+            if period < len(fades) and values[at] >= least:
+                earliest[item] = min(earliest[item], period)
+                for k in range(fades.shape[1]):
+                    counts[item, k] += np.rint((weights[user] if is_discounted[k] else WHOLE) * fades[period, k])
+    return counts, earliest

@@ -1,0 +1,17 @@
+-- The score of a list by user before any boost. Evidence that would round to nothing is none.
+-- A hot item needs none, and is called popular unless the user's history adds enough to it.
+SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
+  CASE
+    WHEN NOT $competes OR hot AND evidence <= $least THEN 'popular'
+    WHEN is_open THEN 'viewed' ELSE 'neighbors'
+  END AS source,
+  CASE WHEN $competes THEN evidence + t.prior ELSE t.trend END AS score
+FROM (
+  SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
+  FROM (
+    $terms
+  ) terms
+  GROUP BY item_id ORDER BY NULL
+) found
+$join oso_trends t ON t.item_id = found.item_id
+WHERE $competes OR pushed AND $fill > 0
