@@ -200,7 +200,8 @@ class ListOptions(ScoreOptions, FilterOptions, total=False):
     offset: Annotated[int, Count("Skip this many items, for paging.", 0, most_over_http=10_000)]
     include_rated: Annotated[bool, Switch("Allow items that the user has already.", False)]
     exclude_viewed: Annotated[
-        bool | None, Switch("Leave out what the user has viewed. The default where nothing is bought.")
+        bool | None,
+        Switch("Leave out what the user has viewed. The default where nothing is bought."),
     ]
     visitor: Annotated[Id | None, VisitorId("A visitor whose events count as the user's.")]
 

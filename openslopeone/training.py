@@ -91,9 +91,20 @@ class TrainingData:
         )
         histories = log = stacked(on_items(ratings, item_ids), on_items(guests, item_ids))
         if len(events):
-            single = pl.concat([events, against.join(events, ["user", "guest", "item"], "anti", nulls_equal=True)], how="diagonal")
-            person, rating = pl.struct("user", "guest").rank("dense") - 1, (STRENGTH * UNIT).round().cast(pl.Int64)
-            log = log_of(single.select("item", "time", user=person, rating=rating).filter(pl.col("item").is_in(item_ids.implode())), item_ids)
+            single = pl.concat(
+                [events, against.join(events, ["user", "guest", "item"], "anti", nulls_equal=True)],
+                how="diagonal",
+            )
+            person, rating = (
+                pl.struct("user", "guest").rank("dense") - 1,
+                (STRENGTH * UNIT).round().cast(pl.Int64),
+            )
+            log = log_of(
+                single.select("item", "time", user=person, rating=rating).filter(
+                    pl.col("item").is_in(item_ids.implode())
+                ),
+                item_ids,
+            )
         return cls(
             meaning,
             ratings,
@@ -184,7 +195,9 @@ def train(
     features, sold, values = data.features, data.sold, data.meaning.name
     likeness = nearest_items(features, wanted=sold, among=sold)
     learned, weights = resources.both(
-        lambda: learn(data.histories, values, scale, log=data.log, likeness=likeness, resources=resources),
+        lambda: learn(
+            data.histories, values, scale, log=data.log, likeness=likeness, resources=resources
+        ),
         lambda: learn_rating_weights(data.ratings, resources.spread),
     )
     lists, tuning = learned

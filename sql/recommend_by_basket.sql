@@ -11,10 +11,9 @@ FROM (
   FROM (
     SELECT * FROM (
       SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
-          CASE WHEN evidence > 5e-11 THEN evidence + 0 ELSE t.trend END AS score
+        SELECT found.item_id, 1 AS tier, 'neighbors' AS source, evidence AS score
         FROM (
-          SELECT item_id, SUM(weight) AS evidence, 0 AS pushed
+          SELECT item_id, SUM(weight) AS evidence
           FROM (
             SELECT p.item_id2 AS item_id, p.weight
             FROM oso_cart STRAIGHT_JOIN oso_together p ON p.item_id1 = oso_cart.item_id
@@ -27,7 +26,7 @@ FROM (
           GROUP BY item_id ORDER BY NULL
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        WHERE evidence > 5e-11 OR pushed AND :limit > 0
+        WHERE evidence > 5e-11
       ) candidate
       LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_cart)

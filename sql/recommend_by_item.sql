@@ -8,15 +8,14 @@ FROM (
   FROM (
     SELECT * FROM (
       SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
-          CASE WHEN evidence > 5e-11 THEN evidence + 0 ELSE t.trend END AS score
+        SELECT found.item_id, 1 AS tier, 'neighbors' AS source, evidence AS score
         FROM (
-          SELECT p.item_id2 AS item_id, p.related AS evidence, 0 AS pushed
+          SELECT p.item_id2 AS item_id, p.related AS evidence
           FROM oso_neighbors p
           WHERE p.item_id1 = :item_id
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        WHERE evidence > 5e-11 OR pushed AND :limit > 0
+        WHERE evidence > 5e-11
       ) candidate
       LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id <> :item_id

@@ -5,18 +5,18 @@ WITH oso_history AS (
   FROM oso_user_ratings origin
   WHERE origin.user_id = :user_id
 ), oso_seeds AS (
-  SELECT item_id, liked,
+  SELECT item_id, rating, events, liked,
     CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
     (POW(last_decay, later) - POW(last_decay, later + tied)) / tied AS by_last,
     (POW(recent_decay, later) - POW(recent_decay, later + tied)) / tied AS by_recent,
     (POW(later + tied + 1, lasting_power) - POW(later + 1, lasting_power)) / tied AS by_lasting
   FROM (
-    SELECT item_id, share, liked, (up_to - tied) * 1e0 AS later, CASE WHEN tied > 0 THEN tied * 1e0 ELSE 1e0 END AS tied
+    SELECT item_id, rating, events, share, liked, (up_to - tied) * 1e0 AS later, CASE WHEN tied > 0 THEN tied * 1e0 ELSE 1e0 END AS tied
     FROM (
-      SELECT item_id, share, liked, SUM(liked) OVER (ORDER BY instant DESC) AS up_to,
+      SELECT item_id, rating, events, share, liked, SUM(liked) OVER (ORDER BY instant DESC) AS up_to,
         SUM(liked) OVER (ORDER BY instant DESC RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS tied
       FROM (
-        SELECT item_id, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
+        SELECT item_id, rating, 1 AS events, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
           CASE WHEN ordered THEN rated_at END AS instant
         FROM oso_history JOIN oso_scoring ON oso_scoring.id = 1
         ORDER BY rated_at DESC, item_id LIMIT 2000
@@ -35,17 +35,31 @@ FROM (
   FROM (
     SELECT * FROM (
       SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT found.item_id, CASE WHEN evidence > 5e-11 THEN 1 ELSE 3 END AS tier, 'neighbors' AS source,
-          CASE WHEN evidence > 5e-11 THEN evidence + t.prior ELSE t.trend END AS score
+        SELECT found.item_id, CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 1 ELSE 3 END AS tier,
+          CASE
+            WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR hot AND evidence <= 0.1 THEN 'popular'
+            WHEN is_open THEN 'viewed' ELSE 'neighbors'
+          END AS source,
+          CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior ELSE t.trend END AS score
         FROM (
-          SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
-          FROM oso_seeds seed
-          STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-          WHERE (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0)
-          GROUP BY p.item_id2 ORDER BY NULL
+          SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
+          FROM (
+            SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
+              SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
+              FROM oso_seeds seed
+              STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = seed.item_id
+              WHERE (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0)
+              GROUP BY p.item_id2 ORDER BY NULL
+            ) reached
+            UNION ALL
+            SELECT item_id, 0 AS evidence, 0 AS pushed, 1 AS hot, 0 AS is_open FROM oso_trends
+            WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
+              AND (SELECT 1 FROM oso_history LIMIT 1) IS NOT NULL
+          ) terms
+          GROUP BY item_id ORDER BY NULL
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        WHERE evidence > 5e-11 OR pushed AND :limit > 0
+        WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
       ) candidate
       LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
       WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)

@@ -62,13 +62,21 @@ def settled_sql(layout: Layout, person: Person, or_viewed: str, items: str | Non
 
 def is_settled_sql(layout: Layout, or_viewed: str) -> str:
     """Whether a rating keeps its item out of its user's lists."""
-    return f"(rating = 1 OR rating < 0 OR rating > 0 AND {or_viewed})" if layout.meaning.has_kinds else COUNTS
+    return (
+        f"(rating = 1 OR rating < 0 OR rating > 0 AND {or_viewed})"
+        if layout.meaning.has_kinds
+        else COUNTS
+    )
 
 
 def bought_sql(layout: Layout, person: Person) -> str:
     """A row of item_id, times and bought_at for each purchase of an item that the person has."""
-    events = [_events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person, "FALSE")]
-    return fill("parts/purchases", events=_union(events), settled=settled_sql(layout, person, "FALSE"))
+    events = [
+        _events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person, "FALSE")
+    ]
+    return fill(
+        "parts/purchases", events=_union(events), settled=settled_sql(layout, person, "FALSE")
+    )
 
 
 def is_long_sql(layout: Layout, person: Person) -> str:
@@ -90,7 +98,9 @@ def _without_views(layout: Layout, person: Person, unless: str) -> list[SourceRo
         # Most rows are spelled so, and this test is several times quicker than looking a kind up.
         tests.append(f"COALESCE({{}}, '') <> '{VIEW}'")
     return [
-        rows.narrowed(*(f"({test.format(rows.kind)} OR {unless})" for test in tests if rows.source.kind))
+        rows.narrowed(
+            *(f"({test.format(rows.kind)} OR {unless})" for test in tests if rows.source.kind)
+        )
         for rows in parts
     ]
 

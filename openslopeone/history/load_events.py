@@ -66,7 +66,7 @@ class LogWriter:
         totals = pl.col("rating").cast(pl.Float64).sum(), _TIME.min()
         plays = self._counting(new).group_by(KEY).agg(totals).sort(KEY)
         pairs = with_plays(self.connection, self.layout, plays)
-        is_later = (pl.col("unlogged_time") < _TIME).fill_null(False)
+        is_later = (pl.coalesce("unlogged_time", "stored_time") < _TIME).fill_null(False)
         unclear = pairs.filter(pl.col("unlogged") > 0, ~is_later, self.merge is None)
         is_same = 0 < unclear.filter(pl.col("unlogged") == pl.col("rating")).height == pairs.height
         if is_same:

@@ -107,7 +107,6 @@ def _summed(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
         .group_by(pair)
         .agg(
             STRENGTH.min(),
-            pl.len().alias("events"),
             value.sum() if meaning.is_count else value.max(),
             pl.col("disliked_at", "against_at", "chosen_at", "time").max(),
         )
@@ -120,6 +119,6 @@ def _summed(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
         .then(STRENGTH)
         .otherwise(value)
     )
-    rated = pairs.select(*pair, (rating * UNIT).round().alias("rating"), "time", "events")
+    rated = pairs.select(*pair, (rating * UNIT).round().alias("rating"), "time")
     rated = rated.filter(_RATING != 0)
     return rated.with_columns(_RATING.clip(upper_bound=2.0**62).cast(pl.Int64)).collect()

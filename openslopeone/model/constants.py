@@ -9,7 +9,6 @@ USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
 WEIGHT_DAMPING = 0.02  # added to the weights under a predicted rating
 MAX_SEEDS = 2000  # only this many of a user's latest ratings are read
 DAY = 86400.0
-LEAST_PERSONAL = 0.1  # a hot item that the user's own history adds less to is listed as popular
 
 
 class Scoring(NamedTuple):

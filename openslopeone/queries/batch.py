@@ -23,7 +23,7 @@ from openslopeone.model.combine import on_items
 from openslopeone.model.constants import Scoring
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.lists import Batch, item_lists, neighbor_lists, pattern
-from openslopeone.model.score.scorer import POPULAR, SOURCES
+from openslopeone.model.sources import POPULAR, SOURCES
 from openslopeone.model.weights import ListModel, Neighbors, Trends
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import CANDIDATE, excludes_viewed, shaped
@@ -93,7 +93,9 @@ def every_list(
             "source": pl.Series(SOURCES).gather(batch.source),
             "title": items["title"].gather(batch.item),
         }
-        wanted = (batch.place >= request["offset"]) & (request["fallback"] | (batch.source != POPULAR))
+        wanted = (batch.place >= request["offset"]) & (
+            request["fallback"] | (batch.source != POPULAR)
+        )
         return pl.DataFrame(columns).filter(wanted)
 
     nothing = Batch(*[np.empty(0, int)] * 4)
@@ -106,7 +108,9 @@ def every_list(
 
     schema = {"user_id": ID_DTYPES[layout.user_ids], "item_id": ID_DTYPES[layout.item_ids]}
     left_out = read_frame(connection, tables.dismissals.select(), schema)
-    lists_open = layout.meaning.has_kinds and not excludes_viewed(request["exclude_viewed"], model.scoring)
+    lists_open = layout.meaning.has_kinds and not excludes_viewed(
+        request["exclude_viewed"], model.scoring
+    )
     packed, settled, counts = _read_users(connection, layout, users, lists_open)
     if not request["include_rated"] and settled is not None:
         left_out = pl.concat([left_out, settled])
@@ -119,9 +123,15 @@ def every_list(
             seen += pattern(ratings.by_user)
         if counts is not None:
             cells = ratings.by_user.tocoo()
-            ratings = replace(ratings, counts=_cells(ratings, counts)[cells.row, cells.col]) if cells.nnz else ratings
+            ratings = (
+                replace(ratings, counts=_cells(ratings, counts)[cells.row, cells.col])
+                if cells.nnz
+                else ratings
+            )
         options = {"allowed": allowed, "boost": boost, "seen": seen}
-        for batch in neighbor_lists(ratings, model, limit=limit, fallback=request["fallback"], **options):
+        for batch in neighbor_lists(
+            ratings, model, limit=limit, fallback=request["fallback"], **options
+        ):
             yield frame(ratings.user_ids, batch)
 
 
@@ -158,14 +168,18 @@ def _read_users(
         events = weighed(events, layout.kinds)
         recent = latest(events)
         histories = list(pack_events(layout, recent, MAX_COUNT))
-        counts = summarise(recent, meaning).select("events", user_id="user", item_id="item")
+        counts = recent.group_by(user_id="user", item_id="item").len("events")
         is_interest = pl.col("rating").is_between(0, UNIT, "none") & lists_open
         settled = (
             summarise(events, meaning).filter(~is_interest).select(user_id="user", item_id="item")
         )
         chosen += settled["user_id"].unique().to_list()
     unknown = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
-    return pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"), settled, counts
+    return (
+        pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"),
+        settled,
+        counts,
+    )
 
 
 def _cells(ratings: Ratings, pairs: pl.DataFrame) -> csr_array:

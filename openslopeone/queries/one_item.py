@@ -14,7 +14,7 @@ from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
 from openslopeone.list_kinds import BY_USER
 from openslopeone.model.constants import SCORE_DECIMALS, USER_DAMPING, WEIGHT_DAMPING
-from openslopeone.model.score.scorer import SOURCES, source_of
+from openslopeone.model.sources import SOURCES, source_of
 from openslopeone.options import ListRequest
 from openslopeone.queries import scores
 from openslopeone.queries.questions import ask
@@ -64,7 +64,10 @@ def _sum_of_terms(item: Id, rows: Sequence[Any]) -> Explanation:
     """The prior is shared among the reasons that speak for the item, so that they still add up."""
     first, evidence = rows[0], [row.evidence or 0.0 for row in rows]
     boost = 1.0 if first.boost is None else first.boost
-    personal, is_open = round(sum(evidence), SCORE_DECIMALS), any(row.item_id == item for row in rows)
+    personal, is_open = (
+        round(sum(evidence), SCORE_DECIMALS),
+        any(row.item_id == item for row in rows),
+    )
     if first.trend is None or personal < 0 or not (personal or first.is_hot):
         return Explanation(item, round(boost * (first.trend or 0), SCORE_DECIMALS), "popular", ())
     source = SOURCES[source_of(personal, first.is_hot, is_open)]
@@ -105,17 +108,21 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     if shape.method == "neighbors":
         terms = scores.evidence_sql(layout, shape, "p.item_id1", f" AND {IS_ASKED}")
         if layout.meaning.has_kinds:
-            terms = (
-                f"SELECT item_id, evidence FROM (\n{terms}\n) reached\nUNION ALL\n"
-                f"SELECT item_id, evidence FROM (\n{fill('parts/own')}\n) opened WHERE item_id = :item_id"
-            )
+            terms = fill("parts/with_own", evidence=terms, own=fill("parts/own"))
     elif shape.method == "popular":
         terms = "SELECT NULL AS item_id, 'popular' AS source"
     else:
         terms = scores.classic_sql(
             layout, shape, "p.item_id1", f"{IS_ASKED} AND {scores.WITHIN_LIMIT}"
         )
-    query = fill("parts/explain", scores=terms, hot=fill("parts/hot"), title=detail_sql(layout, "title", "scored.item_id"))
+    query = fill(
+        "parts/explain",
+        scores=terms,
+        hot=fill("parts/hot"),
+        title=detail_sql(layout, "title", "scored.item_id"),
+    )
     return scores.with_sql(
-        query, oso_history=scores.history_sql(layout, person, shape), oso_seeds=scores.seeds_sql(layout)
+        query,
+        oso_history=scores.history_sql(layout, person, shape),
+        oso_seeds=scores.seeds_sql(layout),
     )

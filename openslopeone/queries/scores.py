@@ -6,7 +6,8 @@ They read two common table expressions: `oso_history`, the user's ratings, and `
 from openslopeone.history.event_log import bought_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
-from openslopeone.model.constants import LEAST_PERSONAL, MAX_SEEDS
+from openslopeone.model.constants import MAX_SEEDS
+from openslopeone.model.sources import LEAST_PERSONAL
 from openslopeone.queries.shape import Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -42,14 +43,15 @@ def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: s
 
 
 def personal_sql(layout: Layout, shape: Shape) -> str:
-    """The score of each item that the user's history reaches, that they have open, or that is hot."""
-    is_had = f"evidence > CASE WHEN hot THEN {-1e-11 if shape.fallback else LEAST_PERSONAL} ELSE 5e-11 END"
-    terms = [f"SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (\n{evidence_sql(layout, shape)}\n) reached", fill("parts/hot")]
-    terms += [fill("parts/own")] * layout.meaning.has_kinds
+    """The score of each item that the user's history reaches, that is open, or that is hot."""
+    least = -1e-11 if shape.fallback else LEAST_PERSONAL
     return fill(
         "parts/personal",
-        terms="\nUNION ALL\n".join(terms),
-        competes=is_had,
+        evidence=evidence_sql(layout, shape),
+        others="\nUNION ALL\n".join(
+            [fill("parts/hot"), *[fill("parts/own")] * layout.meaning.has_kinds]
+        ),
+        competes=f"evidence > CASE WHEN hot THEN {least} ELSE 5e-11 END",
         least=LEAST_PERSONAL,
         fill=shape.fill,
         join=layout.dialect.ordered_join_sql,

@@ -103,7 +103,9 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     return scores.with_sql(
         query,
         oso_history=scores.history_sql(layout, subject.person, shape),
-        oso_settled=settled_sql(layout, subject.person, shape.excludes_viewed_sql) if is_log else None,
+        oso_settled=settled_sql(layout, subject.person, shape.excludes_viewed_sql)
+        if is_log
+        else None,
         oso_purchases=scores.purchases_sql(layout, subject.person) if is_again else None,
         oso_seeds=scores.seeds_sql(layout),
         oso_cart=subject.cart and items_in_sql(layout, subject.cart),
@@ -127,9 +129,15 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
     if subject.seeds == "history":
         rows = scores.personal_sql(layout, shape)
     elif subject.seeds == "item":
-        rows = fill("parts/scored", evidence=fill("parts/related", item=subject.item, where=where), join=join)
+        rows = fill(
+            "parts/scored",
+            evidence=fill("parts/related", item=subject.item, where=where),
+            join=join,
+        )
     elif subject.seeds == "cart":
-        rows = fill("parts/scored", evidence=fill("parts/together", join=join, where=where), join=join)
+        rows = fill(
+            "parts/scored", evidence=fill("parts/together", join=join, where=where), join=join
+        )
     if rows:
         yield Candidates("scored", rows, shape.limit)
         if shape.fill == NO_FILLER:
@@ -207,7 +215,8 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
         theirs = "oso_history"
         if not layout.meaning.is_opinion:
             # The return of an untimed purchase may lie before the latest events.
-            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled_sql(layout, shape.excludes_viewed_sql)}"
+            is_settled = is_settled_sql(layout, shape.excludes_viewed_sql)
+            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled}"
             theirs = "oso_settled" if shape.whole_history else latest
         yield f"{CANDIDATE} NOT IN (SELECT item_id FROM {theirs})"
     if subject.user:

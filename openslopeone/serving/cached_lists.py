@@ -23,6 +23,7 @@ from openslopeone.model.again import repeat_terms
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.model.score import scorer
+from openslopeone.model.sources import SOURCES, source_of
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, excludes_viewed
@@ -147,7 +148,9 @@ class CachedLists:
         return History(items, values, times, events, is_cut), dismissed[0][0] if dismissed else []
 
     def _settled(self, history: History, shape: Shape) -> list[str]:
-        if not self.layout.meaning.has_kinds or excludes_viewed(shape.exclude_viewed, self.snapshot.scoring):
+        if not self.layout.meaning.has_kinds or excludes_viewed(
+            shape.exclude_viewed, self.snapshot.scoring
+        ):
             return history.items
         rated = zip(history.items, history.values, strict=True)
         return [item for item, value in rated if not 0 < float(value) < 1]
@@ -194,7 +197,7 @@ class CachedLists:
         return Scores(
             *scorer.scored(NUMBERS[: len(personal)], personal, prior, is_hot, with_hot),
             pushed,
-            lambda item: scorer.SOURCES[scorer.source_of(personal[item], is_hot[item], item in opened)],
+            lambda item: SOURCES[source_of(personal[item], is_hot[item], item in opened)],
         )
 
     def _from_purchases(self, connection: sa.Connection, bought: History) -> Scores:
@@ -245,7 +248,9 @@ class CachedLists:
         numbers, values, count = scorer.finish(*scores[:3], used, catalogue, marks, size)
         found = [
             (rows.ids[number], value, scores.source_of(number) if place < count else "popular")
-            for place, (number, value) in enumerate(zip(numbers.tolist(), values.tolist(), strict=True))
+            for place, (number, value) in enumerate(
+                zip(numbers.tolist(), values.tolist(), strict=True)
+            )
         ]
         # The items are numbered as they were met, and ties must go by id.
         return sorted(found[:count], key=lambda each: (-each[1], each[0])) + found[count:]
@@ -310,7 +315,9 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
 
 @lru_cache(maxsize=100)
 def _not_settled(layout: Layout, subject: Subject, exclude_viewed: bool | None) -> str:
-    settled = settled_among_sql(layout, subject, Shape(exclude_viewed=exclude_viewed), items_in_sql(layout, ":items"))
+    settled = settled_among_sql(
+        layout, subject, Shape(exclude_viewed=exclude_viewed), items_in_sql(layout, ":items")
+    )
     return f"{CANDIDATE} NOT IN ({settled})"
 
 

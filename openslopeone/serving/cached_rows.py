@@ -89,7 +89,9 @@ class CachedRows:
     def hot(self, connection: sa.Connection) -> Array:
         """A mask of the items that compete in every personal list."""
         if self._hot is None:
-            rows = f"{tables.trends} WHERE place <= {self.snapshot.scoring.hot_places} AND trend > 0"
+            rows = (
+                f"{tables.trends} WHERE place <= {self.snapshot.scoring.hot_places} AND trend > 0"
+            )
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), rows)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
             self._hot = np.isin(np.arange(MOST_ITEMS), self.numbered(connection, keys))

@@ -9,7 +9,11 @@ SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
 FROM (
   SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
   FROM (
-    $terms
+    SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
+      $evidence
+    ) reached
+    UNION ALL
+    $others
   ) terms
   GROUP BY item_id ORDER BY NULL
 ) found

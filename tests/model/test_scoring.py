@@ -17,6 +17,7 @@ from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import lists, terms
 from openslopeone.model.score.classic import classic_lists
 from openslopeone.model.score.predictions import predict
+from openslopeone.model.sources import POPULAR
 from openslopeone.model.weights import ListModel, Neighbors, RatingWeights, Trends
 from openslopeone.values import UNIT
 
@@ -262,5 +263,5 @@ def test_a_wide_sparse_catalogue_is_never_made_dense():
         lists.item_lists(items, len(items), model, limit=2),
         [classic_lists("bipolar", trained, users, fill, limit=2)],
     ]:
-        scored = np.concatenate([batch.item[~batch.is_filler] for batch in batches])
+        scored = np.concatenate([batch.item[batch.source != POPULAR] for batch in batches])
         assert np.array_equal(scored, items ^ 1)

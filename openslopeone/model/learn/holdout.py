@@ -39,8 +39,10 @@ class HeldOut(NamedTuple):
     chosen: csr_array
 
 
-def hold_out(log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_OUT_SHARE) -> HeldOut | None:
-    """Hold out the latest `share`, or return None if that leaves under `fewest` actions to go by."""
+def hold_out(
+    log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_OUT_SHARE
+) -> HeldOut | None:
+    """Hold out the latest `share`, or return None if that leaves under `fewest` actions."""
     keys = user_keys(log)
     every = log.by_user.nnz // MOST_RATINGS + 1
     if every > 1:
@@ -51,7 +53,9 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_
     users = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
     first_time = np.full(matrix.shape[0], np.inf)
     np.minimum.at(first_time, users, clock)
-    wanted = np.flatnonzero(matrix.data >= (UNIT if scoring.has_open_items else least_liked(log, scoring)))
+    wanted = np.flatnonzero(
+        matrix.data >= (UNIT if scoring.has_open_items else least_liked(log, scoring))
+    )
     wanted = wanted[is_first(log.take(wanted, wanted.searchsorted(matrix.indptr), log.user_ids))]
     wanted = wanted[late[wanted]]
     actions = wanted[clock[wanted] > first_time[users[wanted]]]
@@ -70,12 +74,24 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_
     times = np.sort(clock[late])
     starts = np.unique(times[:: len(times) // STRETCHES + 1])
     stretch = np.searchsorted(starts, clock, "right") - 1
-    edges = zip(matrix.indptr[users[actions]], matrix.indptr[users[actions] + 1], clock[actions], strict=True)
+    edges = zip(
+        matrix.indptr[users[actions]],
+        matrix.indptr[users[actions] + 1],
+        clock[actions],
+        strict=True,
+    )
     before = [start + np.flatnonzero(clock[start:stop] < time) for start, stop, time in edges]
-    histories = log.take(np.concatenate(before), np.cumsum([0, *map(len, before)]), pl.Series(range(len(actions))))
+    histories = log.take(
+        np.concatenate(before), np.cumsum([0, *map(len, before)]), pl.Series(range(len(actions)))
+    )
     # As above, ten actions of a user count in full.
-    votes = np.rint(WHOLE * (ACTIONS_PER_USER / np.bincount(users[wanted])[users[wanted]]).clip(max=1)) / WHOLE
-    chosen = csr_array((votes, (stretch[wanted], matrix.indices[wanted])), shape=(len(starts), matrix.shape[1]))
+    votes = (
+        np.rint(WHOLE * (ACTIONS_PER_USER / np.bincount(users[wanted])[users[wanted]]).clip(max=1))
+        / WHOLE
+    )
+    chosen = csr_array(
+        (votes, (stretch[wanted], matrix.indices[wanted])), shape=(len(starts), matrix.shape[1])
+    )
     half = keys[users[actions]] >= 2**63
     given = matrix.indices[actions], half, stretch[actions], starts, chosen
     return HeldOut(log, merged(log.where(~late)), merged(histories), *given)

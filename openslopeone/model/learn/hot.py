@@ -26,8 +26,23 @@ from openslopeone.model.selection import arrays
 from openslopeone.model.weights import HotWeights, Trends
 from openslopeone.values import UNIT
 
-PACES = {"3 hours": DAY / 8, "12 hours": DAY / 2, "2 days": 2 * DAY, "8 days": 8 * DAY, "32 days": 32 * DAY}
-TERMS = ("lifetime", "fast", "slow", *PACES, "bought in 8 days", "bought in 32 days", "ever bought", "age")
+PACES = {
+    "3 hours": DAY / 8,
+    "12 hours": DAY / 2,
+    "2 days": 2 * DAY,
+    "8 days": 8 * DAY,
+    "32 days": 32 * DAY,
+}
+TERMS = (
+    "lifetime",
+    "fast",
+    "slow",
+    *PACES,
+    "bought in 8 days",
+    "bought in 32 days",
+    "ever bought",
+    "age",
+)
 FLOORS = np.array([1, 1, 1, *[0.2] * 8, 1])  # each term is the logarithm of its floor plus a count
 LONGEST_GAP = 1.5 * DAY  # a longer silence counts as this much, or as USUAL_GAPS of the usual ones
 USUAL_GAPS = 10
@@ -59,7 +74,9 @@ class Votes:
             self._bought = bought, np.searchsorted(self.edges, bought.clock()).astype(np.int16)
         lengths = np.diff(cast.by_user.indptr)
         self._weights = np.rint(WHOLE * np.sqrt(FULL_VOTES / lengths.clip(min=FULL_VOTES)))
-        self._totals, times = _per_period(cast.by_user.indptr, self._cast[1], cast.clock(), self._weights, len(self.edges) + 1)
+        self._totals, times = _per_period(
+            cast.by_user.indptr, self._cast[1], cast.clock(), self._weights, len(self.edges) + 1
+        )
         self.clock = _data_clock(times)
 
     def terms(self, before: float = np.inf) -> Array:
@@ -79,11 +96,15 @@ class Votes:
         terms: Array = np.log(FLOORS + np.column_stack([cast, bought, days]))
         return terms
 
-    def _counts(self, votes: tuple[Ratings, Array], fades: list[Array], discounted: tuple[int, ...] = ()) -> tuple[Array, Array]:
+    def _counts(
+        self, votes: tuple[Ratings, Array], fades: list[Array], discounted: tuple[int, ...] = ()
+    ) -> tuple[Array, Array]:
         ratings, periods = votes
         is_discounted = np.isin(np.arange(len(fades)), discounted)
         given = arrays(ratings.by_user), periods, float(self._least), self._weights
-        counts, earliest = _count(*given, np.column_stack(fades), is_discounted, ratings.by_user.shape[1])
+        counts, earliest = _count(
+            *given, np.column_stack(fades), is_discounted, ratings.by_user.shape[1]
+        )
         return counts / WHOLE, earliest
 
 
@@ -94,7 +115,9 @@ def item_trends(log: Ratings, scoring: Scoring, weights: HotWeights) -> Trends:
         return Trends(trend.round(DECIMALS), np.zeros(len(trend)))
     terms = Votes(log, scoring).terms()
     if weights.trend is None:
-        return Trends(measure_activity(merged(log), scoring).trend.round(DECIMALS), prior_of(terms, weights))
+        return Trends(
+            measure_activity(merged(log), scoring).trend.round(DECIMALS), prior_of(terms, weights)
+        )
     return trends_of(terms, weights)
 
 
@@ -156,20 +179,31 @@ def _data_clock(times: Array) -> Array:
 
 
 @kernel
-def _per_period(starts: Array, periods: Array, clock: Array, weights: Array, count: int) -> tuple[Array, Array]:
+def _per_period(
+    starts: Array, periods: Array, clock: Array, weights: Array, count: int
+) -> tuple[Array, Array]:
     """Each period's votes, and the middle of their times."""
     totals, first, last = np.zeros(count), np.full(count, np.inf), np.full(count, -np.inf)
     for user in range(len(weights)):
         for at in range(starts[user], starts[user + 1]):
             period = periods[at]
             totals[period] += weights[user]
-            first[period], last[period] = min(first[period], clock[at]), max(last[period], clock[at])
+            first[period], last[period] = (
+                min(first[period], clock[at]),
+                max(last[period], clock[at]),
+            )
     return totals, (first + last) / 2
 
 
 @kernel
 def _count(
-    votes: tuple[Array, Array, Array], periods: Array, least: float, weights: Array, fades: Array, is_discounted: Array, items: int
+    votes: tuple[Array, Array, Array],
+    periods: Array,
+    least: float,
+    weights: Array,
+    fades: Array,
+    is_discounted: Array,
+    items: int,
 ) -> tuple[Array, Array]:
     """Each item's sum of each column of `fades`, in whole numbers, and its first period."""
     starts, columns, values = votes
@@ -180,5 +214,7 @@ def _count(
             if period < len(fades) and values[at] >= least:
                 earliest[item] = min(earliest[item], period)
                 for k in range(fades.shape[1]):
-                    counts[item, k] += np.rint((weights[user] if is_discounted[k] else WHOLE) * fades[period, k])
+                    counts[item, k] += np.rint(
+                        (weights[user] if is_discounted[k] else WHOLE) * fades[period, k]
+                    )
     return counts, earliest

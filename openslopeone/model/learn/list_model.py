@@ -43,11 +43,16 @@ def learn(
         is_bought = log.by_user.data == UNIT
         has_interest = ((log.by_user.data > 0) & ~is_bought).any()
         sells = int(is_bought.any())
-        scoring = scoring._replace(exclude_viewed=1 - sells, has_open_items=sells * int(has_interest))
+        scoring = scoring._replace(
+            exclude_viewed=1 - sells, has_open_items=sells * int(has_interest)
+        )
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:
         parts, hot = learn_parts(ratings, scoring, None, resources), HotWeights({})
-        neighbors, scoring = fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring), with_own(scoring, np.array(DEFAULT_OWN))
+        neighbors, scoring = (
+            fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring),
+            with_own(scoring, np.array(DEFAULT_OWN)),
+        )
         return ListModel(neighbors, item_trends(log, scoring, hot), scoring, hot), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     scoring = scoring._replace(

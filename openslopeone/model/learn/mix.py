@@ -57,7 +57,7 @@ class MixWeights(NamedTuple):
 
     def like(self, flat: Array) -> Self:
         pairs, hot, own = np.split(flat, np.cumsum([self.pairs.size, self.hot.size]))
-        return self._make((pairs.reshape(-1, 3), hot, own))
+        return self._replace(pairs=pairs.reshape(-1, 3), hot=hot, own=own)
 
 
 def default_mix(parts: Parts, trust: float) -> MixWeights:

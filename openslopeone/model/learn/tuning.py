@@ -31,8 +31,9 @@ from openslopeone.model.score.lists import (
     neighbor_lists,
     pattern,
 )
-from openslopeone.model.score.scorer import POPULAR, own_terms
+from openslopeone.model.score.scorer import own_terms
 from openslopeone.model.selection import arrays
+from openslopeone.model.sources import POPULAR
 from openslopeone.model.weights import HotWeights, ListModel, Trends
 from openslopeone.values import UNIT
 
@@ -77,15 +78,17 @@ class RankingExamples(NamedTuple):
 def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> ChosenMix:
     """Fit the mix to the held-out actions, with what is hot counted as it stood before each.
 
-    `parts` were learned from the earlier ratings. An action's candidates are the best by the default
-    mix, and the hottest; a miss there scores nothing. Each half of the users is scored with a mix
-    that was fitted to the other half, so that choosing does not inflate the score.
+    `parts` were learned from the earlier ratings. An action's candidates are the best by the
+    default mix, and the hottest; a miss there scores nothing. Each half of the users is scored with
+    a mix that was fitted to the other half, so that choosing does not inflate the score.
     """
     default, penalty = default_mix(parts, trust), l2_penalty(parts, trust).flat
     votes, seen = Votes(held.log, scoring, held.starts), settled(held.histories, scoring)
     candidates = np.full((len(held.items), CANDIDATES + HOT_PLACES), -1)
     prior = prior_of(votes.terms(held.starts[0]), HotWeights(named(default.hot)))
-    model = ListModel(fold(parts, default.pairs, scoring), Trends(prior, prior), with_own(scoring, default.own))
+    model = ListModel(
+        fold(parts, default.pairs, scoring), Trends(prior, prior), with_own(scoring, default.own)
+    )
     for lists in neighbor_lists(held.histories, model, limit=CANDIDATES, seen=seen):
         candidates[lists.row, lists.place] = np.where(lists.source == POPULAR, -1, lists.item)
 
@@ -97,9 +100,14 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
         terms[rows] = now[candidates[rows]]
     trend, trending = fit_trend(stretches), []
     for number, (items, now, _) in enumerate(stretches):
-        rows, best = np.flatnonzero(held.stretch == number), hottest(trend_of(now, trend), len(items))
+        rows, best = (
+            np.flatnonzero(held.stretch == number),
+            hottest(trend_of(now, trend), len(items)),
+        )
         hot = items[best[:HOT_PLACES]]
-        is_new = (seen[rows][:, hot].toarray() == 0) & (candidates[rows, :CANDIDATES, None] != hot).all(axis=1)
+        is_new = (seen[rows][:, hot].toarray() == 0) & (
+            candidates[rows, :CANDIDATES, None] != hot
+        ).all(axis=1)
         candidates[rows, CANDIDATES : CANDIDATES + len(hot)] = np.where(is_new, hot, -1)
         terms[rows, CANDIDATES : CANDIDATES + len(hot)] = now[best[:HOT_PLACES]]
         catalogue = catalogue_of(np.zeros(seen.shape[1]))._replace(filler=items[best])
@@ -112,13 +120,17 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
     for scored, fitted in (halves, halves[::-1]):
         places.append(scored.places(fitted.fit(default.flat, penalty, mix)))
     ones = np.ones(len(held.items), int)
-    figures = (ndcg(np.arange(len(each)), each, ones) for each in map(np.concatenate, (places, trending)))
+    figures = (
+        ndcg(np.arange(len(each)), each, ones) for each in map(np.concatenate, (places, trending))
+    )
     return ChosenMix(default.like(mix), trend, *figures)
 
 
 def with_own(scoring: Scoring, own: Array) -> Scoring:
     names = (name for name in Scoring._fields if name.startswith("own_"))
-    return scoring._replace(**dict(zip(names, (own * scoring.has_open_items).tolist(), strict=True)))
+    return scoring._replace(
+        **dict(zip(names, (own * scoring.has_open_items).tolist(), strict=True))
+    )
 
 
 def settled(histories: Ratings, scoring: Scoring) -> csr_array:
@@ -128,7 +140,9 @@ def settled(histories: Ratings, scoring: Scoring) -> csr_array:
     return pattern(histories.where(~is_open).by_user)
 
 
-def _examples(parts: Parts, seeds: Seeds, candidates: Array, hot: Array, wanted: Array) -> RankingExamples:
+def _examples(
+    parts: Parts, seeds: Seeds, candidates: Array, hot: Array, wanted: Array
+) -> RankingExamples:
     actions = np.flatnonzero((candidates == wanted[:, None]).any(axis=1))
     candidates, width = candidates[actions], len(parts.raters)
     liked = seeds.starts, seeds.item, seeds.strength * ~seeds.disliked[:, None]
@@ -138,7 +152,7 @@ def _examples(parts: Parts, seeds: Seeds, candidates: Array, hot: Array, wanted:
     itself = arrays(csr_array(identity(width, np.float32, "csr")))
     own = (
         _evidence(actions, candidates, (seeds.starts, seeds.item, np.array(terms)), itself)
-        for terms in np.split(own_terms(seeds.value, seeds.count, seeds.strength), 2, axis=1)
+        for terms in np.split(own_terms(seeds.value, seeds.events, seeds.strength), 2, axis=1)
     )
     present = candidates >= 0
     features = np.concatenate([each[present] for each in (*evidence, hot[actions], *own)], axis=1)

@@ -16,8 +16,9 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import scorer
-from openslopeone.model.score.scorer import Catalogue, finish, own_scores, scored, seeds, source_of, POPULAR
+from openslopeone.model.score.scorer import Catalogue, finish, own_scores, scored, seeds
 from openslopeone.model.score.terms import starts
+from openslopeone.model.sources import POPULAR, source_of
 from openslopeone.model.weights import ListModel
 
 BATCH_PLACES, FEWEST_LISTS = 2**18, 100  # the most places in a batch, and lists worth a thread
@@ -50,7 +51,7 @@ class Seeds(NamedTuple):
     disliked: Array
     own: Array
     value: Array
-    count: Array
+    events: Array
 
     @classmethod
     def of(cls, users: Ratings, scoring: Scoring, rows: slice = slice(None)) -> Self:

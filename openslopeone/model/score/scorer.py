@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import LEAST_PERSONAL, MAX_SEEDS, SCORE_DECIMALS, Scoring
+from openslopeone.model.constants import MAX_SEEDS, SCORE_DECIMALS, Scoring
+from openslopeone.model.sources import LEAST_PERSONAL
 from openslopeone.values import UNIT
 
 SCORE_SCALE = 10.0**SCORE_DECIMALS
-SOURCES = ("neighbors", "popular", "viewed")
-NEIGHBORS, POPULAR, VIEWED = range(3)
 USED, PUSHED = 1, 2  # what `finish` marks an item as
 
 
@@ -88,12 +87,23 @@ def own_terms(values: Array, counts: Array, strength: Array) -> Array:
 
 def own_scores(values: Array, counts: Array, strength: Array, scoring: Scoring) -> Array:
     """What a user's interest in each seed adds to that item's own score."""
-    weights = scoring.own_base, scoring.own_count, scoring.own_strength, scoring.own_last, scoring.own_recent, scoring.own_lasting
-    own: Array = np.maximum((own_terms(values, counts, strength) * np.array(weights)).sum(axis=1), 0.0)
+    weights = (
+        scoring.own_base,
+        scoring.own_count,
+        scoring.own_strength,
+        scoring.own_last,
+        scoring.own_recent,
+        scoring.own_lasting,
+    )
+    own: Array = np.maximum(
+        (own_terms(values, counts, strength) * np.array(weights)).sum(axis=1), 0.0
+    )
     return own
 
 
-def scored(items: Array, personal: Array, prior: Array, is_hot: Array, with_hot: bool) -> tuple[Array, Array]:
+def scored(
+    items: Array, personal: Array, prior: Array, is_hot: Array, with_hot: bool
+) -> tuple[Array, Array]:
     """Those of the items that compete for a place, and their scores before any boost.
 
     `personal` is what the user's history says for each. A hot item needs none of that, unless a
@@ -103,13 +113,6 @@ def scored(items: Array, personal: Array, prior: Array, is_hot: Array, with_hot:
     found = (personal > least).nonzero()[0]
     items = items[found]
     return items, personal[found] + prior[items]
-
-
-def source_of(personal: float, is_hot: bool, is_open: bool) -> int:
-    """Why a scored item is listed, as a place in SOURCES."""
-    if is_hot and personal <= LEAST_PERSONAL:
-        return POPULAR
-    return VIEWED if is_open else NEIGHBORS
 
 
 def finish(
