@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.model.constants import MAX_SEEDS, Scoring
+from openslopeone.model.learn.fitting import HELD_OUT_SHARE
 from openslopeone.model.learn.holdout import hold_out
 from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
@@ -17,6 +18,7 @@ from openslopeone.model.weights import HotWeights, ListModel, Tuning
 from openslopeone.values import MEANINGS, UNIT, Values
 
 SEED_WINDOW = 40
+SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
 LASTING_POWER = 0.5  # with order, the lasting strength fades as one over the root of the position
 ENOUGH_TIMED = 0.25  # order counts in full once this share of the ratings has it
 FEWEST_HELD_OUT = 50
@@ -89,7 +91,8 @@ def _tune(
     resources: TrainingResources,
 ) -> tuple[int, ChosenMix | None]:
     """How many actions were held out, and the mix that they chose."""
-    held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust)
+    share = SHOP_HELD_OUT_SHARE if scoring.has_open_items else HELD_OUT_SHARE
+    held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust, share)
     if held is None:
         return 0, None
     parts = learn_parts(held.earlier, scoring, likeness, resources)
