@@ -24,7 +24,7 @@ from openslopeone.importing.file_options import (
 from openslopeone.importing.import_report import ImportReport
 from openslopeone.item_fields import ItemFields
 from openslopeone.limits import MAX_IDS
-from openslopeone.list_kinds import AGAIN, BY_BASKET, BY_ITEM, BY_RATINGS, BY_USER, TRENDING
+from openslopeone.list_kinds import AGAIN, BY_BASKET, BY_ITEM, BY_RATINGS, BY_USER, TRENDING, VIEWED
 from openslopeone.moments import Moment
 from openslopeone.options import (
     Builder,
@@ -240,6 +240,25 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         return self._lists.answer(ask, AGAIN, list_request(options, limit=limit), user_id)
+
+    def get_recently_viewed_items(
+        self, user_id: Id | None, limit: int = 20, **options: Unpack[ListOptions]
+    ) -> list[Recommendation]:
+        """List the items that a user or visitor has shown interest in, and has not bought.
+
+        Args:
+            user_id: The user, or None for a guest, who may be named by `visitor`.
+            limit: The most items to return.
+            **options: Filters and paging; see `ListOptions`.
+
+        Returns:
+            The items, latest first. A score is that time in epoch seconds. There is no filler.
+
+        Raises:
+            InputError: An id or an option is invalid.
+            NotBuiltError: There is no model.
+        """
+        return self._lists.answer(ask, VIEWED, list_request(options, limit=limit), user_id)
 
     def get_trending_items(
         self, limit: int = 20, user_id: Id | None = None, **options: Unpack[ListOptions]

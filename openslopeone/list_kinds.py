@@ -6,7 +6,8 @@ The SQL and the procedures, HTTP, the command line and the preview all derive fr
 from typing import Literal, NamedTuple
 
 # Where a list's scores come from. With "nothing", it is all filler.
-Seeds = Literal["history", "item", "cart", "purchases", "nothing"]
+Seeds = Literal["history", "item", "cart", "purchases", "views", "nothing"]
+OWN_ITEMS = ("purchases", "views")  # these list only what the person has chosen before
 
 
 class ListKind(NamedTuple):
@@ -37,7 +38,7 @@ class ListKind(NamedTuple):
     @property
     def always_needs_key(self) -> bool:
         """Over HTTP, because it shows what the person did."""
-        return self.seeds == "purchases"
+        return self.seeds in OWN_ITEMS
 
 
 BY_USER = ListKind(
@@ -86,6 +87,15 @@ AGAIN = ListKind(
     route="/users/{user_id}/again",
     flag="again",
 )
+VIEWED = ListKind(
+    "What a user has viewed lately",
+    "views",
+    "user_id",
+    call="get_recently_viewed_items",
+    name="recently_viewed",
+    route="/users/{user_id}/viewed",
+    flag="viewed",
+)
 TRENDING = ListKind(
     "What is rising",
     "nothing",
@@ -95,4 +105,4 @@ TRENDING = ListKind(
     route="/trending",
     flag="trending",
 )
-LIST_KINDS = (BY_USER, BY_ITEM, BY_RATINGS, BY_BASKET, AGAIN, TRENDING)
+LIST_KINDS = (BY_USER, BY_ITEM, BY_RATINGS, BY_BASKET, AGAIN, VIEWED, TRENDING)

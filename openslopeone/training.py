@@ -40,6 +40,8 @@ from openslopeone.model.weights import (
 from openslopeone.results import Mix
 from openslopeone.values import UNIT, Meaning, Scale
 
+SMALL_SITE = 100  # people. With so few, nearly every item has been chosen by only one.
+
 
 @dataclass(frozen=True)
 class TrainingData:
@@ -89,22 +91,8 @@ class TrainingData:
         one_order = (
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
-        histories = log = stacked(on_items(ratings, item_ids), on_items(guests, item_ids))
-        if len(events):
-            single = pl.concat(
-                [events, against.join(events, ["user", "guest", "item"], "anti", nulls_equal=True)],
-                how="diagonal",
-            )
-            person, rating = (
-                pl.struct("user", "guest").rank("dense") - 1,
-                (STRENGTH * UNIT).round().cast(pl.Int64),
-            )
-            log = log_of(
-                single.select("item", "time", user=person, rating=rating).filter(
-                    pl.col("item").is_in(item_ids.implode())
-                ),
-                item_ids,
-            )
+        histories = stacked(on_items(ratings, item_ids), on_items(guests, item_ids))
+        log = _single_events(events, against, item_ids) if len(events) else histories
         return cls(
             meaning,
             ratings,
@@ -131,6 +119,24 @@ class TrainingData:
         return sold
 
     @cached_property
+    def private(self) -> Array:
+        """For each item, whether its own rows would show what one person in a crowd chose."""
+        is_crowd = self.histories.by_user.shape[0] > SMALL_SITE
+        private: Array = (self.histories.raters == 1) & is_crowd
+        return private
+
+    @property
+    def description_hashes(self) -> pl.Series:
+        """They may differ between releases of Polars, which only has a refresh find kin again."""
+        return (
+            self.descriptions["title", "categories"]
+            .select(pl.col("title"), pl.col("categories").list.sort().list.join("|"))
+            .hash_rows()
+            .reinterpret(signed=True)
+            // 2**12
+        )
+
+    @cached_property
     def described(self) -> Array:
         """For each item, whether it has a title or a category."""
         details = self.descriptions["title", "categories"]
@@ -154,6 +160,18 @@ class TrainingData:
         users, items, times = self.purchases
         columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()
         return learn_repeats(*columns, len(self.item_ids), self.charges)
+
+
+def _single_events(chosen: pl.DataFrame, against: pl.DataFrame, item_ids: pl.Series) -> Ratings:
+    """The events that stand, and those against an item that none of them speaks for."""
+    against = against.join(chosen, ["user", "guest", "item"], "anti", nulls_equal=True)
+    events = pl.concat([chosen, against], how="diagonal").select(
+        "item",
+        "time",
+        user=pl.struct("user", "guest").rank("dense") - 1,
+        rating=(STRENGTH * UNIT).round().cast(pl.Int64),
+    )
+    return log_of(events.filter(pl.col("item").is_in(item_ids.implode())), item_ids)
 
 
 @dataclass(frozen=True)
@@ -204,6 +222,11 @@ def train(
     neighbors = hold_back_charges(lists.neighbors, data.charges)
     together = learn_together(data.baskets, memory=resources.memory)
     trends = Trends(*((column * data.shares).round(DECIMALS) for column in lists.trends))
+
+    if (private := data.private).any():
+        kin = unsold.find_kin(features, sold & ~private, trends.trend, private)
+        neighbors = unsold.replace_rows(neighbors, unsold.borrow_neighbors(kin, neighbors), private)
+        together = unsold.replace_rows(together, unsold.borrow_together(kin, together), private)
 
     kin = unsold.find_kin(features, sold, trends.trend)
     lists = lists._replace(neighbors=neighbors, trends=unsold.borrow_trends(kin, trends))

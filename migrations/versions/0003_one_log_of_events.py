@@ -45,6 +45,8 @@ def upgrade() -> None:
     _create_tables()
     _show_product_details()
     _extend_scoring()
+    if "description_hash" not in _columns("oso_trends"):
+        op.execute("ALTER TABLE oso_trends ADD COLUMN description_hash BIGINT")
     # Without this column, a worker of the last release can no longer write to the summary.
     if "awaits_time" in _columns("oso_user_ratings"):
         waits = "awaits_time AND rated_at IS NULL"

@@ -19,6 +19,7 @@ from openslopeone.model.ratings import positions
 from openslopeone.model.weights import HotWeights, Neighbors, Together, Trends
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.learned_pairs import read_pairs
 from openslopeone.schema.state import read_constants
 from openslopeone.training import TrainingData
 
@@ -33,8 +34,15 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
 
     hot = HotWeights(**json.loads(connection.execute(sa.select(tables.scoring.c.hot)).scalar_one()))
     counted = item_trends(data.log, read_constants(connection, Scoring), hot)
-    # An item that is still unsold keeps what it borrowed from its kin.
-    kept = (known[name].fill_null(0).to_numpy() * ~learned for name in Trends._fields)
+    # An item that is still unsold keeps what it borrowed from its kin, until it is described anew.
+    is_changed = known["description_hash"] != data.description_hashes
+    changed = is_changed.fill_null(False).to_numpy() & ~learned
+    outdated = {
+        table: read_pairs(connection, layout, table, item_ids.filter(changed), weights=False)
+        for table in (tables.neighbors, tables.together)
+        if changed.any()
+    }
+    kept = (known[name].fill_null(0).to_numpy() * ~(learned | changed) for name in Trends._fields)
     shares = data.shares
     fresh = Trends(
         *(
@@ -43,7 +51,7 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
         )
     )
     new_pairs: dict[sa.Table, Neighbors | Together] = {}
-    if (waiting := _without_rows(connection, data, learned)).any():
+    if (waiting := _without_rows(connection, data, learned) | changed).any():
         kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)
         fresh = unsold.borrow_trends(kin, fresh)
         sources = item_ids.gather(kin.sources)
@@ -55,12 +63,15 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
         new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
 
     repeats = data.repeats()
-    rows = trend_rows(item_ids, fresh, repeats, learned)
+    rows = trend_rows(data, fresh, repeats, learned)
     with transaction(connection):
         bulk.delete(connection, trends, stored.join(rows, rows.columns, "anti").select("item_id"))
         bulk.store(connection, trends, rows.join(stored, rows.columns, "anti"))
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
         connection.execute(tables.scoring.update().values(repeats.scoring._asdict()))
+        for table, pairs in outdated.items():  # its own rows, and those that its kin gave it
+            bulk.delete(connection, table, pairs)
+            bulk.delete(connection, table, pairs.select(item_id2="item_id1", item_id1="item_id2"))
         for table, columns in new_pairs.items():
             for frame in pair_rows(table, item_ids, columns, bulk.ROWS_AT_ONCE):
                 bulk.store(

@@ -33,10 +33,13 @@ def pair_rows(
 
 
 def trend_rows(
-    item_ids: pl.Series, trends: Trends, repeats: Repeats, learned: Array
+    data: TrainingData, trends: Trends, repeats: Repeats, learned: Array
 ) -> pl.DataFrame:
     again = {"again_factor": repeats.factor, "again_interval": repeats.interval}
-    frame = pl.DataFrame({"item_id": item_ids, **trends._asdict(), **again, "learned": learned})
+    frame = pl.DataFrame(
+        {"item_id": data.item_ids, **trends._asdict(), **again, "learned": learned}
+    )
+    frame = frame.with_columns(description_hash=data.description_hashes * ~learned)
     return frame.with_columns(place=pl.col("trend").rank("ordinal", descending=True).cast(pl.Int64))
 
 
@@ -93,7 +96,7 @@ def learned_rows(
     contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
         tables.scoring: [pl.DataFrame([scoring])],
         tables.item_stats: [item_rows(data.ratings, data.meaning.name, weights.baseline)],
-        tables.trends: [trend_rows(data.item_ids, lists.trends, model.repeats, data.sold)],
+        tables.trends: [trend_rows(data, lists.trends, model.repeats, data.sold)],
         tables.neighbors: merged(tables.neighbors, lists.neighbors, model.borrowed[0]),
         tables.together: merged(tables.together, model.learned_together, model.borrowed[1]),
         tables.rating_neighbors: pair_rows(

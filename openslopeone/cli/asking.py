@@ -9,7 +9,7 @@ import click
 from openslopeone.cli.output import show_json, show_record, show_rows
 from openslopeone.cli.parameters import given, item_option, output_format, parameters, user_option
 from openslopeone.cli.root import engine, log, main
-from openslopeone.list_kinds import AGAIN, BY_USER, LIST_KINDS
+from openslopeone.list_kinds import AGAIN, BY_USER, LIST_KINDS, OWN_ITEMS, ListKind
 from openslopeone.options import Limit, ListOptions, ScoreOptions
 from openslopeone.queries.standalone import NAMES
 from openslopeone.results import Recommendation
@@ -49,18 +49,19 @@ def recommend(user: str | None, form: str, **flags: Any) -> None:
     arguments = {kind.about or "user_id": about} | {"user_id": user} | given(flags)
     listed = getattr(engine(), kind.call)(**arguments)
     if not listed and flags["limit"]:
-        log.warning("Nothing to list: %s.", _why_empty(user, kind is AGAIN, flags))
+        log.warning("Nothing to list: %s.", _why_empty(user, kind, flags))
     _show_list(listed, form)
 
 
-def _why_empty(user: str | None, again: bool, flags: dict[str, Any]) -> str:
+def _why_empty(user: str | None, kind: ListKind, flags: dict[str, Any]) -> str:
     filters = [
         name for name in ("category", "only", "exclude", "exclude_top", "offset") if flags[name]
     ]
     if filters:
         return f"no item is left after --{', --'.join(filters).replace('_', '-')}"
-    if again:
-        return "the user has bought nothing that is still available"
+    if kind.seeds in OWN_ITEMS:
+        done = "bought" if kind is AGAIN else "viewed"
+        return f"the user has {done} nothing that is still available"
     if not flags["fallback"]:
         return "no item has a score, and --no-fallback allows no filler"
     if user is not None and engine().get_trending_items(1, method="popular"):

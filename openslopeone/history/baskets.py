@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from openslopeone.history.summary import STRENGTH, as_shares, summarise
+from openslopeone.history.summary import IS_PURCHASE, STRENGTH, as_shares, summarise
 from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT, Meaning
 
 LARGEST_GUESSED_BASKET = 255  # more actions at one instant were loaded in bulk, not bought together
+HOUR = 3600
 PERSON = ("user", "visitor")
 IS_KNOWN = pl.any_horizontal(pl.col(PERSON).is_not_null())
 
@@ -14,9 +15,15 @@ IS_KNOWN = pl.any_horizontal(pl.col(PERSON).is_not_null())
 def with_guests(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """Adds `guest`, which names each visitor, or else each basket or instant of a nameless guest.
 
-    Plays have no baskets, so those of nameless guests are dropped.
+    Plays have no baskets, so those of nameless guests are dropped. Nothing tells nameless guests
+    apart until they order, so their other events on an item count once an hour.
     """
     events = events if meaning.has_kinds else events.filter(IS_KNOWN)
+    is_anyones = ~IS_KNOWN & ~IS_PURCHASE & pl.col("basket").is_null()
+    if events.select(is_anyones.any()).item():
+        alike = is_anyones.alias("is_anyones"), "item", STRENGTH, pl.col("time") // HOUR
+        events = events.sort("time", maintain_order=True)
+        events = events.filter(~is_anyones | pl.struct(alike).is_first_distinct())
     names = (pl.format(f"{name} {{}}", name) for name in ("visitor", "basket", "time"))
     guest = pl.coalesce(*names, pl.format("row {}", pl.int_range(pl.len())))
     is_guest = pl.col("user").is_null()
@@ -32,7 +39,10 @@ def guest_histories(events: pl.DataFrame, meaning: Meaning, limit: int) -> Ratin
 
 
 def purchase_baskets(events: pl.DataFrame, limit: int) -> Ratings:
-    """A row for each basket. Of the purchases with none, one person's at one instant are one."""
+    """A row for each basket. Of the purchases with none, one person's at one instant are one.
+
+    `counts` says in how many baskets the same person has each item.
+    """
     bought = events.filter(STRENGTH == STRENGTH.max())  # noqa: SIM300
     named, loose = bought.drop_nulls("basket"), bought.filter(pl.col("basket").is_null())
     timed, size = loose.filter(IS_KNOWN).drop_nulls("time"), pl.len().over(*PERSON, "time")
@@ -45,9 +55,19 @@ def purchase_baskets(events: pl.DataFrame, limit: int) -> Ratings:
     instant = pl.when(pl.col("basket").is_null()).then("time")
     rows = (
         pl.concat([named, guessed])
-        .with_columns(user=pl.struct(*PERSON, "basket", instant).rank("dense"))
+        .with_columns(
+            user=pl.struct(*PERSON, "basket", instant).rank("dense"),
+            buyer=pl.when(IS_KNOWN).then(pl.struct(PERSON).rank("dense")),
+        )
         .group_by("user", "item")
-        .agg(pl.col("time").max(), rating=(STRENGTH.max() * UNIT).round().cast(pl.Int64))
-        .with_columns(pl.col("time").max().over("user"))
+        .agg(
+            pl.col("time").max(),
+            pl.col("buyer").first(),
+            rating=(STRENGTH.max() * UNIT).round().cast(pl.Int64),
+        )
+        .with_columns(
+            pl.col("time").max().over("user"),
+            events=pl.col("buyer").count().over("buyer", "item").clip(1),
+        )
     )
     return Ratings.from_frame(rows.filter(pl.len().over("user") <= limit))

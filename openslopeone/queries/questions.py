@@ -10,7 +10,7 @@ from openslopeone.errors import InputError
 from openslopeone.ids import Id
 from openslopeone.kinds import checked_kind
 from openslopeone.limits import MAX_USER_RATINGS
-from openslopeone.list_kinds import ListKind
+from openslopeone.list_kinds import OWN_ITEMS, ListKind
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.queries.statements import Subject
@@ -51,7 +51,7 @@ def ask(
         given["ratings"] = _history_as_json(state, about)
     if kind.seeds == "nothing":
         request = request | {"fallback": True}
-    elif kind.seeds == "purchases":  # whatever `exclude_top` is set to, they want their own hits
+    elif kind.seeds in OWN_ITEMS:  # whatever `exclude_top` is set to, they want their own hits
         request = request | {"method": "neighbors", "exclude_top": request["exclude_top"] or 0}
     return _question(state, request, Subject.of(kind), user, **given)
 

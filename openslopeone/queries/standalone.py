@@ -14,7 +14,7 @@ from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.errors import InputError
 from openslopeone.history.event_log import is_long_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
-from openslopeone.list_kinds import LIST_KINDS
+from openslopeone.list_kinds import LIST_KINDS, OWN_ITEMS
 from openslopeone.options import Method
 from openslopeone.queries.shape import NO_FILLER, Shape
 from openslopeone.queries.statements import (
@@ -176,4 +176,4 @@ def _shape(layout: Layout, name: str, guard: str | None = None) -> Shape:
     shape = Shape(query.method, guard=guard)
     if name.endswith(IN_CATEGORY):
         shape = shape.within(layout, [":category"])
-    return replace(shape, exclude_top=None) if query.subject.seeds == "purchases" else shape
+    return replace(shape, exclude_top=None) if query.subject.seeds in OWN_ITEMS else shape

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.history.event_log import is_settled_sql, settled_sql
 from openslopeone.history.source_rows import Person
-from openslopeone.list_kinds import ListKind, Seeds
+from openslopeone.list_kinds import OWN_ITEMS, ListKind, Seeds
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.schema import tables
@@ -57,7 +57,7 @@ class Subject:
 
     def leaves_out_history(self, shape: Shape) -> bool:
         """Whether what the person has is kept out of the list."""
-        is_wanted = shape.include_rated or self.ranked or self.seeds == "purchases"
+        is_wanted = shape.include_rated or self.ranked or self.seeds in OWN_ITEMS
         return self.person.is_one and not is_wanted
 
 
@@ -78,6 +78,8 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     sources, score = (
         (_default, BOOSTED_SCORE) if shape.method == "neighbors" else (_classic, "score")
     )
+    if subject.seeds == "views":
+        sources, score = _viewed, "score"
     parts = [
         fill(
             "parts/best",
@@ -150,6 +152,12 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         yield Candidates("filler", rows, shape.fill, conditions=unpushed)
     else:
         yield from _trending(layout, shape, unpushed)
+
+
+def _viewed(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
+    """Ratings and plays have no views, so there it is whatever the person rated or played."""
+    is_open = "rating < 1" if layout.meaning.has_kinds and not shape.include_rated else "TRUE"
+    yield Candidates("viewed", fill("parts/viewed", is_open=is_open), shape.limit)
 
 
 def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[Candidates]:

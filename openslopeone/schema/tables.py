@@ -280,6 +280,7 @@ trends = _table(
     sa.Column("again_factor", sa.Double),  # how likely it is to be bought again
     sa.Column("again_interval", sa.Double),  # and after how many seconds
     _required("learned", sa.Boolean),  # false if it was unsold at the build, and borrows its rows
+    sa.Column("description_hash", sa.BigInteger),  # of what it found those rows by
     sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
 )
 

@@ -94,6 +94,8 @@ class CachedLists:
         subject, shape, parameters, _ = question
         if shape.min_support:
             raise CacheMiss("min_support")
+        if subject.seeds == "views":  # it reads nothing of the model
+            raise CacheMiss("recently viewed")
         history, dismissed = self._viewer(connection, question)
         own = [key_of(parameters["item_id"])] if subject.item else []
         own += _keys(parameters["item_ids"]) if subject.cart else []

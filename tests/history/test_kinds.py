@@ -112,7 +112,7 @@ def test_taking_an_item_out_of_the_cart_undoes_putting_it_in(db):
     oso.import_ratings(FILES / "cart-removed.csv")
     oso.build()
     kept, removed, new = map(oso.get_recommended_items_by_user, (98, 99, 500))
-    assert (kept[0].item_id, kept[0].source) == ("pegs", "neighbors")
+    assert {row.item_id: row.source for row in kept[:2]} == {"tent": "viewed", "pegs": "neighbors"}
     assert removed == new
 
 

@@ -3,18 +3,22 @@
 from itertools import pairwise, permutations, product
 
 import numpy as np
+import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import DAY, Scoring
 from openslopeone.model.learn import budget, tuning
 from openslopeone.model.learn.circle import circle
 from openslopeone.model.learn.holdout import hold_out
+from openslopeone.model.learn.hot import PACES, TERMS, Votes, item_trends
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.sequences import Sequences
-from openslopeone.model.learn.trends import item_trends
+from openslopeone.model.log import log_of
 from openslopeone.model.selection import best_first
 from openslopeone.model.spread import locally
+from openslopeone.model.weights import HotWeights
+from openslopeone.values import UNIT
 from tests.model.tables import (
     NAN,
     assert_identical,
@@ -141,7 +145,7 @@ def test_a_row_dated_2099_is_only_the_latest_row():
     table, times = walks()
     far = np.where(times == np.nanmax(times), 4_070_908_800, times)
     (usual, _), (model, _) = learn_events(table, times), learn_events(table, far)
-    assert_identical(model.trends, item_trends(ratings_of(table, far), model.scoring))
+    assert_identical(model.trends, item_trends(ratings_of(table, far), model.scoring, model.hot))
     np.testing.assert_allclose(model.trends.trend, usual.trends.trend, rtol=0.01)
     assert listed(model, {10: 1}, 3) == listed(usual, {10: 1}, 3)
 
@@ -152,9 +156,9 @@ def test_trend_is_what_rises_and_not_one_users_burst():
     table[:320, 1], times[:320, 1] = 1, 0
     table[300:320, 2], times[300:320, 2] = 1, range(300, 320)
     table[320, 3:], times[320, 3:] = 1, range(400, 697)
-    trend = item_trends(ratings_of(table[:320], times[:320]), ORDERED).trend
+    trend = item_trends(ratings_of(table[:320], times[:320]), ORDERED, HotWeights({})).trend
     assert trend[2] > trend[0] > trend[1] > trend[3] == 0
-    trend = item_trends(ratings_of(table, times), ORDERED).trend
+    trend = item_trends(ratings_of(table, times), ORDERED, HotWeights({})).trend
     assert min(trend[0], trend[2]) > trend[3:].max()
 
 
@@ -176,10 +180,10 @@ def test_the_fit_finds_the_mix_that_chose_the_winners():
     winner = (features @ truth[0] + random.gumbel(size=(3000, 10))).argmax(axis=1)
     target = (np.arange(10) == winner[:, None]).ravel()
     examples = tuning.RankingExamples(np.arange(3000).repeat(10), features.reshape(-1, 3), target)
-    default = np.full((1, 3), 5.0)
-    np.testing.assert_allclose(examples.fit(default, np.ones(3), default), truth, atol=0.1)
+    default = np.full(3, 5.0)
+    np.testing.assert_allclose(examples.fit(default, np.ones(3), default), truth[0], atol=0.1)
     none = examples.where(np.zeros(len(target), bool))
-    assert np.array_equal(none.fit(default, np.ones(3), truth), default)
+    assert np.array_equal(none.fit(default, np.ones(3), truth[0]), default)
 
 
 def test_very_large_data_keeps_each_users_latest(monkeypatch):
@@ -192,3 +196,17 @@ def test_very_large_data_keeps_each_users_latest(monkeypatch):
     assert np.array_equal(kept.sum(axis=1), lengths.clip(max=60))
     oldest_kept = np.where(kept, times, np.inf).min(axis=1, keepdims=True)
     assert (times <= oldest_kept)[(table > 0) & ~kept].all()
+
+
+def test_hot_counts_give_each_person_one_vote_and_fade_by_the_datas_clock():
+    chance = np.random.default_rng(0)
+    columns = {"user": np.arange(900) % 150, "item": chance.integers(8, size=900)}
+    events = pl.DataFrame(columns | {"time": chance.random(900) * 20 * DAY})
+    events = events.with_columns(rating=UNIT)
+    votes = events.group_by("user", "item").agg(pl.col("time").min())
+    age, ids = pl.col("time").max() - pl.col("time"), pl.Series(range(8))
+    terms = Votes(log_of(events, ids), ORDERED).terms()
+    for name, pace in PACES.items():
+        faded = votes.select("item", vote=(-age / pace).exp()).group_by("item").sum().sort("item")
+        counts = np.exp(terms[:, TERMS.index(name)])
+        np.testing.assert_allclose(counts, 0.2 + faded["vote"], rtol=0.03)

@@ -41,14 +41,17 @@ def by_the_formula(db, history, boosts):
             elif pull > 0:
                 evidence[other] += m.dislike_slope * (share - m.dislike_share) * pull
                 pushed.add(other)
-    listed = []
+    hottest = sorted(trends, key=lambda item: (-trends[item][0], item))[: int(m.hot_places)]
+    hot, listed = {item for item in hottest if history and trends[item][0]}, []
     for item in trends.keys() - {item for item, _, _ in history}:
         (trend, prior), scored = trends[item], round(evidence[item], 10) > 0
+        scored |= item in hot and evidence[item] >= 0
+        is_personal = evidence[item] > 0.1 if item in hot else scored
         score = boosts.get(item, 1) * (evidence[item] + prior if scored else trend)
-        listed.append((0 if scored else 1 + (item in pushed), -round(score, 10), item))
+        listed.append((0 if scored else 1 + (item in pushed), -round(score, 10), item, is_personal))
     return [
-        (item, pytest.approx(-score, abs=1e-9), "popular" if tier else "neighbors", None)
-        for tier, score, item in sorted(listed)
+        (item, pytest.approx(-score, abs=1e-9), "neighbors" if is_personal else "popular", None)
+        for _, score, item, is_personal in sorted(listed)
     ]
 
 

@@ -38,6 +38,7 @@ OPTIONS = [
     {"category": "books"},
     {"category": ["books", "films"]},
     {"include_rated": True},
+    {"exclude_viewed": True},
     {"exclude_top": 3},
     {"min_support": 2},
     {"fallback": False},

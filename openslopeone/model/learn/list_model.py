@@ -9,6 +9,7 @@ from openslopeone.model.learn.holdout import hold_out
 from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
 from openslopeone.model.learn.mix import DEFAULT_OWN, default_mix, describe, fold
+from openslopeone.model.learn.pages import with_pages
 from openslopeone.model.learn.parts import learn_parts
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix, with_own
@@ -72,6 +73,7 @@ def learn(
     scoring = with_own(scoring, mix.own)._replace(hot_places=HOT_PLACES if choice else 0)
     hot = HotWeights(named(mix.hot), trend)
     model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
+    model = model._replace(neighbors=with_pages(model, likeness))
     return model, Tuning(describe(parts, mix.pairs, model), held_out, ndcg, trending_ndcg)
 
 

@@ -21,6 +21,7 @@ ROWS = 100  # for each item, and as many candidates in its regression
 SHRINKAGE, PENALTY = 10, 30
 MOST_VOTES = 2**14
 LARGE_BASKET = 100  # beyond this many items, a basket counts for less and less
+FULL_REPEATS = 3  # a person's further orders of the same items share the votes of this many
 LARGEST_BASKET = 2000  # a larger one is a stock list, and its pairs would take too long to count
 HORIZON, LEAST_FADE = 0.2, 0.3  # a vote falls by a factor of e over this share of baskets
 RISE_POWER = 0.1
@@ -60,6 +61,9 @@ def _parts(baskets: Ratings, factor: Array, memory: int) -> tuple[csr_array, csr
     """The ridge weights, which find what belongs with an item, and the plain conditional shares."""
     lengths, times = np.diff(baskets.by_user.indptr), _times(baskets)
     votes = MOST_VOTES / np.sqrt(lengths) * np.minimum(1, LARGE_BASKET / lengths) ** 2
+    if baskets.counts is not None:
+        repeats = np.add.reduceat(baskets.counts, baskets.by_user.indptr[:-1]) / lengths
+        votes *= np.minimum(1, FULL_REPEATS / repeats)
     later = 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
     votes *= LEAST_FADE + np.exp(-later / HORIZON)
     products = Products(

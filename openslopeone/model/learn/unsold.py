@@ -88,6 +88,13 @@ def merge_rows(rows: Rows, more: Rows) -> Rows:
     return type(rows)(*(np.concatenate(pair)[order] for pair in zip(rows, more, strict=True)))
 
 
+def replace_rows(rows: Rows, borrowed: Rows, items: Array) -> Rows:
+    """The `items`, a mask, give up their own rows for the borrowed ones that lead from them."""
+    kept, taken = ~items[rows.first], items[borrowed.first] & (borrowed.first != borrowed.second)
+    kind = type(rows)
+    return merge_rows(kind(*(c[kept] for c in rows)), kind(*(c[taken] for c in borrowed)))
+
+
 def merge_in_portions(rows: Rows, more: Rows, items: int, portion: int) -> Iterator[Rows]:
     """What `merge_rows` gives for two sets in key order, without a second copy of them all."""
     starts = [

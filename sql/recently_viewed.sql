@@ -1,0 +1,35 @@
+-- What a user has viewed lately, in at most `limit` rows.
+-- `openslopeone sql recently_viewed` prints this query to suit your database.
+WITH oso_history AS (
+  SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+  FROM oso_user_ratings origin
+  WHERE origin.user_id = :user_id
+)
+SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
+FROM (
+  SELECT item_id, MIN(tier) AS tier,
+    COALESCE(MAX(CASE WHEN tier = 1 THEN score END), MAX(score)) AS score,
+    COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
+  FROM (
+    SELECT * FROM (
+      SELECT candidate.item_id AS item_id, tier, score AS score, source FROM (
+        SELECT item_id, 1 AS tier, 'viewed' AS source, COALESCE(rated_at, 0) AS score
+        FROM oso_history WHERE rating > 0 AND TRUE
+      ) candidate
+      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
+      WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
+        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+      ORDER BY tier, score DESC, item_id LIMIT :limit
+    ) viewed
+    UNION ALL
+    SELECT NULL, 0, NULL, NULL
+    FROM (
+      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') THEN 1 END) AS layouts
+      FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
+    ) checked
+    WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0
+      OR ~0 + LENGTH(LEFT('No model to read. Run `openslopeone build`, or retry in a new transaction.', models = 0)) = 0
+  ) candidates
+  GROUP BY item_id
+) listed
+ORDER BY listed.tier, listed.score DESC, listed.item_id LIMIT :limit;
