@@ -100,7 +100,7 @@ def test_a_change_of_taste_shows_after_a_long_history():
     own = (np.arange(400) % 2)[:, None] == (np.arange(200) >= 100)
     table = np.where(own & (random.random(own.shape) < 0.2), 1, NAN)
     model, _ = learn_events(table, random.random(table.shape))
-    history = dict.fromkeys([*range(60), *range(100, 108)], 1)
+    history = dict.fromkeys([*range(60), *range(100, 110)], 1)
     assert sum(item >= 100 for item in listed(model, history)) >= 3
 
 

@@ -17,7 +17,7 @@ from openslopeone.values import UNIT
 
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
-STRETCHES = 40  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
+STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
 
 

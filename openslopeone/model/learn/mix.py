@@ -31,7 +31,7 @@ DEFAULT_PAIRS = {
 }
 DEFAULT_PRIOR = {"lifetime": 0.1, "fast": 0.2, "slow": 0.1}
 DEFAULT_OWN = (0.5, 1.0, 1.0, 3.0, 9.0, 5.0)
-PAIR_PENALTY, PRIOR_PENALTY, OWN_PENALTY = (0.4, 0.1, 0.4), 10.0, (2.0, 2.0, 0.2, 0.2, 0.05, 0.1)
+PAIR_PENALTY, PRIOR_PENALTY, OWN_PENALTY = (2.0, 0.5, 2.0), 10.0, (2.0, 2.0, 0.2, 0.2, 0.05, 0.1)
 PLAIN_NAMES = {
     "what follows what": ("next", "previous", "later", "earlier", "lately"),
     "taste": ("taste",),
