@@ -11,9 +11,9 @@ from openslopeone.values import Values
 
 @dataclass(frozen=True)
 class Recommendation:
-    """One row of a list. `source` is the method that scored it, or "popular" for filler.
+    """One row of a list. `source` says why the item is there, and is "popular" for filler.
 
-    Scores compare only within one source, and are not clipped to the rating scale.
+    Filler's scores do not compare with the others, and none is clipped to the rating scale.
     """
 
     item_id: Id

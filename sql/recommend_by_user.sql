@@ -37,7 +37,7 @@ FROM (
       SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
         SELECT found.item_id, CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 1 ELSE 3 END AS tier,
           CASE
-            WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR hot AND evidence <= 0.1 THEN 'popular'
+            WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 'popular' WHEN hot AND evidence <= 0.1 THEN 'trending'
             WHEN is_open THEN 'viewed' ELSE 'neighbors'
           END AS source,
           CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior ELSE t.trend END AS score

@@ -71,7 +71,7 @@ def _sum_of_terms(item: Id, rows: Sequence[Any]) -> Explanation:
     if first.trend is None or personal < 0 or not (personal or first.is_hot):
         return Explanation(item, round(boost * (first.trend or 0), SCORE_DECIMALS), "popular", ())
     source = SOURCES[source_of(personal, first.is_hot, is_open)]
-    if source == "popular":
+    if source == "trending":
         score = round(boost * (sum(evidence) + first.prior), SCORE_DECIMALS)
         return Explanation(item, score, source, (), boost * first.prior)
     lift = first.prior / sum(term for term in evidence if term > 0)

@@ -1,8 +1,8 @@
 -- The score of a list by user before any boost. Evidence that would round to nothing is none.
--- A hot item needs none, and is called popular unless the user's history adds enough to it.
+-- A hot item needs none, and is called trending unless the user's history adds enough to it.
 SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
   CASE
-    WHEN NOT $competes OR hot AND evidence <= $least THEN 'popular'
+    WHEN NOT $competes THEN 'popular' WHEN hot AND evidence <= $least THEN 'trending'
     WHEN is_open THEN 'viewed' ELSE 'neighbors'
   END AS source,
   CASE WHEN $competes THEN evidence + t.prior ELSE t.trend END AS score

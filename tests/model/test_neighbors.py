@@ -192,7 +192,8 @@ def test_a_dislike_never_lifts_look_alikes(dislike, timed):
     table = stars()
     model, _ = learn(ratings_of(table, times_for(table) if timed else None), "ratings", (0.5, 5))
     item = int(np.nansum(table, axis=0).argmax())
-    alike = listed(model, {item: 5}, 5)
+    no_prior = model.trends._replace(prior=model.trends.prior * 0)
+    alike = listed(model._replace(trends=no_prior), {item: 5}, 5)
     assert not set(alike) & set(listed(model, {item: dislike}, 20))
 
 

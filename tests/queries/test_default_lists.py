@@ -46,12 +46,12 @@ def by_the_formula(db, history, boosts):
     for item in trends.keys() - {item for item, _, _ in history}:
         (trend, prior), scored = trends[item], round(evidence[item], 10) > 0
         scored |= item in hot and evidence[item] >= 0
-        is_personal = evidence[item] > 0.1 if item in hot else scored
+        source = "trending" if item in hot and evidence[item] <= 0.1 else "neighbors"
         score = boosts.get(item, 1) * (evidence[item] + prior if scored else trend)
-        listed.append((0 if scored else 1 + (item in pushed), -round(score, 10), item, is_personal))
+        listed.append((0 if scored else 1 + (item in pushed), -round(score, 10), item, source))
     return [
-        (item, pytest.approx(-score, abs=1e-9), "neighbors" if is_personal else "popular", None)
-        for _, score, item, is_personal in sorted(listed)
+        (item, pytest.approx(-score, abs=1e-9), "popular" if tier else source, None)
+        for tier, score, item, source in sorted(listed)
     ]
 
 

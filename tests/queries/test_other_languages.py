@@ -108,6 +108,7 @@ def test_the_documented_php_equals_the_api(server_db):
         "recommend_by_item": oso.get_recommended_items_by_id,
         "recommend_by_basket": oso.get_recommended_items_by_basket,
         "buy_again": oso.get_items_to_buy_again,
+        "recently_viewed": oso.get_recently_viewed_items,
         "trending": oso.get_trending_items,
     }
     cheap = [item for item in PRODUCTS if item % 4 < 2]

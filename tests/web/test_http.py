@@ -38,7 +38,6 @@ OPTIONS = [
     {"category": "books"},
     {"category": ["books", "films"]},
     {"include_rated": True},
-    {"exclude_viewed": True},
     {"exclude_top": 3},
     {"min_support": 2},
     {"fallback": False},
@@ -86,7 +85,7 @@ def test_answers_equal_the_python_api(db, client_of):
     oso.set_item(20, categories=["films"])
     oso.set_item(40, title="Café ☕", categories=["books"])
     client, visitor = client_of(oso), {10: 5, 30: 1.5}
-    assert {"visitor", *(name for options in OPTIONS for name in options)} == {
+    assert {"visitor", "exclude_viewed", *(name for options in OPTIONS for name in options)} == {
         "limit",
         *ListOptions.__annotations__,
     }

@@ -9,6 +9,7 @@ from openslopeone.model.score.scorer import strength_sums
 from openslopeone.model.weights import ListModel, Neighbors
 
 LIKENESS_LIFT = 3
+PRIOR_SHARE = 0.3  # in full, it would put hits on pages that they have little to do with
 
 
 def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
@@ -19,7 +20,9 @@ def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
     pull = sum(
         strength * weight for strength, weight in zip(sums[1] - sums[0], rows[2:5], strict=True)
     )
-    follows = np.where(pull > 0, pull + model.trends.prior[rows.second], 0).astype(np.float32)
+    follows = np.where(pull > 0, pull + PRIOR_SHARE * model.trends.prior[rows.second], 0).astype(
+        np.float32
+    )
     related = _share_of_largest(rows.first, rows.related) + _share_of_largest(rows.first, follows)
     if likeness is not None:
         related *= 1 + LIKENESS_LIFT * likeness[rows.first, rows.second]

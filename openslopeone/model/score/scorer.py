@@ -107,7 +107,7 @@ def scored(
     """Those of the items that compete for a place, and their scores before any boost.
 
     `personal` is what the user's history says for each. A hot item needs none of that, unless a
-    dislike counts against it; and without `with_hot`, it needs enough not to be called popular.
+    dislike counts against it; and without `with_hot`, it needs enough not to be called trending.
     """
     least = np.where(is_hot[items], -1e-11 if with_hot else LEAST_PERSONAL, 0.5 / SCORE_SCALE)
     found = (personal > least).nonzero()[0]
