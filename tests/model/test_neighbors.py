@@ -194,7 +194,9 @@ def test_a_dislike_never_lifts_look_alikes(dislike, timed):
     item = int(np.nansum(table, axis=0).argmax())
     no_prior = model.trends._replace(prior=model.trends.prior * 0)
     alike = listed(model._replace(trends=no_prior), {item: 5}, 5)
-    assert not set(alike) & set(listed(model, {item: dislike}, 20))
+    untouched = table.shape[1] - 1 - np.count_nonzero(model.neighbors.first == item)
+    assert untouched >= 5
+    assert not set(alike) & set(listed(model, {item: dislike}, untouched))
 
 
 def test_what_its_raters_hated_does_not_lead():

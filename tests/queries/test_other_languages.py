@@ -97,6 +97,8 @@ def test_the_documented_php_equals_the_api(server_db):
     Reader("shop.md", server_db).follow("Describe your tables", "Build")
     oso, reader = server_db.open(), Reader("other-languages.md", server_db)
     blocks = {language: text for _, language, text in reader.examples}
+    for item in PRODUCTS:
+        oso.record(7, item, "view", at=1)
     assert reader.sql(blocks["sql"]) == as_rows(
         oso.get_recommended_items_by_basket([101, 102], 4, category="Kitchen")
     )

@@ -17,7 +17,13 @@ def test_each_list_equals_the_python_api(sqlite_db, client_of):  # noqa: F811
     oso = sqlite_db.built(orders(1), values="events", api_key=KEY)
     client, many = client_of(oso), [*(f"new{number}" for number in range(25)), "tea"]
     cart = {"item_ids": ["tea"], "user_id": 2, "limit": 3}
+    oso.record(500, "tea", "view")
     for answer, listed in [
+        (client.get("/users/500/viewed"), oso.get_recently_viewed_items(500)),
+        (
+            client.get("/users/500/recommendations?exclude_viewed=true"),
+            oso.get_recommended_items_by_user(500, exclude=["tea"]),
+        ),
         (
             client.get("/items/tea/recommendations?user_id=2"),
             oso.get_recommended_items_by_id("tea", user_id=2),
