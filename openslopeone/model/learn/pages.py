@@ -8,7 +8,6 @@ from openslopeone.model.constants import DECIMALS
 from openslopeone.model.score.scorer import strength_sums
 from openslopeone.model.weights import ListModel, Neighbors
 
-LIKENESS_LIFT = 3
 PRIOR_SHARE = 0.3  # in full, it would put hits on pages that they have little to do with
 
 
@@ -17,15 +16,13 @@ def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
     rows, sums = model.neighbors, strength_sums(model.scoring)
     if not len(rows.first):
         return rows
-    pull = sum(
-        strength * weight for strength, weight in zip(sums[1] - sums[0], rows[2:5], strict=True)
-    )
-    follows = np.where(pull > 0, pull + PRIOR_SHARE * model.trends.prior[rows.second], 0).astype(
-        np.float32
-    )
+    last, recent, lasting = sums[1] - sums[0]
+    pull = last * rows.last + recent * rows.recent + lasting * rows.lasting
+    scores = pull + PRIOR_SHARE * model.trends.prior[rows.second]
+    follows = np.where(pull > 0, scores, 0).astype(np.float32)
     related = _share_of_largest(rows.first, rows.related) + _share_of_largest(rows.first, follows)
-    if likeness is not None:
-        related *= 1 + LIKENESS_LIFT * likeness[rows.first, rows.second]
+    if likeness is not None:  # a stronger lift harms the rows that unsold items borrow
+        related *= 1 + likeness[rows.first, rows.second]
     return rows._replace(related=related.astype(float).round(DECIMALS))
 
 
