@@ -56,7 +56,7 @@ FROM (
             WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
               AND (SELECT 1 FROM oso_history LIMIT 1) IS NOT NULL
           ) terms
-          GROUP BY item_id ORDER BY NULL
+          GROUP BY item_id ORDER BY NULL LIMIT 2000000000
         ) found
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
         WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0

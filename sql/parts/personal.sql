@@ -1,5 +1,7 @@
 -- The score of a list by user before any boost. Evidence that would round to nothing is none.
 -- A hot item needs none, and is called trending unless the user's history adds enough to it.
+-- The LIMIT drops nothing. It stops MySQL from copying a filter into the UNION, which garbles quoted
+-- ids under NO_BACKSLASH_ESCAPES.
 SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
   CASE
     WHEN NOT $competes THEN 'popular' WHEN hot AND evidence <= $least THEN 'trending'
@@ -15,7 +17,7 @@ FROM (
     UNION ALL
     $others
   ) terms
-  GROUP BY item_id ORDER BY NULL
+  GROUP BY item_id ORDER BY NULL LIMIT 2000000000
 ) found
 $join oso_trends t ON t.item_id = found.item_id
 WHERE $competes OR pushed AND $fill > 0

@@ -8,7 +8,7 @@ from openslopeone.model.constants import DECIMALS
 from openslopeone.model.score.scorer import strength_sums
 from openslopeone.model.weights import ListModel, Neighbors
 
-PRIOR_SHARE = 0.3  # in full, it would put hits on pages that they have little to do with
+PRIOR_SHARE = 0.1  # in full, it would put hits on pages that they have little to do with
 
 
 def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
