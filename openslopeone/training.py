@@ -26,7 +26,7 @@ from openslopeone.model.learn.likeness import item_features, nearest_items
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
-from openslopeone.model.log import log_of
+from openslopeone.model.log import first_times, log_of
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.spread import TrainingResources
 from openslopeone.model.weights import (
@@ -117,6 +117,10 @@ class TrainingData:
         sold = np.zeros(len(self.item_ids), bool)
         sold[self.histories.by_user.indices] = True
         return sold
+
+    @cached_property
+    def first_at(self) -> Array:
+        return first_times(self.log)
 
     @cached_property
     def private(self) -> Array:
@@ -229,7 +233,9 @@ def train(
         together = unsold.replace_rows(together, unsold.borrow_together(kin, together), private)
 
     kin = unsold.find_kin(features, sold, trends.trend)
-    lists = lists._replace(neighbors=neighbors, trends=unsold.borrow_trends(kin, trends))
+    lists = lists._replace(
+        neighbors=neighbors, trends=unsold.borrow_trends(kin, trends), first_at=data.first_at
+    )
     borrowed = unsold.borrow_neighbors(kin, neighbors), unsold.borrow_together(kin, together)
     mix = Mix(*tuning) if tuning else None
     return TrainedModel(lists, together, borrowed, data.repeats(), weights, mix)

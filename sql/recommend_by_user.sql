@@ -5,18 +5,18 @@ WITH oso_history AS (
   FROM oso_user_ratings origin
   WHERE origin.user_id = :user_id
 ), oso_seeds AS (
-  SELECT item_id, rating, events, liked,
+  SELECT item_id, rating, interest, liked,
     CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
     (POW(last_decay, later) - POW(last_decay, later + tied)) / tied AS by_last,
     (POW(recent_decay, later) - POW(recent_decay, later + tied)) / tied AS by_recent,
     (POW(later + tied + 1, lasting_power) - POW(later + 1, lasting_power)) / tied AS by_lasting
   FROM (
-    SELECT item_id, rating, events, share, liked, (up_to - tied) * 1e0 AS later, CASE WHEN tied > 0 THEN tied * 1e0 ELSE 1e0 END AS tied
+    SELECT item_id, rating, interest, share, liked, (up_to - tied) * 1e0 AS later, CASE WHEN tied > 0 THEN tied * 1e0 ELSE 1e0 END AS tied
     FROM (
-      SELECT item_id, rating, events, share, liked, SUM(liked) OVER (ORDER BY instant DESC) AS up_to,
+      SELECT item_id, rating, interest, share, liked, SUM(liked) OVER (ORDER BY instant DESC) AS up_to,
         SUM(liked) OVER (ORDER BY instant DESC RANGE BETWEEN CURRENT ROW AND CURRENT ROW) AS tied
       FROM (
-        SELECT item_id, rating, 1 AS events, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
+        SELECT item_id, rating, 1 AS interest, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) AS share, (CASE WHEN rating < low AND dislike_share > 0 THEN low WHEN rating > high THEN high ELSE rating * 1e0 END - low) / (high - low) >= dislike_share AS liked,
           CASE WHEN ordered THEN rated_at END AS instant
         FROM oso_history JOIN oso_scoring ON oso_scoring.id = 1
         ORDER BY rated_at DESC, item_id LIMIT 2000
@@ -40,8 +40,9 @@ FROM (
             WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 'popular' WHEN hot AND evidence <= 0.1 THEN 'trending'
             WHEN is_open THEN 'viewed' ELSE 'neighbors'
           END AS source,
-          CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior ELSE t.trend END AS score
-        FROM (
+          CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior + CASE WHEN t.first_at > visit.latest THEN (SELECT new_weight FROM oso_scoring WHERE id = 1) ELSE 0 END ELSE t.trend END AS score
+        FROM (SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit
+        STRAIGHT_JOIN (
           SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
           FROM (
             SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
@@ -54,10 +55,9 @@ FROM (
             UNION ALL
             SELECT item_id, 0 AS evidence, 0 AS pushed, 1 AS hot, 0 AS is_open FROM oso_trends
             WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
-              AND (SELECT 1 FROM oso_history LIMIT 1) IS NOT NULL
           ) terms
           GROUP BY item_id ORDER BY NULL LIMIT 2000000000
-        ) found
+        ) found ON visit.items > 0
         STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
         WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
       ) candidate

@@ -45,8 +45,9 @@ def upgrade() -> None:
     _create_tables()
     _show_product_details()
     _extend_scoring()
-    if "description_hash" not in _columns("oso_trends"):
-        op.execute("ALTER TABLE oso_trends ADD COLUMN description_hash BIGINT")
+    for name in ("description_hash", "first_at"):
+        if name not in _columns("oso_trends"):
+            op.execute(f"ALTER TABLE oso_trends ADD COLUMN {name} BIGINT")
     # Without this column, a worker of the last release can no longer write to the summary.
     if "awaits_time" in _columns("oso_user_ratings"):
         waits = "awaits_time AND rated_at IS NULL"
@@ -132,7 +133,7 @@ def _show_product_details() -> None:
 
 def _extend_scoring() -> None:
     """The stored model gives the lists that it gave. The next build learns the new weights."""
-    added = ["hot_places", "exclude_viewed", "has_open_items"]
+    added = ["hot_places", "new_weight", "exclude_viewed", "has_open_items"]
     added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}

@@ -39,7 +39,10 @@ def trend_rows(
     frame = pl.DataFrame(
         {"item_id": data.item_ids, **trends._asdict(), **again, "learned": learned}
     )
-    frame = frame.with_columns(description_hash=data.description_hashes * ~learned)
+    first_at = pl.Series(data.first_at, nan_to_null=True).cast(pl.Int64, strict=False)
+    frame = frame.with_columns(
+        first_at=first_at, description_hash=data.description_hashes * ~learned
+    )
     return frame.with_columns(place=pl.col("trend").rank("ordinal", descending=True).cast(pl.Int64))
 
 

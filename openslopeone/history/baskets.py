@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from openslopeone.history.summary import IS_PURCHASE, STRENGTH, as_shares, summarise
+from openslopeone.history.summary import IS_PURCHASE, QUANTITY, STRENGTH, as_shares, summarise
 from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT, Meaning
 
@@ -41,7 +41,8 @@ def guest_histories(events: pl.DataFrame, meaning: Meaning, limit: int) -> Ratin
 def purchase_baskets(events: pl.DataFrame, limit: int) -> Ratings:
     """A row for each basket. Of the purchases with none, one person's at one instant are one.
 
-    `counts` says in how many baskets the same person has each item.
+    An entry is 1 for a quantity of one, and otherwise 2. `counts` says in how many baskets the same
+    person has the item.
     """
     bought = events.filter(STRENGTH == STRENGTH.max())  # noqa: SIM300
     named, loose = bought.drop_nulls("basket"), bought.filter(pl.col("basket").is_null())
@@ -63,11 +64,11 @@ def purchase_baskets(events: pl.DataFrame, limit: int) -> Ratings:
         .agg(
             pl.col("time").max(),
             pl.col("buyer").first(),
-            rating=(STRENGTH.max() * UNIT).round().cast(pl.Int64),
+            rating=pl.when(QUANTITY.sum() == 1).then(UNIT).otherwise(2 * UNIT),
         )
         .with_columns(
             pl.col("time").max().over("user"),
-            events=pl.col("buyer").count().over("buyer", "item").clip(1),
+            count=pl.col("buyer").count().over("buyer", "item").clip(1),
         )
     )
     return Ratings.from_frame(rows.filter(pl.len().over("user") <= limit))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from openslopeone.history.source_rows import OUR_LOG, Person, SourceRows, sources
 from openslopeone.kinds import VIEW, known_kinds
 from openslopeone.limits import LATEST_EVENTS
+from openslopeone.model.constants import HALF_INTEREST
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -23,6 +24,9 @@ CHOSEN_AT = (
     "THEN happened_at END, -1e18))"
 )
 BALANCE = f"ROUND(SUM({ADDED}) OVER (PARTITION BY {{}}, family ORDER BY happened_at DESC), 4)"
+INSTANT = "COALESCE(happened_at * 1e0, -1e18)"
+AGE = f",\n    MAX({INSTANT}) OVER () - {INSTANT} AS age"
+INTEREST = f"SUM({HALF_INTEREST}e0 / ({HALF_INTEREST}e0 + age))"
 COUNTS = "rating IS NOT NULL"
 
 
@@ -30,14 +34,15 @@ def summary_sql(layout: Layout, person: Person, *, latest: bool, having: str = C
     """A row of user_id, item_id, rating, rated_at and the number of `events` for each pair.
 
     The rating is NULL where the events come to nothing, and `having` chooses the pairs. With
-    `latest`, only a person's last LATEST_EVENTS are read, besides totals and untimed rows.
+    `latest`, only a person's last LATEST_EVENTS are read, besides totals and untimed rows, and
+    `interest` is worked out.
     """
     parts = sources(layout, person)
     if not person.is_one:
         events = _union([_events_sql(rows.of_users(), user_id=rows.owner) for rows in parts])
         return _summed(layout, events, having, "user_id")
     events = _latest_sql(parts) if latest else _union(list(map(_events_sql, parts)))
-    return _summed(layout, events, having)
+    return _summed(layout, events, having, is_seed=latest and layout.meaning.has_kinds)
 
 
 def settled_sql(layout: Layout, person: Person, or_viewed: str, items: str | None = None) -> str:
@@ -135,7 +140,9 @@ def _latest_sql(parts: Sequence[SourceRows]) -> str:
     return _union([newest(_union(timed), NEWEST_FIRST), *whole] if timed[1:] else timed + whole)
 
 
-def _summed(layout: Layout, events: str, having: str, user: str | None = None) -> str:
+def _summed(
+    layout: Layout, events: str, having: str, user: str | None = None, *, is_seed: bool = False
+) -> str:
     has_kinds, pair = layout.meaning.has_kinds, f"{user}, item_id" if user else "item_id"
     return fill(
         "parts/event_summary",
@@ -147,6 +154,8 @@ def _summed(layout: Layout, events: str, having: str, user: str | None = None) -
         is_had=f"{STRONGEST} = 1" if has_kinds else f"{PLAYS} > 0",
         balance=BALANCE.format(pair) if has_kinds else "1",
         added=ADDED if has_kinds else "CASE WHEN undoes THEN 0 ELSE quantity END",
+        interest=INTEREST if is_seed else "1",
+        age=AGE * is_seed,
         chosen_at=CHOSEN_AT,
         events=events,
         having=having,

@@ -23,12 +23,12 @@ def ratings_sql(
     """
     if layout.meaning.is_opinion:
         return _stars_sql(layout, person)
-    rating = "rating"
+    rating, summed = "rating", summary_sql(layout, person, latest=latest, having=having)
     if layout.meaning.is_count and not stored:
         rating = f"CASE WHEN rating > 0 THEN {SHARE_SQL} / 1e4 ELSE rating END"
     return (
         f"SELECT user_id, item_id, {layout.dialect.four_decimals_sql(rating)} AS rating, rated_at, "
-        f"events FROM (\n{summary_sql(layout, person, latest=latest, having=having)}\n) summed"
+        f"events, interest FROM (\n{summed}\n) summed"
     )
 
 

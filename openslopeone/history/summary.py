@@ -8,6 +8,7 @@ import polars as pl
 
 from openslopeone.kinds import PURCHASE, VIEW, KindWeights, find_kind
 from openslopeone.limits import LATEST_EVENTS
+from openslopeone.model.constants import HALF_INTEREST
 from openslopeone.values import SHARE_SQL, UNIT, Meaning
 
 STRENGTH, QUANTITY, TIME = pl.col("strength"), pl.col("quantity"), pl.col("time")
@@ -34,6 +35,13 @@ def latest(events: pl.DataFrame) -> pl.DataFrame:
     newest = events.sort("time", "item", "kind", "quantity", descending=True, nulls_last=True)
     place = pl.col("in_order").cum_sum().over("user")
     return newest.filter(~pl.col("in_order") | (place <= LATEST_EVENTS))
+
+
+def interest(events: pl.DataFrame) -> pl.DataFrame:
+    """A `count` of each user's events on each item, in which the earlier ones count for less."""
+    instant = TIME.cast(pl.Float64).fill_null(-1e18)
+    weight = HALF_INTEREST / (HALF_INTEREST + (instant.max().over("user") - instant))
+    return events.with_columns(count=weight).group_by("user", "item").agg(pl.col("count").sum())
 
 
 def summarise(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:

@@ -9,6 +9,7 @@ USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
 WEIGHT_DAMPING = 0.02  # added to the weights under a predicted rating
 MAX_SEEDS = 2000  # only this many of a user's latest ratings are read
 DAY = 86400.0
+HALF_INTEREST = 2 * DAY  # an event this long before the user's latest counts half for its item
 
 
 class Scoring(NamedTuple):
@@ -29,10 +30,11 @@ class Scoring(NamedTuple):
     dislike_share: float = 0.0  # a rating with a smaller share is a dislike
     dislike_slope: float = 0.0  # a dislike counts for dislike_slope * (share - dislike_share)
     hot_places: int = 0  # this many of the trending items compete in a personal list
+    new_weight: float = 0.0  # for an item that first appeared after the user's latest action
     exclude_viewed: int = 0  # 1 where nothing is bought, so that a user is done with what they open
     has_open_items: int = 0  # 1 where people look before they buy, and the weights below apply
     own_base: float = 0.0  # for an item that the user has shown interest in, and does not have
-    own_count: float = 0.0  # times the logarithm of their events on it
+    own_count: float = 0.0  # times log(1 + their events on it, the earlier ones counting less)
     own_strength: float = 0.0  # times the strongest of those
     own_last: float = 0.0  # times each of its three strengths as a seed
     own_recent: float = 0.0

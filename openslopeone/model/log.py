@@ -10,6 +10,8 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
+from openslopeone.model.constants import HALF_INTEREST
+from openslopeone.model.learn.steps import chunks
 from openslopeone.model.ratings import Ratings, narrowest, positions
 
 
@@ -38,11 +40,35 @@ def first_events(log: Ratings) -> Ratings:
     return log if first.all() else log.where(first)
 
 
+def first_times(log: Ratings) -> Array:
+    """The time of each item's first event in whole seconds, or NaN if that is unknown."""
+    first = np.full(log.by_user.shape[1], np.inf)
+    for place, _, items in chunks(log.by_user):
+        np.minimum.at(first, items, log.clock(place))
+    return np.where(np.isfinite(first), np.floor(first), np.nan)
+
+
+def last_times(log: Ratings) -> Array:
+    """The time of each row's latest entry, or minus infinity."""
+    edges, last = log.by_user.indptr, np.full(log.by_user.shape[0], -np.inf)
+    filled = np.diff(edges) > 0
+    last[filled] = np.maximum.reduceat(log.clock(), edges[:-1][filled])
+    return last
+
+
 def merged(log: Ratings) -> Ratings:
-    """One entry for each user and item: the strongest, at the latest time, with their `counts`."""
+    """One entry for each user and item: the strongest, at the latest time."""
     first = is_first(log)
     if first.all():
         return log
-    starts, pairs = np.flatnonzero(first), log.where(np.roll(first, -1))
-    pairs.by_user.data[:] = np.maximum.reduceat(log.by_user.data, starts)
-    return replace(pairs, counts=np.diff(starts, append=len(first)))
+    pairs = log.where(np.roll(first, -1))
+    pairs.by_user.data[:] = np.maximum.reduceat(log.by_user.data, np.flatnonzero(first))
+    return pairs
+
+
+def with_interest(log: Ratings) -> Ratings:
+    """As `merged`, with the `counts` that sql/parts/event_summary.sql calls `interest`."""
+    latest = last_times(log).repeat(np.diff(log.by_user.indptr))
+    age = latest.clip(min=-1e18) - log.clock().clip(min=-1e18)
+    counts = np.bincount(is_first(log).cumsum() - 1, HALF_INTEREST / (HALF_INTEREST + age))
+    return replace(merged(log), counts=counts)

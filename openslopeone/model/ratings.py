@@ -21,7 +21,7 @@ class Ratings:
 
     `times` holds epoch seconds for each entry of `by_user.data`, with NaN for a rating that has no
     time. With times, each row's columns must be sorted, or SciPy may reorder them in place.
-    `counts` likewise holds the number of events behind each entry, if that can be more than one.
+    `counts` likewise counts the events behind each entry, where that matters.
     """
 
     by_user: csr_array
@@ -32,7 +32,7 @@ class Ratings:
 
     @classmethod
     def from_frame(cls, frame: pl.DataFrame) -> Self:
-        """From columns user, item, rating (in ten-thousandths) and perhaps time and events.
+        """From columns user, item, rating (in ten-thousandths) and perhaps time and count.
 
         Times are epoch seconds or null. No pair of user and item may be repeated.
         """
@@ -50,7 +50,7 @@ class Ratings:
             csr_array((frame[name].cast(pl.Float64).to_numpy(), cells), shape=shape).data
             if name in frame.columns and frame[name].count()
             else None
-            for name in ("time", "events")
+            for name in ("time", "count")
         )
         return cls(matrix, user_ids, item_ids, times, counts)
 

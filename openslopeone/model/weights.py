@@ -37,12 +37,16 @@ class HotWeights(NamedTuple):
 
 
 class ListModel(NamedTuple):
-    """Everything that the default lists are scored from."""
+    """Everything that the default lists are scored from.
+
+    `first_at` is the time of each item's first event in whole seconds, or NaN if that is unknown.
+    """
 
     neighbors: Neighbors
     trends: Trends
     scoring: Scoring
     hot: HotWeights = HotWeights({})
+    first_at: Array | None = None
 
 
 class Tuning(NamedTuple):

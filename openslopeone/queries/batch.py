@@ -16,7 +16,7 @@ from openslopeone.history.pack import fetch_packed, pack_events, packed_frame, u
 from openslopeone.history.read_events import read_events
 from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.history.source_rows import EVERYONE, Person
-from openslopeone.history.summary import latest, summarise, weighed
+from openslopeone.history.summary import interest, latest, summarise, weighed
 from openslopeone.ids import Id
 from openslopeone.limits import MAX_COUNT
 from openslopeone.model.combine import on_items
@@ -64,7 +64,13 @@ class StoredModel:
         weights = (column.to_numpy()[kept] for column in pairs.get_columns()[2:])
         trends = Trends(items["trend"].to_numpy(), items["prior"].to_numpy())
         return cls(
-            items, ListModel(Neighbors(first[kept], second[kept], *weights), trends, scoring)
+            items,
+            ListModel(
+                Neighbors(first[kept], second[kept], *weights),
+                trends,
+                scoring,
+                first_at=items["first_at"].to_numpy(),
+            ),
         )
 
 
@@ -139,10 +145,12 @@ def _read_items(connection: sa.Connection, state: State, request: ListRequest) -
     layout, (shape, parameters) = state.layout, shaped(state, request)
     tests = " AND ".join(shape.allowed(layout)), "COALESCE(ours.hidden, 0) = 0"  # sold out or not
     title = detail_sql(layout, "title", CANDIDATE, joined=True)
-    columns = ", ".join([CANDIDATE, "trend, prior, boost", *tests, title])
+    columns = ", ".join([CANDIDATE, "trend, prior, first_at * 1e0, boost", *tests, title])
     sql = f"SELECT {columns} FROM {tables.trends} candidate {join_ours_sql(layout, CANDIDATE)}"
     schema = {"item_id": ID_DTYPES[layout.item_ids]}
-    schema |= dict.fromkeys(("trend", "prior", "boost", "allowed", "has_page"), pl.Float64())
+    schema |= dict.fromkeys(
+        ("trend", "prior", "first_at", "boost", "allowed", "has_page"), pl.Float64()
+    )
     return read_frame(connection, sa.text(sql), schema | {"title": pl.String()}, **parameters)
 
 
@@ -151,7 +159,7 @@ def _read_users(
 ) -> tuple[pl.DataFrame, pl.DataFrame | None, pl.DataFrame | None]:
     """The users' packed histories in id order.
 
-    For a log, also the pairs that it rules out, and how many of the latest `events` each pair has.
+    For a log, also the pairs that it rules out, and a `count` of each pair's latest events.
     """
     chosen, meaning = [layout.user(user) for user in users or ()], layout.meaning
     person, parameters, settled, counts = EVERYONE, {}, None, None
@@ -168,7 +176,7 @@ def _read_users(
         events = weighed(events, layout.kinds)
         recent = latest(events)
         histories = list(pack_events(layout, recent, MAX_COUNT))
-        counts = recent.group_by(user_id="user", item_id="item").len("events")
+        counts = interest(recent).rename({"user": "user_id", "item": "item_id"})
         is_interest = pl.col("rating").is_between(0, UNIT, "none") & lists_open
         settled = (
             summarise(events, meaning).filter(~is_interest).select(user_id="user", item_id="item")
@@ -183,10 +191,10 @@ def _read_users(
 
 
 def _cells(ratings: Ratings, pairs: pl.DataFrame) -> csr_array:
-    """A matrix shaped like the ratings, with each pair's `events`, or else 1, where it fits."""
+    """A matrix shaped like the ratings, with each pair's `count`, or else 1, where it fits."""
     rows = positions(pairs["user_id"], ratings.user_ids)
     columns = positions(pairs["item_id"], ratings.item_ids)
     known = (rows >= 0) & (columns >= 0)
-    values = pairs.get_column("events", default=pl.repeat(1, len(pairs), eager=True)).to_numpy()
+    values = pairs.get_column("count", default=pl.repeat(1, len(pairs), eager=True)).to_numpy()
     cells = values[known], (rows[known], columns[known])
     return csr_array(cells, shape=ratings.by_user.shape)

@@ -119,6 +119,8 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
         "parts/explain",
         scores=terms,
         hot=fill("parts/hot"),
+        prior=scores.prior_sql(person),
+        visit=scores.VISIT,
         title=detail_sql(layout, "title", "scored.item_id"),
     )
     return scores.with_sql(

@@ -19,6 +19,7 @@ SHARE = (
     " ELSE rating * 1e0 END - low) / (high - low)"
 )
 PULL = " + ".join(f"seed.by_{each} * p.{each}_weight" for each in ("last", "recent", "lasting"))
+VISIT = "(SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit"
 # The classic methods join a whole history to every pair, so they refuse a crawler's.
 WITHIN_LIMIT = f"(SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM {tables.model})"
 
@@ -30,8 +31,8 @@ def history_sql(layout: Layout, person: Person, shape: Shape) -> str | None:
 
 
 def seeds_sql(layout: Layout) -> str:
-    events = "events" if layout.meaning.has_kinds else "1"
-    return fill("parts/seeds", share=SHARE, events=events, max_seeds=MAX_SEEDS)
+    interest = "interest" if layout.meaning.has_kinds else "1"
+    return fill("parts/seeds", share=SHARE, interest=interest, max_seeds=MAX_SEEDS)
 
 
 def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: str = "") -> str:
@@ -42,7 +43,15 @@ def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: s
     )
 
 
-def personal_sql(layout: Layout, shape: Shape) -> str:
+def prior_sql(person: Person) -> str:
+    """Of the item `t`, after the user's last `visit`. A given history has no dates."""
+    if person.given:
+        return "t.prior"
+    weight = f"(SELECT new_weight FROM {tables.scoring} WHERE id = 1)"
+    return f"t.prior + CASE WHEN t.first_at > visit.latest THEN {weight} ELSE 0 END"
+
+
+def personal_sql(layout: Layout, person: Person, shape: Shape) -> str:
     """The score of each item that the user's history reaches, that is open, or that is hot."""
     least = -1e-11 if shape.fallback else LEAST_PERSONAL
     return fill(
@@ -53,6 +62,8 @@ def personal_sql(layout: Layout, shape: Shape) -> str:
         ),
         competes=f"evidence > CASE WHEN hot THEN {least} ELSE 5e-11 END",
         least=LEAST_PERSONAL,
+        prior=prior_sql(person),
+        visit=VISIT,
         fill=shape.fill,
         join=layout.dialect.ordered_join_sql,
     )

@@ -129,7 +129,7 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         return
     rows = ""
     if subject.seeds == "history":
-        rows = scores.personal_sql(layout, shape)
+        rows = scores.personal_sql(layout, subject.person, shape)
     elif subject.seeds == "item":
         rows = fill(
             "parts/scored",

@@ -277,6 +277,7 @@ trends = _table(
     _required("place", sa.Integer),  # by trend, from 1
     _required("trend", sa.Double),
     _required("prior", sa.Double),
+    sa.Column("first_at", sa.BigInteger),  # the time of its first event, in whole seconds
     sa.Column("again_factor", sa.Double),  # how likely it is to be bought again
     sa.Column("again_interval", sa.Double),  # and after how many seconds
     _required("learned", sa.Boolean),  # false if it was unsold at the build, and borrows its rows

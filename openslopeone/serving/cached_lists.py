@@ -38,6 +38,7 @@ from openslopeone.serving.cached_rows import (
     AGAIN_INTERVAL,
     BOOST,
     FILLER,
+    FIRST_AT,
     PRIOR,
     TREND,
     CachedRows,
@@ -48,7 +49,7 @@ from openslopeone.values import UNIT
 MOST_GIVEN = 1000  # ids in a cart, or to rank
 MOST_TRIED = 30  # candidates for each place. SQL is quicker with a filter that so few pass.
 NO_ITEMS, ZEROS, EVERY_ITEM = np.empty(0, np.intp), np.zeros(MOST_ITEMS), np.ones(MOST_ITEMS, bool)
-NUMBERS, NOT_HOT = np.arange(MOST_ITEMS), ~EVERY_ITEM
+NUMBERS, NO_PRIORS = np.arange(MOST_ITEMS), scorer.Priors(ZEROS, ZEROS, ~EVERY_ITEM, 0.0)
 Candidate = tuple[Id, float, str]  # with its score and its source
 
 
@@ -61,7 +62,7 @@ class History(NamedTuple):
     items: list[str]
     values: list[str]
     times: list[str]
-    events: list[str] | None = None
+    interest: list[str] | None = None
     is_cut: bool = False
 
     def clock(self) -> Array:
@@ -146,8 +147,8 @@ class CachedLists:
         is_cut = bool(counts) and sum(map(int, counts[0])) >= LATEST_EVENTS
         if "" in values:  # where the events come to nothing
             items, values, times, *counts = (list(compress(each, values)) for each in columns)
-        events = counts[0] if counts else None
-        return History(items, values, times, events, is_cut), dismissed[0][0] if dismissed else []
+        interest = counts[1] if counts else None
+        return History(items, values, times, interest, is_cut), dismissed[0][0] if dismissed else []
 
     def _settled(self, history: History, shape: Shape) -> list[str]:
         if not self.layout.meaning.has_kinds or excludes_viewed(
@@ -166,16 +167,21 @@ class CachedLists:
             table = tables.together if in_baskets else tables.neighbors
             pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)
             evidence = np.bincount(pairs[0], pairs[-1] / MILLION)
-            return Scores(*scorer.scored(NUMBERS[: len(evidence)], evidence, ZEROS, NOT_HOT, False))
+            return Scores(
+                *scorer.scored(NUMBERS[: len(evidence)], evidence, NO_PRIORS, -np.inf, False)
+            )
         if history.items and subject.seeds == "history":
-            return self._from_history(connection, history, question.shape.fallback)
+            return self._from_history(connection, question, history)
         if history.items and subject.seeds == "purchases":
             return self._from_purchases(connection, history)
         return Scores()
 
-    def _from_history(self, connection: sa.Connection, history: History, with_hot: bool) -> Scores:
+    def _from_history(
+        self, connection: sa.Connection, question: Question, history: History
+    ) -> Scores:
         values = (np.array(history.values, float) * UNIT).round()
-        seeds = values, history.clock(), self.snapshot.scoring, self._strength_sums
+        clock = history.clock()
+        seeds = values, clock, self.snapshot.scoring, self._strength_sums
         places, strength, disliked = scorer.seeds(*seeds)
         keys = [history.items[at] for at in places.tolist()]
         rows = self.rows.rows(connection, tables.neighbors, keys)
@@ -189,15 +195,21 @@ class CachedLists:
             pushed = pairs[0][against & (added < 0)]
         opened: dict[int, float] = {}
         if self.snapshot.scoring.has_open_items:
-            events = np.array(history.events, float)[places]
-            own = scorer.own_scores(values[places], events, strength, self.snapshot.scoring)
+            interest = np.array(history.interest, float)[places]
+            own = scorer.own_scores(values[places], interest, strength, self.snapshot.scoring)
             numbers = self.rows.numbered(connection, list(compress(keys, own)))
             opened = dict(zip(numbers, own[own > 0].tolist(), strict=True))
-        is_hot, prior = self.rows.hot(connection), self.rows.details[PRIOR]
+        is_hot, details = self.rows.hot(connection), self.rows.details
+        priors = scorer.Priors(
+            details[PRIOR], details[FIRST_AT], is_hot, self.snapshot.scoring.new_weight
+        )
+        visit = -np.inf if question.subject.given else clock.max()
         personal = np.bincount(pairs[0], added, len(self.rows.ids)).astype(float, copy=False)
         personal[list(opened)] += list(opened.values())
         return Scores(
-            *scorer.scored(NUMBERS[: len(personal)], personal, prior, is_hot, with_hot),
+            *scorer.scored(
+                NUMBERS[: len(personal)], personal, priors, visit, question.shape.fallback
+            ),
             pushed,
             lambda item: SOURCES[source_of(personal[item], is_hot[item], item in opened)],
         )
@@ -310,7 +322,7 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
         rows = Pack((item, "rating", time), f"({ratings_sql(layout, person)}) history")
     else:
         history = f"({ratings_sql(layout, person, latest=True, having='TRUE')}) history"
-        rows = Pack((item, "COALESCE(rating, '')", time, "events"), history)
+        rows = Pack((item, "COALESCE(rating, '')", time, "events", as_text("interest")), history)
     dismissed = Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")
     return Read((rows, dismissed) if subject.user else (rows,))
 

@@ -15,6 +15,7 @@ from openslopeone.queries.questions import as_json
 from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
 from openslopeone.schema.packs import id_of, key_sql, millionths_sql
+from openslopeone.schema.templates import fill
 from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Pack, Read, Snapshot
 
 MOST_ROWS = 2_500_000  # about 60 MB
@@ -24,8 +25,15 @@ ENTRY_ROWS = 20  # what an item's entry itself costs
 FILLER = 1000
 
 # The rows of `details`. An item that the model cannot list is read with a negative trend.
-TREND, PRIOR, BOOST, AGAIN_FACTOR, AGAIN_INTERVAL = range(5)
-DETAILS = {"trend": -1, "prior": 0, "boost": 1, "again_factor": 1, "again_interval": 0}
+TREND, PRIOR, BOOST, AGAIN_FACTOR, AGAIN_INTERVAL, FIRST_AT = range(6)
+DETAILS = {
+    "trend": -1,
+    "prior": 0,
+    "boost": 1,
+    "again_factor": 1,
+    "again_interval": 0,
+    "first_at": -(10**18),
+}
 
 
 class CachedRows:
@@ -89,9 +97,7 @@ class CachedRows:
     def hot(self, connection: sa.Connection) -> Array:
         """A mask of the items that compete in every personal list."""
         if self._hot is None:
-            rows = (
-                f"{tables.trends} WHERE place <= {self.snapshot.scoring.hot_places} AND trend > 0"
-            )
+            rows = f"({fill('parts/hot')}) hottest"
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), rows)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
             self._hot = np.isin(np.arange(MOST_ITEMS), self.numbered(connection, keys))

@@ -7,8 +7,9 @@ SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
     WHEN NOT $competes THEN 'popular' WHEN hot AND evidence <= $least THEN 'trending'
     WHEN is_open THEN 'viewed' ELSE 'neighbors'
   END AS source,
-  CASE WHEN $competes THEN evidence + t.prior ELSE t.trend END AS score
-FROM (
+  CASE WHEN $competes THEN evidence + $prior ELSE t.trend END AS score
+FROM $visit
+$join (
   SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
   FROM (
     SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
@@ -18,6 +19,6 @@ FROM (
     $others
   ) terms
   GROUP BY item_id ORDER BY NULL LIMIT 2000000000
-) found
+) found ON visit.items > 0
 $join oso_trends t ON t.item_id = found.item_id
 WHERE $competes OR pushed AND $fill > 0

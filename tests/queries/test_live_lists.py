@@ -90,11 +90,39 @@ def test_an_open_item_has_a_weight_of_its_own(db):
     oso.record(500, 9, "purchase", at=START + 10)
     strengths = 4 * 0.3 * 0.7 + 5 * 0.8 * 0.2 + 6 * (math.sqrt(3) - math.sqrt(2))
     ((prior,),) = db.sql("SELECT prior FROM oso_trends WHERE item_id = 7")
-    score = 9 + 2 * math.log(3) + 3 * 0.3 + (0.5 + 0.5 * 0.3) * strengths + prior
+    interest = sum(2 * DAY / (2 * DAY + age) for age in (10, 9, 8))
+    score = 9 + 2 * math.log(1 + interest) + 3 * 0.3 + (0.5 + 0.5 * 0.3) * strengths + prior
     listed = every_way(db, oso, 500, 3)
     assert as_rows(listed)[0] == (7, pytest.approx(score), "viewed", None)
     assert [reason.item_id for reason in oso.explain(500, 7).reasons] == [7]
     assert 7 not in ids(oso.get_recommended_items_by_user(500, 50, exclude_viewed=True))
+
+
+def test_what_is_new_since_the_last_visit_gains_its_weight(db):
+    oso = db.built(news(60))
+    oso.record(500, 3, "view", at=START + 59 * DAY)
+    db.sql("UPDATE oso_scoring SET new_weight = 0")
+    before = {row.item_id: row.score for row in db.open().get_recommended_items_by_user(500, 9)}
+    db.sql("UPDATE oso_scoring SET new_weight = 7")
+    after = {row.item_id: row.score for row in every_way(db, db.open(), 500, 9)}
+    assert after == pytest.approx({item: before[item] + 7 * (item >= 177) for item in before})
+    assert {177, 178, 179} < set(after)
+    [(_, exported)] = db.open().get_recommended_items_by_users([500], 9)
+    assert {row.item_id: row.score for row in exported} == pytest.approx(after)
+    undated = db.open().get_recommended_items_by_ratings([(3, "view")], 9)
+    assert {row.item_id: row.score for row in undated} == pytest.approx(before)
+
+
+def test_postage_on_large_orders_is_taken_for_a_charge(sqlite_db):
+    chance, lines = random.Random(0), []
+    for basket in range(300):
+        size = chance.choice([2, 3, 20])
+        held = {str(item): chance.choice([1, 6, 12]) for item in chance.sample(range(40), size)}
+        for item, quantity in (held | {"postage": 1} if size == 20 else held).items():
+            lines.append(event(basket, item, "purchase", START, basket=basket, quantity=quantity))
+    oso = sqlite_db.open()
+    oso.import_ratings(lines)
+    assert oso.build().charges == ("postage",)
 
 
 def test_what_was_viewed_and_not_bought_leads_in_a_small_shop(sqlite_db):

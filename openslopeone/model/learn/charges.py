@@ -7,6 +7,7 @@ from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Neighbors
+from openslopeone.values import UNIT
 
 CHARGE_SHARE = 0.05  # of its weights, that a charge keeps
 FEWEST_BASKETS, LEAST_SHARE = 50, 0.005  # an item in fewer baskets is never called a charge
@@ -15,13 +16,15 @@ LEAST_CONTRAST = 0.2  # with less, baskets are too alike in size to tell the two
 MOST_LEAN = 0.3  # where a charge leans 0 toward large baskets, and a typical product 1
 MOST_PARTNER = 0.3  # no item is in this much more of a charge's baskets than of all baskets
 STANDARD_ERRORS = 2
+ALWAYS, MANY_LINES = 0.98, 10  # nearly always one, in orders of this many lines, is a charge too
 
 
 def find_charges(baskets: Ratings) -> Array:
     """A mask of the items that behave like charges.
 
     A large basket has more chances to hold any product, even a staple. A charge is added once to
-    an order, so the baskets that hold it are no larger than the rest.
+    an order, so the baskets that hold it are no larger than the rest. One that comes only with
+    large orders shows by its quantity of one, in a shop whose products mostly sell in numbers.
     """
     matrix = baskets.by_user
     lengths = np.diff(matrix.indptr)
@@ -44,7 +47,11 @@ def find_charges(baskets: Ratings) -> Array:
         own = held.T @ (np.arange(len(flat)) == item)
         beyond_chance = held @ own / own.sum() - everywhere
         flat[item] = np.delete(beyond_chance, item).max() < MOST_PARTNER
-    charges: Array = common & (flat | (counts > MOST_SHARE * total))
+    singles = np.bincount(matrix.indices[matrix.data == UNIT], minlength=len(counts))
+    singly = singles / baskets.raters.clip(min=1)
+    is_wholesale = np.median(singly[common]) < 0.5
+    once = is_wholesale & (singly >= ALWAYS) & (held @ rest / counts >= np.log(MANY_LINES))
+    charges: Array = common & (flat | once | (counts > MOST_SHARE * total))
     return charges
 
 

@@ -91,7 +91,8 @@ def fit_softmax(
     def curvature(at: Array) -> Array:
         chance, _ = chances(*at)
         means = csr_array((chance, np.arange(len(chance)), edges)) @ features
-        rooted = features * np.sqrt(chance)[:, None]
+        # Single precision is quicker, and an error here changes only the way to the optimum.
+        rooted = np.multiply(features, np.sqrt(chance)[:, None], dtype=np.float32)
         found: Array = rooted.T @ rooted - (means.T / weights) @ means + np.diag(penalties)
         return found
 

@@ -11,7 +11,7 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.learn.fitting import HELD_OUT_SHARE, is_held_out
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.learn.trends import WHOLE, least_liked
-from openslopeone.model.log import is_first, merged
+from openslopeone.model.log import is_first, merged, with_interest
 from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT
 
@@ -94,7 +94,12 @@ def hold_out(
     )
     half = keys[users[actions]] >= 2**63
     given = matrix.indices[actions], half, stretch[actions], starts, chosen
-    return HeldOut(log, merged(log.where(~late)), merged(histories), *given)
+    return HeldOut(
+        log,
+        merged(log.where(~late)),
+        (with_interest if scoring.has_open_items else merged)(histories),
+        *given,
+    )
 
 
 def user_keys(ratings: Ratings) -> Array:

@@ -61,50 +61,61 @@ class Votes:
     """
 
     def __init__(self, log: Ratings, scoring: Scoring, starts: Array | None = None) -> None:
-        cast, values = first_events(log), log.by_user.data
-        self.edges = period_edges(cast)
-        last = self.edges[-min(LAST_VOTES * 2, len(self.edges))]
-        more = [last - FINE_EDGES, np.nextafter([] if starts is None else starts, -np.inf)]
-        self.edges = np.unique(np.concatenate([self.edges, *more]))
+        cast, starts = first_events(log), np.empty(0) if starts is None else starts
+        edges = period_edges(cast)
+        last = edges[-min(LAST_VOTES * 2, len(edges))]
+        more = last - FINE_EDGES, np.nextafter(starts, -np.inf)
+        self.edges = np.unique(np.concatenate([edges, *more]))
         self._least, self._approval = least_liked(log, scoring), approval(merged(log), scoring)
-        self._cast = cast, np.searchsorted(self.edges, cast.clock()).astype(np.int16)
-        self._bought = None
-        if scoring.has_open_items:
-            bought = first_events(log.where(values == UNIT))
-            self._bought = bought, np.searchsorted(self.edges, bought.clock()).astype(np.int16)
-        lengths = np.diff(cast.by_user.indptr)
+        lengths, periods = np.diff(cast.by_user.indptr), self._periods(cast)
         self._weights = np.rint(WHOLE * np.sqrt(FULL_VOTES / lengths.clip(min=FULL_VOTES)))
         self._totals, times = _per_period(
-            cast.by_user.indptr, self._cast[1], cast.clock(), self._weights, len(self.edges) + 1
+            cast.by_user.indptr, periods, cast.clock(), self._weights, len(self.edges) + 1
         )
         self.clock = _data_clock(times)
 
+        # The votes before the first start are counted once, and from then on they only fade.
+        self._fades = self._fades_before(starts.min(initial=np.inf))
+        bought = (
+            first_events(log.where(log.by_user.data == UNIT)) if scoring.has_open_items else None
+        )
+        self._early, self._late = [], []
+        for votes in [cast] if bought is None else [cast, bought]:
+            periods = periods if votes is cast else self._periods(votes)
+            self._early.append(self._count(votes, periods, self._fades))
+            is_late = periods >= len(self._fades)
+            self._late.append((votes.where(is_late), periods[is_late]))
+
     def terms(self, before: float = np.inf) -> Array:
         """A row of TERMS for each item, as they stood before one of the `starts`, or at the end."""
-        count = int(np.searchsorted(self.edges, before)) + (before == np.inf)
-        totals, age = self._totals[:count], self.clock[count - 1] - self.clock[:count]
-        horizon = max(FAST_SHARE * totals.sum(), FEWEST_VOTES * WHOLE)
-        by_votes = [fading(totals, horizon * slower) for slower in (1, SLOWER)]
-        by_clock = [np.exp(-age / pace) for pace in PACES.values()]
-        whole = np.ones(count)
-        cast, earliest = self._counts(self._cast, [whole, *by_votes, *by_clock], discounted=(1, 2))
-        bought = np.zeros((len(cast), 3))
-        if self._bought:
-            bought, _ = self._counts(self._bought, [*by_clock[-2:], whole])
+        fades = self._fades_before(before)
+        since, found = fades[len(self._fades) - 1] / self._fades[-1], []
+        for (counts, earliest), late in zip(self._early, self._late, strict=True):
+            more, first = self._count(*late, fades)
+            found.append((counts * since + more, np.minimum(earliest, first)))
+        (cast, earliest), *others = found
+        bought = others[0][0][:, [-2, -1, 0]] if others else np.zeros((len(cast), 3))
         cast[:, 1:] *= self._approval[:, None]
-        days = np.append(age, 0)[earliest] / DAY
+        now = len(fades) - 1
+        days = (self.clock[now] - self.clock[earliest.clip(max=now)]) / DAY
         terms: Array = np.log(FLOORS + np.column_stack([cast, bought, days]))
         return terms
 
-    def _counts(
-        self, votes: tuple[Ratings, Array], fades: list[Array], discounted: tuple[int, ...] = ()
-    ) -> tuple[Array, Array]:
-        ratings, periods = votes
-        is_discounted = np.isin(np.arange(len(fades)), discounted)
-        given = arrays(ratings.by_user), periods, float(self._least), self._weights
-        counts, earliest = _count(
-            *given, np.column_stack(fades), is_discounted, ratings.by_user.shape[1]
-        )
+    def _periods(self, votes: Ratings) -> Array:
+        return np.searchsorted(self.edges, votes.clock()).astype(np.int16)
+
+    def _fades_before(self, before: float) -> Array:
+        """For each period until then, what a vote counts for in each of the first eight TERMS."""
+        count = int(np.searchsorted(self.edges, before)) + (before == np.inf)
+        totals, age = self._totals[:count], self.clock[count - 1] - self.clock[:count]
+        horizon = max(FAST_SHARE * self._totals.sum(), FEWEST_VOTES * WHOLE)
+        by_votes = [fading(totals, horizon * slower) for slower in (1, SLOWER)]
+        by_clock = [np.exp(-age / pace) for pace in PACES.values()]
+        return np.column_stack([np.ones(count), *by_votes, *by_clock])
+
+    def _count(self, votes: Ratings, periods: Array, fades: Array) -> tuple[Array, Array]:
+        given = arrays(votes.by_user), periods, float(self._least), self._weights
+        counts, earliest = _count(*given, fades, votes.by_user.shape[1])
         return counts / WHOLE, earliest
 
 
@@ -115,9 +126,8 @@ def item_trends(log: Ratings, scoring: Scoring, weights: HotWeights) -> Trends:
         return Trends(trend.round(DECIMALS), np.zeros(len(trend)))
     terms = Votes(log, scoring).terms()
     if weights.trend is None:
-        return Trends(
-            measure_activity(merged(log), scoring).trend.round(DECIMALS), prior_of(terms, weights)
-        )
+        trend = measure_activity(merged(log), scoring).trend
+        return Trends(trend.round(DECIMALS), prior_of(terms, weights))
     return trends_of(terms, weights)
 
 
@@ -202,12 +212,14 @@ def _count(
     least: float,
     weights: Array,
     fades: Array,
-    is_discounted: Array,
     items: int,
 ) -> tuple[Array, Array]:
-    """Each item's sum of each column of `fades`, in whole numbers, and its first period."""
+    """Each item's sum of each column of `fades`, in whole numbers, and its first period.
+
+    The fast and slow counts, in columns 1 and 2, go by the users' `weights`.
+    """
     starts, columns, values = votes
-    counts, earliest = np.zeros((items, fades.shape[1])), np.full(items, len(fades))
+    counts, earliest = np.zeros((items, fades.shape[1])), np.full(items, 2**15)
     for user in range(len(starts) - 1):
         for at in range(starts[user], starts[user + 1]):
             item, period = columns[at], periods[at]
@@ -215,6 +227,6 @@ def _count(
                 earliest[item] = min(earliest[item], period)
                 for k in range(fades.shape[1]):
                     counts[item, k] += np.rint(
-                        (weights[user] if is_discounted[k] else WHOLE) * fades[period, k]
+                        (weights[user] if 1 <= k <= 2 else WHOLE) * fades[period, k]
                     )
     return counts, earliest

@@ -8,11 +8,11 @@ from openslopeone.model.learn.fitting import HELD_OUT_SHARE
 from openslopeone.model.learn.holdout import hold_out
 from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
-from openslopeone.model.learn.mix import DEFAULT_OWN, default_mix, describe, fold
+from openslopeone.model.learn.mix import default_mix, describe, fold
 from openslopeone.model.learn.pages import with_pages
 from openslopeone.model.learn.parts import learn_parts
 from openslopeone.model.learn.steps import Steps
-from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix, with_own
+from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.spread import TrainingResources, locally
 from openslopeone.model.weights import HotWeights, ListModel, Tuning
@@ -52,10 +52,8 @@ def learn(
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:
         parts, hot = learn_parts(ratings, scoring, None, resources), HotWeights({})
-        neighbors, scoring = (
-            fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring),
-            with_own(scoring, np.array(DEFAULT_OWN)),
-        )
+        neighbors = fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring)
+        scoring = default_mix(parts, scoring, trust).scoring(scoring)
         return ListModel(neighbors, item_trends(log, scoring, hot), scoring, hot), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     scoring = scoring._replace(
@@ -69,8 +67,13 @@ def learn(
         lambda: learn_parts(ratings, scoring, likeness, resources),
     )
     held_out, choice = tuned
-    mix, trend, ndcg, trending_ndcg = choice or (default_mix(parts, trust), None, None, None)
-    scoring = with_own(scoring, mix.own)._replace(hot_places=HOT_PLACES if choice else 0)
+    mix, trend, ndcg, trending_ndcg = choice or (
+        default_mix(parts, scoring, trust),
+        None,
+        None,
+        None,
+    )
+    scoring = mix.scoring(scoring)._replace(hot_places=HOT_PLACES if choice else 0)
     hot = HotWeights(named(mix.hot), trend)
     model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
     model = model._replace(neighbors=with_pages(model, likeness))

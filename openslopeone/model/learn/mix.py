@@ -1,7 +1,7 @@
 """A mix of the parts, and folding it into the stored rows.
 
-A mix weighs three things: each part's share in the last, recent and lasting weights, what is hot,
-and the user's own open items.
+A mix weighs each part's share in the last, recent and lasting weights, what is hot, what is new
+since the user's last visit, and their own open items.
 """
 
 from typing import NamedTuple, Self
@@ -30,8 +30,9 @@ DEFAULT_PAIRS = {
     "likeness": (1.0, 1.5, 0.6),
 }
 DEFAULT_PRIOR = {"lifetime": 0.1, "fast": 0.2, "slow": 0.1}
-DEFAULT_OWN = (0.5, 1.0, 1.0, 3.0, 9.0, 5.0)
-PAIR_PENALTY, PRIOR_PENALTY, OWN_PENALTY = (2.0, 0.5, 2.0), 10.0, (2.0, 2.0, 0.2, 0.2, 0.05, 0.1)
+DEFAULT_OWN = (0.3, 1.9, 0.5, 1.0, 7.0, 3.0)
+PAIR_PENALTY, PRIOR_PENALTY, OWN_PENALTY = (2.0, 0.5, 2.0), 30.0, (2.0, 5.0, 1.0, 2.0, 1.0, 2.0)
+NEW_PENALTY = 1.0
 PLAIN_NAMES = {
     "what follows what": ("next", "previous", "later", "earlier", "lately"),
     "taste": ("taste",),
@@ -45,10 +46,14 @@ BLOCK_ENTRIES = 2**20
 
 
 class MixWeights(NamedTuple):
-    """`pairs` has a row for each part, `hot` an entry for each of `TERMS`, and `own` six."""
+    """`pairs` has a row for each part, `hot` an entry for each of `TERMS`, and `new` one.
+
+    `own` has six where people have open items, and is otherwise empty.
+    """
 
     pairs: Array
     hot: Array
+    new: Array
     own: Array
 
     @property
@@ -56,23 +61,30 @@ class MixWeights(NamedTuple):
         return np.concatenate([each.ravel() for each in self])
 
     def like(self, flat: Array) -> Self:
-        pairs, hot, own = np.split(flat, np.cumsum([self.pairs.size, self.hot.size]))
-        return self._replace(pairs=pairs.reshape(-1, 3), hot=hot, own=own)
+        pairs, hot, new, own = np.split(flat, np.cumsum([each.size for each in self[:-1]]))
+        return self._replace(pairs=pairs.reshape(-1, 3), hot=hot, new=new, own=own)
+
+    def scoring(self, scoring: Scoring) -> Scoring:
+        """With these weights. That for new items is never negative, as a boost scales a score."""
+        names = (name for name in Scoring._fields if name.startswith("own_"))
+        own = dict(zip(names, self.own.tolist(), strict=False))
+        return scoring._replace(new_weight=max(0.0, float(self.new[0])), **own)
 
 
-def default_mix(parts: Parts, trust: float) -> MixWeights:
+def default_mix(parts: Parts, scoring: Scoring, trust: float) -> MixWeights:
     """The mix before tuning. With no `trust` in order it is lasting taste alone."""
     pairs = trust * np.array([DEFAULT_PAIRS[name] for name in parts.pairs])
     pairs[list(parts.pairs).index("taste"), 2] = DEFAULT_PAIRS["taste"][2]
     hot = trust * np.array([DEFAULT_PRIOR.get(name, 0) for name in TERMS])
-    return MixWeights(pairs, hot, np.array(DEFAULT_OWN))
+    return MixWeights(pairs, hot, np.zeros(1), np.array(DEFAULT_OWN * scoring.has_open_items))
 
 
-def l2_penalty(parts: Parts, trust: float) -> MixWeights:
+def l2_penalty(parts: Parts, scoring: Scoring, trust: float) -> MixWeights:
     """For each entry of the mix, the penalty on its squared distance from the default."""
     pairs = np.array([PAIR_PENALTY] * len(parts.pairs)) / trust**2
     pairs[list(parts.pairs).index("taste"), 2] = PAIR_PENALTY[2]
-    return MixWeights(pairs, np.full(len(TERMS), PRIOR_PENALTY / trust**2), np.array(OWN_PENALTY))
+    hot, new = np.full(len(TERMS), PRIOR_PENALTY / trust**2), np.full(1, NEW_PENALTY / trust**2)
+    return MixWeights(pairs, hot, new, np.array(OWN_PENALTY * scoring.has_open_items))
 
 
 def describe(parts: Parts, mix: Array, model: ListModel) -> dict[str, float]:

@@ -1,5 +1,6 @@
 """Choosing the mix that best predicts the held-out actions."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from openslopeone.model.learn.hot import (
 )
 from openslopeone.model.learn.mix import MixWeights, default_mix, fold, l2_penalty
 from openslopeone.model.learn.parts import Parts
+from openslopeone.model.log import first_times
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.lists import (
     Seeds,
@@ -82,17 +84,17 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
     default mix, and the hottest; a miss there scores nothing. Each half of the users is scored with
     a mix that was fitted to the other half, so that choosing does not inflate the score.
     """
-    default, penalty = default_mix(parts, trust), l2_penalty(parts, trust).flat
+    default, penalty = default_mix(parts, scoring, trust), l2_penalty(parts, scoring, trust).flat
     votes, seen = Votes(held.log, scoring, held.starts), settled(held.histories, scoring)
     candidates = np.full((len(held.items), CANDIDATES + HOT_PLACES), -1)
     prior = prior_of(votes.terms(held.starts[0]), HotWeights(named(default.hot)))
     model = ListModel(
-        fold(parts, default.pairs, scoring), Trends(prior, prior), with_own(scoring, default.own)
+        fold(parts, default.pairs, scoring), Trends(prior, prior), default.scoring(scoring)
     )
     for lists in neighbor_lists(held.histories, model, limit=CANDIDATES, seen=seen):
         candidates[lists.row, lists.place] = np.where(lists.source == POPULAR, -1, lists.item)
 
-    stretches, terms = [], np.zeros((*candidates.shape, len(TERMS)))
+    stretches, terms = [], np.zeros((*candidates.shape, len(TERMS)), np.float32)
     for number, start in enumerate(held.starts):
         now, rows = votes.terms(start), np.flatnonzero(held.stretch == number)
         items = np.union1d(*(hottest(now[:, k] * (now[:, 0] > 0), TREND_ITEMS) for k in (1, 2)))
@@ -113,7 +115,7 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
         catalogue = catalogue_of(np.zeros(seen.shape[1]))._replace(filler=items[best])
         lists = filled_lists(seen[rows], catalogue, MEASURED_PLACES)
         trending.append(lists.place[lists.item == held.items[rows[lists.row]]])
-    examples = _examples(parts, Seeds.of(held.histories, scoring), candidates, terms, held.items)
+    examples = _examples(parts, held, scoring, candidates, terms)
 
     mix, places = examples.fit(default.flat, penalty, default.flat), []
     halves = [examples.where(held.half[examples.action] == side) for side in (True, False)]
@@ -126,13 +128,6 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
     return ChosenMix(default.like(mix), trend, *figures)
 
 
-def with_own(scoring: Scoring, own: Array) -> Scoring:
-    names = (name for name in Scoring._fields if name.startswith("own_"))
-    return scoring._replace(
-        **dict(zip(names, (own * scoring.has_open_items).tolist(), strict=True))
-    )
-
-
 def settled(histories: Ratings, scoring: Scoring) -> csr_array:
     """An entry for each item that a history keeps out of its list."""
     values = histories.by_user.data
@@ -141,23 +136,30 @@ def settled(histories: Ratings, scoring: Scoring) -> csr_array:
 
 
 def _examples(
-    parts: Parts, seeds: Seeds, candidates: Array, hot: Array, wanted: Array
+    parts: Parts, held: HeldOut, scoring: Scoring, candidates: Array, hot: Array
 ) -> RankingExamples:
-    actions = np.flatnonzero((candidates == wanted[:, None]).any(axis=1))
-    candidates, width = candidates[actions], len(parts.raters)
-    liked = seeds.starts, seeds.item, seeds.strength * ~seeds.disliked[:, None]
-    evidence = in_threads(
-        lambda part: _evidence(actions, candidates, liked, arrays(part)), parts.pairs.values()
-    )
-    itself = arrays(csr_array(identity(width, np.float32, "csr")))
-    own = (
-        _evidence(actions, candidates, (seeds.starts, seeds.item, np.array(terms)), itself)
-        for terms in np.split(own_terms(seeds.value, seeds.events, seeds.strength), 2, axis=1)
-    )
+    seeds = Seeds.of(held.histories, scoring)
+    actions = np.flatnonzero((candidates == held.items[:, None]).any(axis=1))
+    candidates = candidates[actions]
     present = candidates >= 0
-    features = np.concatenate([each[present] for each in (*evidence, hot[actions], *own)], axis=1)
-    action = actions[present.nonzero()[0]]
-    return RankingExamples(action, features, candidates[present] == wanted[action])
+    action, item = actions[present.nonzero()[0]], candidates[present]
+
+    def evidence(strength: Array, part: csr_array) -> Array:
+        given = seeds.starts, seeds.item, np.array(strength)
+        return _evidence(actions, candidates, given, arrays(part))[present].astype(np.float32)
+
+    liked = seeds.strength * ~seeds.disliked[:, None]
+    first_at, visit = first_times(held.log)[item], seeds.visit[action]
+    is_new = (visit > -np.inf) & (visit < first_at) & (first_at < held.starts[held.stretch[action]])
+    features = [*in_threads(partial(evidence, liked), parts.pairs.values())]
+    features += [hot[actions][present], is_new[:, None]]
+    if scoring.has_open_items:
+        itself = csr_array(identity(len(parts.raters), np.float32, "csr"))
+        own = own_terms(seeds.value, seeds.interest, seeds.strength)
+        features += [evidence(three, itself) for three in np.split(own, 2, axis=1)]
+    return RankingExamples(
+        action, np.concatenate(features, axis=1, dtype=float), item == held.items[action]
+    )
 
 
 @kernel

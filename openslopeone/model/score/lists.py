@@ -16,13 +16,12 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import scorer
-from openslopeone.model.score.scorer import Catalogue, finish, own_scores, scored, seeds
+from openslopeone.model.score.scorer import Catalogue, Priors, finish, own_scores, scored, seeds
 from openslopeone.model.score.terms import starts
 from openslopeone.model.sources import POPULAR, source_of
 from openslopeone.model.weights import ListModel
 
 BATCH_PLACES, FEWEST_LISTS = 2**18, 100  # the most places in a batch, and lists worth a thread
-NO_ITEMS = np.empty(0, np.int64)
 
 for _step in (scorer.shares, scorer.boosted, seeds, scored, source_of, finish):
     register_jitable(_step)
@@ -43,7 +42,10 @@ class Batch(NamedTuple):
 
 
 class Seeds(NamedTuple):
-    """The items that lists are scored from. Those of list k are at starts[k]:starts[k + 1]."""
+    """The items that lists are scored from. Those of list k are at starts[k]:starts[k + 1].
+
+    `visit` has an entry for each list: the time of its user's latest action.
+    """
 
     starts: Array
     item: Array
@@ -51,7 +53,8 @@ class Seeds(NamedTuple):
     disliked: Array
     own: Array
     value: Array
-    events: Array
+    interest: Array
+    visit: Array
 
     @classmethod
     def of(cls, users: Ratings, scoring: Scoring, rows: slice = slice(None)) -> Self:
@@ -61,19 +64,22 @@ class Seeds(NamedTuple):
         place = slice(edges[0], edges[-1])
         values, clock = matrix.data[place].astype(float), users.clock(place)
         constants, sums = Scoring(*map(float, scoring)), scorer.strength_sums(scoring)  # type: ignore[arg-type]
-        edges, places, strength, disliked = _seeds(edges - edges[0], values, clock, constants, sums)
+        edges, places, strength, disliked, visit = _seeds(
+            edges - edges[0], values, clock, constants, sums
+        )
         values, own = values[places], np.zeros(len(places))
         counts = own + 1 if users.counts is None else users.counts[place][places]
         if scoring.has_open_items:
             own = own_scores(values, counts, strength, scoring)
         items = matrix.indices[place][places].astype(np.int64)
-        return cls(edges, items, strength, disliked, own, values, counts.astype(float))
+        return cls(edges, items, strength, disliked, own, values, counts.astype(float), visit)
 
     @classmethod
     def plain(cls, given: csr_array) -> Self:
         """Each entry is a seed that counts once, through the last of the three weights."""
         strength = np.tile([0.0, 0.0, 1.0], (given.nnz, 1))
-        return cls(*_wide(given), strength, np.zeros(given.nnz, bool), *np.zeros((3, given.nnz)))
+        nothing, never = np.zeros(given.nnz), np.full(given.shape[0], -np.inf)
+        return cls(*_wide(given), strength, nothing > 0, nothing, nothing, nothing, never)
 
 
 class Rows(NamedTuple):
@@ -128,8 +134,12 @@ def neighbor_lists(
     rows = Rows.of(first, second, tuple(weights), seen.shape[1])
     catalogue = catalogue_of(model.trends.trend, allowed, boost)
     given = partial(Seeds.of, users, model.scoring)
-    hot = hottest(model.trends.trend, int(model.scoring.hot_places))
-    return _summed_lists(given, rows, model.trends.prior, seen, catalogue, limit, hot, fallback)
+    priors = _no_priors(seen.shape[1])._replace(new_weight=float(model.scoring.new_weight))
+    priors.prior[: len(catalogue.trend)] = model.trends.prior
+    priors.is_hot[hottest(model.trends.trend, int(model.scoring.hot_places))] = True
+    if model.first_at is not None:
+        priors.first_at[: len(model.first_at)] = model.first_at
+    return _summed_lists(given, rows, priors, seen, catalogue, limit, fallback)
 
 
 def plain_lists(
@@ -144,11 +154,11 @@ def plain_lists(
 
     `exclude` has the same shape, with an entry for every other item to leave out.
     """
-    seen, prior = (
-        pattern(given if exclude is None else given + pattern(exclude)),
-        catalogue.trend * 0,
+    seen = pattern(given if exclude is None else given + pattern(exclude))
+    priors = _no_priors(seen.shape[1])
+    return _summed_lists(
+        lambda some: Seeds.plain(given[some]), rows, priors, seen, catalogue, limit
     )
-    return _summed_lists(lambda some: Seeds.plain(given[some]), rows, prior, seen, catalogue, limit)
 
 
 def item_lists(
@@ -180,24 +190,26 @@ def filled_lists(
     return _batch(*out)
 
 
+def _no_priors(width: int) -> Priors:
+    return Priors(np.zeros(width), np.full(width, np.nan), np.zeros(width, bool), 0.0)
+
+
 def _summed_lists(
     seeds_of: Callable[[slice], Seeds],
     rows: Rows,
-    prior: Array,
+    priors: Priors,
     seen: csr_array,
     catalogue: Catalogue,
     limit: int,
-    hot: Array = NO_ITEMS,
     with_hot: bool = True,
 ) -> Iterator[Batch]:
     """A list for each row of `seen`, with each thread at work on a batch of its own."""
-    padded = np.pad(np.array(prior, float), (0, seen.shape[1] - len(prior)))
 
     def work(some: slice) -> Batch:
         theirs = seen[some]
         out = _empty_lists(theirs, limit)
         if limit:
-            _summed(seeds_of(some), rows, padded, hot, with_hot, _wide(theirs), catalogue, out)
+            _summed(seeds_of(some), rows, priors, with_hot, _wide(theirs), catalogue, out)
         return _batch(*out, some.start)
 
     count, places = seen.shape[0], max(1, min(limit, seen.shape[1]))
@@ -237,10 +249,10 @@ def _batch(items: Array, scores: Array, sources: Array, first_row: int = 0) -> B
 @kernel
 def _seeds(
     edges: Array, values: Array, clock: Array, scoring: Scoring, sums: Array
-) -> tuple[Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array]:
     ends, places = np.zeros(len(edges), np.int64), np.empty(len(values), np.int64)
     strength, disliked = np.empty((len(values), 3)), np.empty(len(values), np.bool_)
-    end = 0
+    end, visit = 0, np.full(len(edges) - 1, -np.inf)
     for row in range(len(edges) - 1):
         start, stop = edges[row], edges[row + 1]
         own, strengths, dislikes = seeds(values[start:stop], clock[start:stop], scoring, sums)
@@ -250,15 +262,16 @@ def _seeds(
                 strength[end, column] = strengths[k, column]
             end += 1
         ends[row + 1] = end
-    return ends, places[:end], strength[:end], disliked[:end]
+        if stop > start:
+            visit[row] = clock[start:stop].max()
+    return ends, places[:end], strength[:end], disliked[:end], visit
 
 
 @kernel
 def _summed(
     given: Seeds,
     rows: Rows,
-    prior: Array,
-    hot: Array,
+    priors: Priors,
     with_hot: bool,
     seen: tuple[Array, Array],
     catalogue: Catalogue,
@@ -269,8 +282,7 @@ def _summed(
     reached, pushed = np.empty(width + 1, np.int64), np.empty(width, np.int64)
     # Each holds the last list that met the item, so none needs clearing between lists.
     reached_by, pushed_by, opened_by = np.full((3, width), -1)
-    is_hot = np.zeros(width, np.bool_)
-    is_hot[hot] = True
+    is_hot, hot = priors.is_hot, priors.is_hot.nonzero()[0]
     for row in range(len(given.starts) - 1):
         count = against = 0
         for item in hot if given.starts[row] < given.starts[row + 1] else hot[:0]:
@@ -301,7 +313,9 @@ def _summed(
                 count += reached_by[item] != row
                 reached_by[item] = row
                 sums[item] += term
-        items, scores = scored(reached[:count], sums[reached[:count]], prior, is_hot, with_hot)
+        items, scores = scored(
+            reached[:count], sums[reached[:count]], priors, given.visit[row], with_hot
+        )
         _finish_into(out, row, items, scores, pushed[:against], seen, catalogue, marks)
         for place, item in enumerate(out[0][row]):
             if out[2][row, place] != POPULAR:

@@ -79,7 +79,7 @@ def seeds(values: Array, clock: Array, scoring: Scoring, sums: Array) -> tuple[A
 def own_terms(values: Array, counts: Array, strength: Array) -> Array:
     """For each seed, what the `own` weights of `Scoring` multiply: nothing unless it is open."""
     terms = np.ones((len(values), 6))
-    terms[:, 1], terms[:, 2] = np.log(counts), values / UNIT
+    terms[:, 1], terms[:, 2] = np.log1p(counts), values / UNIT
     terms[:, 3:] = strength
     open_terms: Array = terms * ((values > 0) & (values < UNIT)).reshape(-1, 1)
     return open_terms
@@ -101,18 +101,31 @@ def own_scores(values: Array, counts: Array, strength: Array, scoring: Scoring) 
     return own
 
 
+class Priors(NamedTuple):
+    """An entry for each item. One that first appeared after a user's visit gains `new_weight`."""
+
+    prior: Array
+    first_at: Array
+    is_hot: Array
+    new_weight: float
+
+
 def scored(
-    items: Array, personal: Array, prior: Array, is_hot: Array, with_hot: bool
+    items: Array, personal: Array, priors: Priors, visit: float, with_hot: bool
 ) -> tuple[Array, Array]:
     """Those of the items that compete for a place, and their scores before any boost.
 
     `personal` is what the user's history says for each. A hot item needs none of that, unless a
     dislike counts against it; and without `with_hot`, it needs enough not to be called trending.
+    `visit` is the time of the user's latest action, or minus infinity.
     """
-    least = np.where(is_hot[items], -1e-11 if with_hot else LEAST_PERSONAL, 0.5 / SCORE_SCALE)
+    least = np.where(
+        priors.is_hot[items], -1e-11 if with_hot else LEAST_PERSONAL, 0.5 / SCORE_SCALE
+    )
     found = (personal > least).nonzero()[0]
     items = items[found]
-    return items, personal[found] + prior[items]
+    is_new = (priors.first_at[items] > visit) & (visit > -np.inf)
+    return items, personal[found] + (priors.prior[items] + priors.new_weight * is_new)
 
 
 def finish(
