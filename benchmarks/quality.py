@@ -109,8 +109,6 @@ def show_random(data: Path, chart: Path | None) -> None:
         name: ndcg["neighbors"][name] / best for name, best in ndcg[EASE].items()
     }
     show("Lists by user: nDCG@10", ndcg)
-    by_item = {name: result.item_lists for name, result in results.items()}
-    show("Lists by item: nDCG@10", table(by_item, "ndcg"))
     show("Lists by user: catalogue coverage", table(by_user, "coverage"))
     show("Ratings: RMSE", table(by_user, "rmse"))
     for name, result in results.items():

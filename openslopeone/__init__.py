@@ -13,7 +13,13 @@ from openslopeone.errors import (
     SchemaError,
 )
 from openslopeone.evaluation.evaluation_options import EvaluationOptions, Split
-from openslopeone.evaluation.report import Evaluation, MethodResult, RatingError, Skipped
+from openslopeone.evaluation.report import (
+    Evaluation,
+    ListResult,
+    MethodResult,
+    RatingError,
+    Skipped,
+)
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.ids import Id, IdType
 from openslopeone.importing.file_options import (
@@ -65,6 +71,7 @@ __all__ = [
     "ItemFields",
     "ItemFileOptions",
     "ListOptions",
+    "ListResult",
     "Method",
     "MethodResult",
     "Mix",

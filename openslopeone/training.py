@@ -160,6 +160,11 @@ class TrainingData:
         """What each item's learned numbers are multiplied by, so that no charge leads a list."""
         return np.where(self.charges, CHARGE_SHARE, 1.0)
 
+    def refreshed(self, counted: Trends, borrowed: Trends, sold: Array) -> Trends:
+        """The newly `counted` trends of the `sold` items, and the others' as they were."""
+        columns = zip(counted, borrowed, strict=True)
+        return Trends(*(np.where(sold, (a * self.shares).round(DECIMALS), b) for a, b in columns))
+
     def repeats(self) -> Repeats:
         users, items, times = self.purchases
         columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()

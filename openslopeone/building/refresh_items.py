@@ -3,7 +3,6 @@
 import json
 import time
 
-import numpy as np
 import sqlalchemy as sa
 
 from openslopeone.building.pair_tables import rows_of_items
@@ -12,7 +11,7 @@ from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.database.fetch import read_frame
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import DECIMALS, Scoring
+from openslopeone.model.constants import Scoring
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.hot import item_trends
 from openslopeone.model.ratings import positions
@@ -43,13 +42,7 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
         if changed.any()
     }
     kept = (known[name].fill_null(0).to_numpy() * ~(learned | changed) for name in Trends._fields)
-    shares = data.shares
-    fresh = Trends(
-        *(
-            np.where(data.sold, (new * shares).round(DECIMALS), old)
-            for new, old in zip(counted, kept, strict=True)
-        )
-    )
+    fresh = data.refreshed(counted, Trends(*kept), data.sold)
     new_pairs: dict[sa.Table, Neighbors | Together] = {}
     if (waiting := _without_rows(connection, data, learned) | changed).any():
         kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)

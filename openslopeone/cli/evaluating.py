@@ -47,7 +47,9 @@ def evaluate(
 
 
 def _show_evaluation(result: dict[str, Any]) -> None:
-    click.echo("\n".join(textwrap.fill(note, 100) for note in result["notes"]) + "\n")
+    for sentences in ([each["verdict"] for each in result["lists"]], result["notes"]):
+        if sentences:
+            click.echo("\n".join(textwrap.fill(each, 100) for each in sentences) + "\n")
     show_rows(result["methods"], MEASURES)
     if result["returning_users"] and result["new_users"]:
         returning, new = f"{result['returning_users']:,} returning", f"{result['new_users']:,} new"
@@ -58,7 +60,9 @@ def _show_evaluation(result: dict[str, Any]) -> None:
         click.echo("\nnDCG by kind of user:\n")
         show_rows(groups, ("method", returning, new))
     if result["item_lists"]:
-        click.echo(f"\nLists by one item that the user liked ({result['scored_item_lists']:,}):\n")
+        click.echo(
+            f"\nLists by the latest item that the user liked ({result['scored_item_lists']:,}):\n"
+        )
         show_rows(result["item_lists"], MEASURES)
     errors = [
         error | {"method": method["method"], "rating": _span(error["low"], error["high"])}

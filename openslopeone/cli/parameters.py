@@ -53,7 +53,7 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
         details |= {"is_flag": True}
     elif isinstance(option, kinds.Count):
         details |= {"type": click.IntRange(option.least), "metavar": "N"}
-    elif isinstance(option, kinds.Number):
+    elif isinstance(option, kinds.Number | kinds.Share):
         details |= {"type": float}
     elif isinstance(option, kinds.Choice):
         details |= {"type": click.Choice(option.choices)}

@@ -56,8 +56,11 @@ def loaded_actions(loaded: LoadedRatings, kinds: KindWeights) -> Actions:
 
 
 def _actions(events: pl.DataFrame, meaning: Meaning, kinds: KindWeights) -> Actions:
-    """The users' play counts, or those of their events that still stand."""
+    """The users' and visitors' play counts, or those of their events that still stand."""
     events = weighed(events, kinds)
+    if events["visitor"].count():  # they get lists as users do
+        user = pl.coalesce(pl.col("user").cast(pl.String), "\0" + pl.col("visitor"))
+        events = events.with_columns(user=user, visitor=pl.lit(None, pl.String))
     theirs = events.drop_nulls("user")
     if meaning.is_count:
         return Actions(summarise(theirs, meaning), events)

@@ -18,7 +18,9 @@ class TrialOptions(TypedDict, total=False):
         Split | None,
         Choice("What to hold out. [default: time if there are times]", choices=get_args(Split)),
     ]
-    test_size: Annotated[float, Share("The share of the ratings to hold out.", 0.2)]
+    test_size: Annotated[
+        float | None, Share("The share to hold out. [default: as a build, or 0.2 at random]")
+    ]
     seed: Annotated[int, Count("The seed of every random choice.", 0)]
     k: Annotated[int, Count("The length of the lists.", 10, flag="limit", least=1)]
     methods: Annotated[

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from openslopeone.evaluation.splits import Division, shuffled
+from openslopeone.evaluation.splits import Division
+from openslopeone.model.learn import holdout
+from openslopeone.model.ratings import positions
 
-LIKES_PER_USER, ACTIONS_PER_USER = 10, 50  # so that heavy users do not decide the result
-MOST_ACTIONS = {"time": 6_000, "last": 50_000}  # liked actions to score
-MOST_HISTORY = 2_000_000  # rows in all the sampled actions' histories together
+# By time, the sample is drawn as a build draws its own, so that their figures agree.
+LIKES_PER_USER, ACTIONS_PER_USER = holdout.ACTIONS_PER_USER, 50
+MOST_ACTIONS = {"time": holdout.MOST_ACTIONS, "last": 50_000}  # liked actions to score
 
 
 class Questions(NamedTuple):
@@ -31,20 +33,36 @@ def for_each_user(parts: Division) -> Questions:
     return Questions(users, numbered(parts.train), numbered(parts.test).sort("user", "item"))
 
 
-def for_each_action(
-    test: pl.DataFrame, past: pl.DataFrame, threshold: int, most: int, seed: int
-) -> Questions:
+def for_each_action(test: pl.DataFrame, past: pl.DataFrame, threshold: int, most: int) -> Questions:
     """Ask for a sample of the held-out actions, each from all that its user did before it.
 
     An action with nothing before it is passed over, since no method could say anything personal.
     The sample has up to `most` likes. The other ratings in it count toward the rating errors.
     """
     length, is_liked = pl.col("stop") - pl.col("start"), pl.col("rating") >= threshold
-    capped = shuffled(test.filter(length > 0), seed).filter(
-        is_liked.cum_sum().over("user") <= LIKES_PER_USER,
-        pl.int_range(pl.len()).over("user") < ACTIONS_PER_USER,
-    )
-    asked = capped.filter(is_liked.cum_sum() <= most, length.cum_sum() - length < MOST_HISTORY)
+    asked = sampled(test.filter(length > 0), is_liked, length, most)
     answers = asked.with_columns(user=pl.int_range(pl.len()))
     places = answers.select("user", at=pl.int_ranges("start", "stop")).explode("at")
     return Questions(asked["user"], past[places["at"]].with_columns(places["user"]), answers)
+
+
+def sampled(actions: pl.DataFrame, is_liked: pl.Expr, length: pl.Expr, most: int) -> pl.DataFrame:
+    """Up to `most` likes, and the other actions among them. They are drawn by their `lot`.
+
+    Every user gives one before any gives a second, so that heavy users do not decide the result.
+    `length` is that of an action's history.
+    """
+    turn = is_liked.cum_sum().over("user")
+    capped = actions.sort("lot", "user", "item").filter(
+        turn <= LIKES_PER_USER, pl.int_range(pl.len()).over("user") < ACTIONS_PER_USER
+    )
+    return capped.sort(turn, maintain_order=True).filter(
+        is_liked.cum_sum() <= most, length.cum_sum() - length < holdout.MOST_HISTORY
+    )
+
+
+def with_lots(
+    actions: pl.DataFrame, seconds: pl.Series, item_ids: pl.Series, seed: int
+) -> pl.DataFrame:
+    items = positions(actions["item"], item_ids)
+    return actions.with_columns(lot=pl.Series(holdout.draw_lots(seconds.to_numpy(), items, seed)))

@@ -15,11 +15,12 @@ from openslopeone.config import parse_scale
 from openslopeone.errors import InputError
 from openslopeone.evaluation import comparison, notes, splits
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
-from openslopeone.evaluation.lists_by_item import ITEM_METHODS, by_item, choose_queries
+from openslopeone.evaluation.jobs import COSINE, OURS
 from openslopeone.evaluation.methods import Answers, by_user, choose_methods
 from openslopeone.evaluation.metrics import errors_by_rating, list_quality, rating_error
 from openslopeone.evaluation.report import Evaluation, MethodResult, Skipped
 from openslopeone.evaluation.trial import Trial
+from openslopeone.evaluation.verdicts import judge
 from openslopeone.options import complete
 from openslopeone.values import MEANINGS, UNIT
 
@@ -43,7 +44,7 @@ def evaluate(
     items' `descriptions` teach the model as they do in a build.
     """
     options = checked_options(given)
-    split, against_time, parts = _split(frame, test, options)
+    split, why_random, parts = _split(frame, test, events, options)
     trial = Trial.of(parts, split, options, events, descriptions)
     names, skipped = choose_methods(trial)
     measure = partial(_measure_by_user, trial)
@@ -58,11 +59,11 @@ def evaluate(
         except FloatingPointError as error:
             skipped.append(Skipped(name, str(error)))
 
-    queries = choose_queries(trial)
+    jobs = trial.jobs if OURS in names else {}
     item_lists = [
-        _measure(trial, queries.relevant, name, partial(by_item, trial, name, queries))[0]
-        for name in ITEM_METHODS
-        if "neighbors" in names and len(queries.items)
+        _measure(trial, trial.wanted("item"), way, partial(Answers, trial.lists("item", way)))[0]
+        for way in (OURS, "popular", COSINE)
+        if "item" in jobs
     ]
     is_scored = np.diff(trial.relevant.indptr) > 0
     returning, new = (
@@ -87,14 +88,18 @@ def evaluate(
         returning_users=returning,
         new_users=new,
         scored_lists=int(is_scored.sum()),
-        scored_item_lists=len(queries.items) if item_lists else 0,
+        scored_item_lists=len(jobs["item"].times) if item_lists else 0,
+        lists=tuple(judge(name, job, trial.answers[name], trial.k) for name, job in jobs.items()),
         strays=trial.strays,
     )
     if result.ranked_users < FEWEST_USERS:
         warning = f"The figures rest on only {returning + new} of the users, which is too few."
         log.warning("%s", warning)
         result = replace(result, warnings=(warning,))
-    return replace(result, notes=notes.describe(result, against_time, options["compare"]))
+    like = f"{result.threshold:g} or more" if result.threshold is not None else "any action"
+    if trial.meaning.has_kinds and (trial.truth == UNIT).all():
+        like = "a first purchase"
+    return replace(result, notes=notes.describe(result, why_random, like, options["compare"]))
 
 
 def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:
@@ -111,17 +116,25 @@ def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:
 
 
 def _split(
-    frame: pl.DataFrame, test: pl.DataFrame | None, options: EvaluationOptions
+    frame: pl.DataFrame,
+    test: pl.DataFrame | None,
+    events: pl.DataFrame | None,
+    options: EvaluationOptions,
 ) -> tuple[str, str | None, splits.Division]:
     """The split's name, why it is random if the caller did not choose that, and its parts."""
     meaning, size = MEANINGS[options["values"]], options["test_size"]
     frame = splits.actions(frame, meaning)
     if test is not None:
         return "given", None, splits.given_parts(frame, splits.actions(test, meaning), meaning)
-    reason = None if options["split"] else splits.against_time(frame, size)
+    latest = size or splits.latest_share(frame, meaning)
+    reason = None if options["split"] else splits.why_not_by_time(frame, latest)
     spelled = options["split"] or ("random" if reason else "time")
     split = "last" if spelled.startswith("last") else spelled
-    return split, reason, splits.hold_out(frame, meaning, split, size, options["seed"])
+    guests = None
+    if events is not None and meaning.has_kinds:
+        guests = events.filter(pl.col("user").is_null())["time"]
+    size = latest if split == "time" else size or splits.RANDOM_SHARE
+    return split, reason, splits.hold_out(frame, meaning, split, size, options["seed"], guests)
 
 
 def _measure(
@@ -129,17 +142,20 @@ def _measure(
 ) -> tuple[MethodResult, Answers]:
     started = time.perf_counter()
     answers = answer()
+    relevant = answers.of_asked(relevant)
     quality = list_quality(answers.lists, relevant, trial.popularity.times, trial.k)
     return MethodResult(name, *quality, seconds=time.perf_counter() - started), answers
 
 
 def _measure_by_user(trial: Trial, name: str, answer: Callable[[], Answers]) -> MethodResult:
-    result, (lists, predicted) = _measure(trial, trial.relevant, name, answer)
+    result, answers = _measure(trial, trial.relevant, name, answer)
+    lists, predicted, _ = answers
+    groups = (trial.is_returning, ~trial.is_returning)
     returning, new = (
         list_quality(lists, relevant, trial.popularity.times, trial.k).ndcg
         if relevant.nnz
         else None
-        for relevant in map(trial.relevant_among, (trial.is_returning, ~trial.is_returning))
+        for relevant in map(answers.of_asked, map(trial.relevant_among, groups))
     )
     result = replace(result, returning_ndcg=returning, new_ndcg=new)
     if predicted is None:

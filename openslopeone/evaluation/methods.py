@@ -2,6 +2,9 @@
 
 from typing import NamedTuple, cast, get_args
 
+import numpy as np
+from scipy.sparse import csr_array
+
 from openslopeone import limits
 from openslopeone.errors import InputError
 from openslopeone.evaluation.evaluation_options import Measured
@@ -19,13 +22,22 @@ from openslopeone.model.score.terms import BLOCK_PAIRS
 from openslopeone.options import Method
 
 CLASSIC = ("weighted", "basic", "bipolar")
+MOST_CLASSIC_HISTORY = 150_000  # each rating in a history is joined to every other item
 
 
 class Answers(NamedTuple):
-    """A list for each question and, if the method predicts them, each held-out rating."""
+    """A list for each question and, if the method predicts them, each held-out rating.
+
+    With `every` above 1, only one question in so many has a list.
+    """
 
     lists: list[Batch]
     predicted: Array | None = None
+    every: int = 1
+
+    def of_asked(self, relevant: csr_array) -> csr_array:
+        """The matrix without its entries in the rows that have no list."""
+        return csr_array(relevant * (np.arange(relevant.shape[0]) % self.every == 0)[:, None]) > 0
 
 
 def choose_methods(trial: Trial) -> tuple[list[str], list[Skipped]]:
@@ -53,21 +65,25 @@ def by_user(trial: Trial, name: str) -> Answers:
     """One of our methods' list for each question and, for ratings, its predictions."""
     trained, users, seen = trial.trained, trial.users, trial.seen
     k, most = trial.k, trial.options["max_user_ratings"]
-    if name in ("popular", "trending"):
-        catalogue = trial.most_liked if name == "popular" else trial.trending
-        return Answers([lists.filled_lists(seen, catalogue, k)])
-    method = cast(Method, name)
+    if name == "popular":
+        return Answers([lists.filled_lists(seen, trial.most_liked, k)])
+    if name == "trending":
+        return Answers(trial.lists("home", name))
+    method, every = cast(Method, name), 1
     if method == "neighbors":
-        batches = trial.lists_by_user()
+        batches = trial.lists("home", name)
     else:
-        batches = [
-            classic_lists(method, trained, users, trial.most_liked, limit=k, max_user_ratings=most)
-        ]
+        every += trial.by_action * (users.by_user.nnz // MOST_CLASSIC_HISTORY)
+        some = users.rows(np.arange(0, len(users.user_ids), every))
+        found = classic_lists(
+            method, trained, some, trial.most_liked, limit=k, max_user_ratings=most
+        )
+        batches = [found._replace(row=found.row * every)]
     if not trial.meaning.is_opinion:
-        return Answers(batches)
+        return Answers(batches, every=every)
     weights, rows, items = trial.model.weights, trial.rows, trial.items
     return Answers(
-        batches, predict(method, trained, weights, users, rows, items, scale=trial.scale)
+        batches, predict(method, trained, weights, users, rows, items, scale=trial.scale), every
     )
 
 

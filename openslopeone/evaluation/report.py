@@ -42,6 +42,22 @@ class MethodResult:
 
 
 @dataclass(frozen=True)
+class ListResult:
+    """One `kind` of list (home, item, cart or again) beside the best `plain` list for its job.
+
+    `wins` is None if the gap between the two could be chance. `verdict` says it all in a sentence.
+    """
+
+    kind: str
+    ndcg: float
+    plain: str
+    plain_ndcg: float
+    scored: int
+    wins: bool | None
+    verdict: str
+
+
+@dataclass(frozen=True)
 class Skipped:
     """A method that did not run, and why."""
 
@@ -51,14 +67,15 @@ class Skipped:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`methods` measures lists by user, and `item_lists` lists by one item that the user liked.
+    """`lists` says for each kind of list whether it beats the plain ones.
 
-    `split` is random, time, last or given. A held-out rating of `threshold` or more is a like, as
-    is any play or event (None). The figures come from `scored_lists` lists for `ranked_users`
-    users, of whom the `returning_users` have training ratings and the `new_users` have none.
-    `train_ratings`, `users` and `items` count what was learned from, which leaves out
-    `heavy_users` and `strays`. `repeats` are held-out rows that were ignored because their user
-    had the item already. `notes` says all this in sentences, and `warnings` are also logged.
+    `methods` compares the ways to list by user, and `item_lists` those by the user's latest item.
+    `split` is random, time, last or given. A held-out rating of `threshold` or more is a like. With
+    None, any play or event is, but in a shop only a purchase. The figures come from `scored_lists`
+    lists for `ranked_users` users, of whom the `returning_users` have training ratings and the
+    `new_users` have none. `train_ratings`, `users` and `items` count what was learned from, which
+    leaves out `heavy_users` and `strays`. `repeats` are held-out rows that were ignored because
+    their user had the item already. `notes` says all this in sentences. `warnings` are also logged.
     """
 
     values: Values
@@ -80,5 +97,6 @@ class Evaluation:
     scored_lists: int
     scored_item_lists: int
     strays: int
+    lists: tuple[ListResult, ...] = ()
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()

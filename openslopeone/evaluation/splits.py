@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.model.learn.fitting import is_held_out
+from openslopeone.model.learn.fitting import HELD_OUT_SHARE, is_held_out
+from openslopeone.model.learn.holdout import SHOP_HELD_OUT_SHARE, foretells_purchases
 from openslopeone.values import UNIT, Meaning
 
 PAIR = ["user", "item"]
 COLUMNS = [*PAIR, "rating", "time"]
+RANDOM_SHARE = 0.2
 
 
 class Division(NamedTuple):
@@ -44,7 +46,12 @@ def merged(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     return frame.group_by(PAIR).max() if meaning.has_kinds else frame
 
 
-def against_time(frame: pl.DataFrame, test_size: float) -> str | None:
+def latest_share(frame: pl.DataFrame, meaning: Meaning) -> float:
+    """The share that a build holds out."""
+    return SHOP_HELD_OUT_SHARE if _is_shop(frame, meaning) else HELD_OUT_SHARE
+
+
+def why_not_by_time(frame: pl.DataFrame, test_size: float) -> str | None:
     """The reason not to split these ratings by time by default, or None."""
     times = frame["time"]
     if reason := _no_order(times):
@@ -61,9 +68,17 @@ def against_time(frame: pl.DataFrame, test_size: float) -> str | None:
 
 
 def hold_out(
-    frame: pl.DataFrame, meaning: Meaning, split: str, test_size: float, seed: int
+    frame: pl.DataFrame,
+    meaning: Meaning,
+    split: str,
+    test_size: float,
+    seed: int,
+    guests: pl.Series | None = None,
 ) -> Division:
-    """Hold out a "random" share, the latest share by "time", or each user's "last" action."""
+    """Hold out a "random" share, the latest share by "time", or each user's "last" action.
+
+    The times of nameless `guests`' events count toward the share, as they do in a build.
+    """
     if split == "random":
         pairs = shuffled(merged(frame, meaning).sort(PAIR), seed)
         pairs = pairs.with_columns(time=pl.lit(None, pl.Int64))
@@ -76,7 +91,7 @@ def hold_out(
         )
     past, at, is_new = _in_order(frame, meaning, seed), pl.col("at"), pl.col("is_new")
     if split == "time":
-        is_hidden = is_held = pl.lit(_is_late(past, test_size))
+        is_hidden = is_held = pl.lit(_is_late(past, test_size, guests))
         stop = at.min().over("user", "time")  # actions at one instant do not see each other
     else:
         # As in research papers: the last two actions are not learned from, and the last is asked.
@@ -86,10 +101,11 @@ def hold_out(
         before_last = at.filter(is_new & (at < pl.col("last"))).max().over("user")
         is_hidden, stop = is_held.any().over("user") & (at >= before_last), at
     held = past.with_columns(stop=stop).filter(is_held)
+    repeats = len(held.filter("is_wanted", ~is_new))
     test = held.filter(is_new).select(*COLUMNS, "start", "stop")
     cut = held.select(pl.col("time").min()).item() if split == "time" else None
     train = merged(past.filter(~is_hidden).select(COLUMNS), meaning)
-    return Division(train, test, len(held) - len(test), past.select(COLUMNS), cut)
+    return Division(train, test, repeats, past.select(COLUMNS), cut)
 
 
 def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Division:
@@ -104,14 +120,19 @@ def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Di
     return Division(train, fresh, len(test) - len(fresh))
 
 
+def _is_shop(frame: pl.DataFrame, meaning: Meaning) -> bool:
+    return meaning.has_kinds and foretells_purchases(frame["rating"].to_numpy())
+
+
 def _no_order(times: pl.Series) -> str | None:
     if not times.count():
         return "there are no times"
     return "all the times are equal" if times.min() == times.max() else None
 
 
-def _is_late(frame: pl.DataFrame, test_size: float) -> pl.Series:
-    return pl.Series(is_held_out(np.fmax(frame["time"].to_numpy(), -np.inf), test_size))
+def _is_late(frame: pl.DataFrame, test_size: float, others: pl.Series | None = None) -> pl.Series:
+    times = frame["time"] if others is None else pl.concat([frame["time"], others])
+    return pl.Series(is_held_out(np.fmax(times.to_numpy(), -np.inf), test_size)[: len(frame)])
 
 
 def shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:
@@ -121,15 +142,16 @@ def shuffled(frame: pl.DataFrame, seed: int) -> pl.DataFrame:
 def _in_order(frame: pl.DataFrame, meaning: Meaning, seed: int) -> pl.DataFrame:
     """The rows by user and time, numbered by `at`, with `start` at each user's first.
 
-    An event `is_new` if it is stronger than all its user did with the item before: a purchase after
-    a view is, and a second purchase is not. Ties are shuffled, as an order by id could be learned.
+    An event `is_wanted` if it is a purchase, or if a build would not judge by those. It `is_new` if
+    it is its user's first such event on the item. Ties are shuffled, as an order by id could be
+    learned.
     """
-    is_new = pl.lit(True)
+    is_wanted = is_new = pl.lit(True)
     if meaning.has_kinds:
-        frame = frame.group_by(*PAIR, "time").max()
-        # Each pair's strengths are lifted above the last pair's, so one running maximum serves all.
-        lifted = pl.struct(PAIR).rle_id().cast(pl.Int64) * (UNIT + 1) + pl.col("rating")
-        is_new = lifted > lifted.cum_max().shift(fill_value=0)
-    rows = shuffled(frame.sort(*PAIR, "time").with_columns(is_new=is_new), seed)
+        is_wanted = pl.col("rating") >= UNIT * _is_shop(frame, meaning)
+        is_new = is_wanted & pl.struct(*PAIR, is_wanted).is_first_distinct()
+    rows = shuffled(
+        frame.sort(*PAIR, "time", "rating").with_columns(is_wanted=is_wanted, is_new=is_new), seed
+    )
     rows = rows.sort("user", "time", maintain_order=True).with_columns(at=pl.int_range(pl.len()))
     return rows.with_columns(start=pl.col("at").min().over("user"))

@@ -1,9 +1,9 @@
 """One split, as the arrays that every method is measured on."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -11,17 +11,20 @@ from scipy.sparse import csr_array
 
 from openslopeone.errors import InputError
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
-from openslopeone.evaluation.held_out import MOST_ACTIONS, for_each_action, for_each_user
+from openslopeone.evaluation.held_out import MOST_ACTIONS, for_each_action, for_each_user, with_lots
+from openslopeone.evaluation.jobs import again_job, basket_item_job, cart_job, home_job, item_job
 from openslopeone.evaluation.relevance import Relevance, find_relevance
+from openslopeone.evaluation.replay import BUILDS, Build, Job, Replay
 from openslopeone.evaluation.splits import PAIR, Division, merged
-from openslopeone.history.summary import as_shares, summarise
+from openslopeone.history.summary import as_shares, interest, summarise
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items
+from openslopeone.model.learn.holdout import refresh_times
 from openslopeone.model.learn.popularity import Popularity, popularity
 from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import Batch, catalogue_of, item_lists, neighbor_lists
+from openslopeone.model.score.lists import Batch, catalogue_of
 from openslopeone.model.score.scorer import Catalogue
-from openslopeone.training import TrainedModel, TrainingData, no_descriptions, no_events, train
+from openslopeone.training import TrainedModel, TrainingData, no_descriptions, no_events
 from openslopeone.values import MEANINGS, UNIT, Meaning, Scale
 
 
@@ -32,13 +35,15 @@ class Trial:
     Its columns are the items of `trained`, then those that training never saw. `rows`, `items`
     and `truth` (in ten-thousandths) are the held-out ratings that are asked for, in row order.
     `is_returning` marks the rows whose user has training ratings. With `by_action`, each question
-    is one action, and its history goes on past the training ratings.
+    is one action, and its history goes on past the training ratings. `times` says when each is
+    asked, and `replay` has the builds that answer them.
     """
 
     options: EvaluationOptions
     relevance: Relevance
-    data: TrainingData
+    replay: Replay
     users: Ratings
+    times: Array
     by_action: bool
     is_returning: Array
     rows: Array
@@ -75,32 +80,42 @@ class Trial:
         user_type, item_type = light.select(PAIR).dtypes
         events = no_events(user_type, item_type) if events is None else events
         descriptions = no_descriptions(item_type) if descriptions is None else descriptions
-        events, limit = _training_events(events, parts, split), options["max_user_ratings"]
-        rated = _as_served(light, meaning)
-        if meaning.has_kinds and len(events):  # as a build sums them, dislikes and returns included
-            rated = summarise(events.drop_nulls("user"), meaning)
-            rated = rated.filter(pl.len().over("user") <= limit)
-        trained = Ratings.from_frame(rated)
-        data = TrainingData.of(trained, events, descriptions, meaning, limit)
+        if parts.cut is not None:  # every build gets the same columns
+            named = pl.concat([events["item"], parts.train["item"], parts.test["item"]]).unique()
+            descriptions = descriptions.join(
+                named.to_frame("item_id"), "item_id", "full", coalesce=True
+            )
+
+        def data_of(earlier: Division) -> TrainingData:
+            rated = earlier.train.filter(relevance.is_accepted)
+            theirs = _training_events(events, earlier, split)
+            return _training_data(rated, theirs, descriptions, meaning, options["max_user_ratings"])
+
+        replay = _replay(parts, data_of, meaning, relevance.scale, options["exclude_top"])
+        data = replay.builds[0].data
         # As on a live site, a stray rating teaches nothing but stays in its user's history.
         if parts.past is None:
             users, histories, answers = for_each_user(parts._replace(test=test))
         else:
-            sampling = relevance.threshold, MOST_ACTIONS[split], options["seed"]
-            users, histories, answers = for_each_action(test, parts.past, *sampling)
+            drawn = with_lots(test, test["time"] / 1e6, data.item_ids, options["seed"])
+            sampling = relevance.threshold, MOST_ACTIONS[split]
+            users, histories, answers = for_each_action(drawn, parts.past, *sampling)
         if answers.filter(pl.col("rating") >= relevance.threshold).is_empty():
             raise InputError(
                 "No held-out like follows an earlier action by the same user, so there is nothing "
                 "to predict from. Give a larger test_size, or split at random."
             )
-        histories = _as_served(merged(histories, meaning), meaning)
+        counts = interest(histories.with_columns(pl.col("time") / 1e6))
+        histories = _as_served(merged(histories, meaning), meaning).join(counts, PAIR)
         named = pl.concat([answers["item"], data.item_ids.cast(answers["item"].dtype)])
-        asked = _on_columns(histories, users, trained.item_ids, named)
+        asked = _on_columns(histories, users, data.ratings.item_ids, named)
+        times = answers["time"].to_numpy() / 1e6 if split == "time" else np.zeros(len(users))
         return cls(
             options=options,
             relevance=relevance,
-            data=data,
+            replay=replay,
             users=asked,
+            times=times,
             by_action=parts.past is not None,
             is_returning=positions(users, parts.train["user"].unique().cast(users.dtype)) >= 0,
             rows=answers["user"].to_numpy().astype(np.int32),
@@ -113,7 +128,7 @@ class Trial:
 
     @property
     def trained(self) -> Ratings:
-        return self.data.ratings
+        return self.replay.builds[0].data.ratings
 
     @property
     def meaning(self) -> Meaning:
@@ -131,8 +146,8 @@ class Trial:
 
     @cached_property
     def seen(self) -> csr_array:
-        """The entries of `users` that a list leaves out. An item that was only viewed may stay."""
-        if self.meaning.has_kinds:
+        """The entries of `users` that a list leaves out. In a shop, what was only viewed stays."""
+        if self.meaning.has_kinds and (self.replay.builds[0].data.log.by_user.data == UNIT).any():
             return self.users.where(self.users.by_user.data == UNIT).by_user
         return self.users.by_user
 
@@ -160,52 +175,84 @@ class Trial:
         """For `popular` and the classic methods, which know only the items that users rated."""
         return catalogue_of(self.popularity.liked, self.allowed)
 
-    @cached_property
+    @property
     def model(self) -> TrainedModel:
         """What a build would have learned before the held-out ratings."""
-        return train(self.data, self.relevance.scale)
+        return self.replay.builds[0].model
 
     @cached_property
-    def trending(self) -> Catalogue:
-        catalogue = catalogue_of(self.model.lists.trends.trend, self._allowed_by_model)
-        by_column = self._in_model_order.argsort()
-        columns = (np.resize(each, len(by_column))[by_column] for each in catalogue[:3])
-        allowed, boost, trend = columns
-        return Catalogue(allowed, boost, trend, self._in_model_order[catalogue.filler])
+    def jobs(self) -> dict[str, Job]:
+        """The kinds of list that this split can judge, with the model's items as first columns."""
+        order, k, seed = self._in_model_order, self.k, self.options["seed"]
+        users, seen = on_items(self.users, self.users.item_ids.gather(order)), self.seen[:, order]
+        people = self.users.user_ids.rank("dense").to_numpy()
+        home = Job(self.times, people, self.relevant[:, order], {})
+        jobs: dict[str, Job | None] = {"home": home_job(home, users, seen, k)}
+        if self.by_action:  # what one item says of a random share of likes rewards best sellers
+            jobs["item"] = item_job(home, users, seen, k, self.relevance.threshold, seed)
+        if self.replay.is_by_time:
+            jobs["cart"] = cart_job(self.replay, k, seed)
+            jobs["again"] = again_job(self.replay, k, seed)
+            if jobs["cart"] and not self.model.lists.scoring.has_open_items:
+                jobs["item"] = basket_item_job(self.replay, seen.shape[1], k, seed)
+        return {name: job for name, job in jobs.items() if job and job.wanted.nnz}
 
-    def lists_by_user(self) -> list[Batch]:
-        order = self._in_model_order
-        users = on_items(self.users, self.users.item_ids.gather(order))
-        options: Any = {"allowed": self._allowed_by_model, "seen": self.seen[:, order]}
-        return self._on_our_columns(
-            neighbor_lists(users, self.model.lists, limit=self.k, **options)
-        )
+    @cached_property
+    def answers(self) -> dict[str, dict[str, list[Batch]]]:
+        return self.replay.answers(self.jobs)
 
-    def lists_by_item(self, items: Array, seen: csr_array) -> list[Batch]:
-        order = self._in_model_order
-        options: Any = {
-            "limit": self.k,
-            "allowed": self._allowed_by_model,
-            "exclude": seen[:, order],
-        }
-        return self._on_our_columns(
-            item_lists(order.argsort()[items], len(order), self.model.lists, **options)
-        )
+    def lists(self, job: str, way: str) -> list[Batch]:
+        """Some of the `answers`, on the columns of `users`."""
+        return [b._replace(item=self._in_model_order[b.item]) for b in self.answers[job][way]]
+
+    def wanted(self, job: str) -> csr_array:
+        return self.jobs[job].wanted[:, self._in_model_order.argsort()]
 
     @cached_property
     def _in_model_order(self) -> Array:
         """Our columns, the model's items first. It also knows those that only guests chose."""
         ours = self.users.item_ids
-        known = positions(self.data.item_ids.cast(ours.dtype), ours)
+        known = positions(self.replay.whole.item_ids.cast(ours.dtype), ours)
         return np.concatenate([known, np.setdiff1d(np.arange(len(ours)), known)])
 
-    @property
-    def _allowed_by_model(self) -> Array:
-        hits = np.flatnonzero(~self.allowed)
-        return ~np.isin(self._in_model_order[: len(self.data.item_ids)], hits)
 
-    def _on_our_columns(self, lists: Iterable[Batch]) -> list[Batch]:
-        return [batch._replace(item=self._in_model_order[batch.item]) for batch in lists]
+def _replay(
+    parts: Division,
+    data_of: Callable[[Division], TrainingData],
+    meaning: Meaning,
+    scale: Scale | None,
+    exclude_top: int,
+) -> Replay:
+    first, past, time = data_of(parts), parts.past, pl.col("time")
+    is_hit = popularity(first.ratings, meaning.name).times_rank <= exclude_top
+    allowed = positions(first.item_ids, first.ratings.item_ids.filter(is_hit)) < 0
+    if past is None or parts.cut is None:
+        return Replay([Build(-np.inf, first, scale)], np.array([-np.inf]), first, allowed)
+
+    def before(cut: int) -> TrainingData:
+        earlier = merged(past.filter((time < cut).fill_null(True)), meaning)
+        return data_of(parts._replace(train=earlier, cut=cut))
+
+    starts = refresh_times(past.filter(time >= parts.cut)["time"].to_numpy())
+    cuts = np.unique(starts[np.arange(BUILDS) * len(starts) // BUILDS])
+    later = (Build(cut / 1e6, before(int(cut)), scale) for cut in cuts[1:])
+    builds = [Build(parts.cut / 1e6, first, scale), *later]
+    return Replay(builds, starts / 1e6, before(2**63 - 1), allowed)
+
+
+def _training_data(
+    rated: pl.DataFrame,
+    events: pl.DataFrame,
+    descriptions: pl.DataFrame,
+    meaning: Meaning,
+    limit: int,
+) -> TrainingData:
+    if meaning.has_kinds and len(events):  # as a build sums them, dislikes and returns included
+        rated = summarise(events.drop_nulls("user"), meaning)
+    else:
+        rated = _as_served(rated, meaning)
+    trained = Ratings.from_frame(rated.filter(pl.len().over("user") <= limit))
+    return TrainingData.of(trained, events, descriptions, meaning, limit)
 
 
 def _training_events(events: pl.DataFrame, parts: Division, split: str) -> pl.DataFrame:

@@ -93,6 +93,14 @@ class Ratings:
         starts = np.searchsorted(kept, self.by_user.indptr)
         return self.take(kept, starts, self.user_ids)
 
+    def rows(self, chosen: Array) -> "Ratings":
+        """Only the rows at these places."""
+        edges = self.by_user.indptr
+        lengths = edges[chosen + 1] - edges[chosen]
+        starts = np.concatenate([[0], lengths.cumsum()])
+        entries = (edges[chosen] - starts[:-1]).repeat(lengths) + np.arange(starts[-1])
+        return self.take(entries, starts, self.user_ids.gather(chosen))
+
     def take(self, entries: Array, starts: Array, user_ids: pl.Series) -> "Ratings":
         """New rows made of `entries`, which are places in `by_user.data`, cut at `starts`."""
         matrix = self.by_user

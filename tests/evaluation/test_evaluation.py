@@ -86,15 +86,16 @@ def test_a_worked_example_with_unknown_ids_and_a_repeat():
 @pytest.mark.parametrize("values", ["ratings", "plays", "events"])
 def test_neighbors_beat_popularity(values):
     result = evaluate(tastes(), values=values, k=5, split="random")
-    users, items = by_name(result.methods), by_name(result.item_lists)
+    users, [home] = by_name(result.methods), result.lists
     classic, skipped = ["weighted", "basic", "bipolar"], by_name(result.skipped)
     if values == "events":
         assert (list(users), list(skipped)) == (["neighbors", "popular"], classic)
         assert "events have none" in skipped["basic"].reason
     else:
         assert (list(users), skipped) == (["neighbors", *classic, "popular"], {})
-    for row in users["neighbors"], items["neighbors"], items["cosine item-kNN"]:
-        assert row.ndcg > 2 * users["popular"].ndcg
+    assert home.ndcg == pytest.approx(users["neighbors"].ndcg)
+    assert home.ndcg > 2 * users["popular"].ndcg
+    assert (home.wins, result.item_lists) == (True, ())
     assert users["popular"].rmse is None
     assert (
         (users.get("weighted", users["neighbors"]).rmse is None)
@@ -259,7 +260,7 @@ def test_ease_equals_the_closed_form(shape):
 
 def test_by_time_als_and_ease_see_what_a_new_user_did():
     late = tastes(30).with_columns(pl.col("user") + 500, pl.col("time") + 100)
-    result = evaluate(pl.concat([tastes(), late]), methods=["popular"], compare=True)
+    result = evaluate(pl.concat([tastes(), late]), methods=["popular"], compare=True, test_size=0.2)
     rows = by_name(result.methods)
     for name in comparison.ALS, comparison.EASE:
         assert rows[name].new_ndcg > 1.5 * rows["popular"].new_ndcg

@@ -4,18 +4,23 @@ import math
 import random
 from statistics import fmean
 
+import numpy as np
 import polars as pl
 import pytest
 
 from openslopeone.evaluation import held_out, measure
 from openslopeone.evaluation.methods import choose_methods
+from openslopeone.model.constants import Scoring
+from openslopeone.model.learn import list_model
+from openslopeone.model.learn.hot import Votes
+from openslopeone.model.log import log_of
+from openslopeone.values import UNIT
 from tests.support import reference
 from tests.support.databases import ids
-from tests.support.generated import SETS, orders
+from tests.support.generated import DAY, SETS, START, news, orders
 
 ROWS = reference.generated(3)
 KINDS = {1: "view", 2: "view", 3: "cart", 4: "purchase", 5: "purchase"}
-START = 1_700_000_000
 
 
 def timed(rows):
@@ -77,29 +82,43 @@ def test_evaluate_scores_what_sql_serves(db, values, has_times, methods):
 
 @pytest.mark.parametrize("values", ["ratings", "plays", "events"])
 def test_a_time_split_scores_what_a_site_would_have_served(sqlite_db, values, monkeypatch):
-    """Build at the cut, then replay the rest: ask for a list, and store what the user did."""
+    """Build at the cut and halfway, and for each action: refresh, ask for a list, and store it."""
     monkeypatch.setattr(held_out, "LIKES_PER_USER", 50)
+    monkeypatch.setattr(list_model, "FEWEST_HELD_OUT", 1000)  # a fitted trend is only close
     again = [(user, item, 5) for user, item, _ in ROWS[::3] if values == "events"]
     rows = sorted(timed(ROWS + again), key=lambda row: row[3])
-    rows.append((777, 1, 5, rows[-1][3] + 1))
-    rows.append((777, 4, 5, rows[-1][3] + 1))
-    cut = len(rows) - 50
+    rows += [(777, 1, 5, rows[-1][3] + 1), (777, 4, 5, rows[-1][3] + 2)]
+    cut, least = len(rows) - 40, 1 if values == "plays" else 4
     oso = sqlite_db.built(table(rows[:cut], values), values=values)
-    gains = {"neighbors": [], "trending": [], "popular": []}
+    gains = {"neighbors": [], "trending": []}
     for at, (user, item, rating, _) in enumerate(rows[cut:], cut):
         earlier = [row for row in rows[:at] if row[0] == user]
-        is_repeat = any(row[1] == item and min(row[2], 4) >= min(rating, 4) for row in earlier)
-        if earlier and not is_repeat and (values != "ratings" or rating >= 4):
+        is_repeat = any(row[1] == item and row[2] >= least for row in earlier)
+        if at == cut + 20:
+            oso.build()
+        if earlier and not is_repeat and rating >= least:
+            oso.refresh()
             for method, found in gains.items():
                 found.append(ndcg(oso, method, user, [item]))
         oso.import_ratings(table([rows[at]], values))
 
     for source in None, table(rows, values):
-        evaluation = oso.evaluate(source, k=7, test_size=50 / len(rows), methods=list(gains))
+        evaluation = oso.evaluate(source, k=7, test_size=40.5 / len(rows), methods=list(gains))
         assert (evaluation.split, evaluation.new_users) == ("time", 1)
         assert evaluation.scored_lists == len(gains["neighbors"])
         for result in evaluation.methods:
             assert result.ndcg == pytest.approx(fmean(gains[result.method]), abs=1e-12)
+
+
+def test_votes_counted_at_many_moments_are_close_to_a_refresh_at_each():
+    rows = pl.DataFrame(news(60)).with_columns(rating=UNIT, user=pl.col("user").rank("dense") - 1)
+    log, starts = log_of(rows, rows["item"].unique().sort()), START + DAY * np.array([55.2, 58.7])
+    scoring = Scoring(ordered=1)
+    votes = Votes(log, scoring, starts)
+    for start in starts:
+        refreshed = Votes(log.where(log.clock() < start), scoring).terms()
+        assert votes.terms(start) == pytest.approx(refreshed, abs=0.2)
+        assert (votes.terms(start)[:, 0] == refreshed[:, 0]).all()
 
 
 def test_evaluate_learns_what_a_build_would_have(sqlite_db, monkeypatch):
@@ -118,10 +137,11 @@ def test_evaluate_learns_what_a_build_would_have(sqlite_db, monkeypatch):
     )
     oso.evaluate(methods=["neighbors"], split="time")
     [trial] = trials
-    sqlite_db.sql(f"DELETE FROM oso_events WHERE happened_at > {trial.data.histories.times.max()}")
+    data = trial.replay.builds[0].data
+    sqlite_db.sql(f"DELETE FROM oso_events WHERE happened_at > {data.histories.times.max()}")
     assert oso.build().charges == ("postage",)
     first, second, *weights = trial.model.lists.neighbors
-    names = trial.data.item_ids
+    names = data.item_ids
     learned = zip(
         names.gather(first), names.gather(second), *(each.round(6) for each in weights), strict=True
     )

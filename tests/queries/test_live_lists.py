@@ -6,23 +6,7 @@ import random
 import pytest
 
 from tests.support.databases import as_rows, ids
-from tests.support.generated import DAY, START, journeys, orders
-
-
-def event(user, item, kind, at, **more):
-    return {"user": user, "item": item, "kind": kind, "time": at} | more
-
-
-def news(days, readers=30):
-    """Three articles a day, numbered in order, which are read on that day and hardly after."""
-    chance = random.Random(0)
-    return [
-        event(reader, 3 * (day - late) + chance.randrange(3), "view", START + (day + moment) * DAY)
-        for day in range(days)
-        for reader in chance.sample(range(readers * 3), readers)
-        for late, moment in [(min(day, chance.random() < 0.1), chance.random())]
-    ]
-
+from tests.support.generated import DAY, START, event, journeys, news, orders
 
 SHOP = [
     event(user, item, "purchase" if stars > 3 else "view", at)

@@ -38,3 +38,18 @@ def orders(seed, baskets=400):
         for item in [*bought, chance.choice(ODDS)]:
             lines.append(line | {"item": item, "time": START + basket * DAY // 2})
     return lines
+
+
+def event(user, item, kind, at, **more):
+    return {"user": user, "item": item, "kind": kind, "time": at} | more
+
+
+def news(days, readers=30):
+    """Three articles a day, numbered in order, which are read on that day and hardly after."""
+    chance = random.Random(0)
+    return [
+        event(reader, 3 * (day - late) + chance.randrange(3), "view", START + (day + moment) * DAY)
+        for day in range(days)
+        for reader in chance.sample(range(readers * 3), readers)
+        for late, moment in [(min(day, chance.random() < 0.1), chance.random())]
+    ]

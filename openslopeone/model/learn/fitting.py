@@ -27,16 +27,21 @@ def is_held_out(clock: Array, share: float = HELD_OUT_SHARE, *, ties_stay: bool 
     return late
 
 
-def ndcg(rows: Array, places: Array, wanted: Array, k: int = MEASURED_PLACES) -> float:
-    """The mean nDCG of lists that found a wanted item in these `rows` and `places`, from 0.
+def gains(rows: Array, places: Array, wanted: Array, k: int = MEASURED_PLACES) -> Array:
+    """The nDCG of each list, given the `rows` and `places`, from 0, where a wanted item was found.
 
-    `wanted` counts each list's wanted items, and a list with none is passed over. A hit in place p
-    is worth 1 / log2(p + 2), and a list's sum is divided by the most that k places could earn.
+    `wanted` counts each list's wanted items. A hit in place p is worth 1 / log2(p + 2), and a
+    list's sum is divided by the most that k places could earn.
     """
     rows, places = rows[places < k], places[places < k]
     best = (1 / np.log2(np.arange(min(k, wanted.max(initial=0))) + 2)).cumsum()
-    gains = 1 / np.log2(places + 2) / best[np.minimum(wanted[rows], k) - 1]
-    return float(gains.sum()) / max(1, int(np.count_nonzero(wanted)))
+    worth = 1 / np.log2(places + 2) / best[np.minimum(wanted[rows], k) - 1]
+    return np.bincount(rows, worth, len(wanted))
+
+
+def ndcg(rows: Array, places: Array, wanted: Array, k: int = MEASURED_PLACES) -> float:
+    """The mean of the `gains` of the lists that have a wanted item."""
+    return float(gains(rows, places, wanted, k).sum()) / max(1, int(np.count_nonzero(wanted)))
 
 
 def list_ndcg(lists: Iterable[Batch], wanted: csr_array, k: int = MEASURED_PLACES) -> float:

@@ -17,6 +17,8 @@ from openslopeone.values import UNIT
 
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
+SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
+ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE = 200, 0.05
 STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
 
@@ -39,10 +41,21 @@ class HeldOut(NamedTuple):
     chosen: csr_array
 
 
-def hold_out(
-    log: Ratings, scoring: Scoring, fewest: float, share: float = HELD_OUT_SHARE
-) -> HeldOut | None:
-    """Hold out the latest `share`, or return None if that leaves under `fewest` actions."""
+def foretells_purchases(strengths: Array) -> bool:
+    """Whether events have both mere interest and enough purchases to judge the lists by those."""
+    bought = int(np.count_nonzero(strengths == UNIT))
+    has_interest = bool(((strengths > 0) & (strengths < UNIT)).any())
+    return has_interest and bought >= min(ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE * len(strengths))
+
+
+def refresh_times(times: Array) -> Array:
+    """The first time of each stretch of the held-out `times`."""
+    return np.unique(np.sort(times)[:: len(times) // STRETCHES + 1])
+
+
+def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
+    """Hold out the latest actions, or return None if they are under `fewest`."""
+    share = SHOP_HELD_OUT_SHARE if scoring.has_open_items else HELD_OUT_SHARE
     keys = user_keys(log)
     every = log.by_user.nnz // MOST_RATINGS + 1
     if every > 1:
@@ -61,18 +74,17 @@ def hold_out(
     actions = wanted[clock[wanted] > first_time[users[wanted]]]
 
     # Every user gives one action before any gives a second, so heavy users do not choose the mix.
-    lots = scramble(keys[users[actions]] + matrix.indices[actions].astype(np.uint64))
+    lots = draw_lots(clock[actions], matrix.indices[actions])
     order = np.lexsort((lots, users[actions]))
     actions, lots = actions[order], lots[order]
     turn = np.arange(len(actions)) - np.searchsorted(users[actions], users[actions])
-    order = np.lexsort((lots, turn))
+    order = np.lexsort((keys[users[actions]], lots, turn))
     actions = actions[order[turn[order] < ACTIONS_PER_USER]][:MOST_ACTIONS]
     actions = actions[np.diff(matrix.indptr)[users[actions]].cumsum() <= MOST_HISTORY]
     if len(actions) < fewest:
         return None
 
-    times = np.sort(clock[late])
-    starts = np.unique(times[:: len(times) // STRETCHES + 1])
+    starts = refresh_times(clock[late])
     stretch = np.searchsorted(starts, clock, "right") - 1
     edges = zip(
         matrix.indptr[users[actions]],
@@ -100,6 +112,12 @@ def hold_out(
         (with_interest if scoring.has_open_items else merged)(histories),
         *given,
     )
+
+
+def draw_lots(times: Array, items: Array, seed: int = 0) -> Array:
+    """A random-looking number for each action, by which builds and evaluations draw one sample."""
+    seconds = np.floor(times).astype(np.int64).view(np.uint64)
+    return scramble(scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64))
 
 
 def user_keys(ratings: Ratings) -> Array:

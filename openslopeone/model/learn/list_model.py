@@ -4,8 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.model.constants import MAX_SEEDS, Scoring
-from openslopeone.model.learn.fitting import HELD_OUT_SHARE
-from openslopeone.model.learn.holdout import hold_out
+from openslopeone.model.learn.holdout import foretells_purchases, hold_out
 from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
 from openslopeone.model.learn.mix import default_mix, describe, fold
@@ -19,7 +18,6 @@ from openslopeone.model.weights import HotWeights, ListModel, Tuning
 from openslopeone.values import MEANINGS, UNIT, Values
 
 SEED_WINDOW = 40
-SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
 LASTING_POWER = 0.5  # with order, the lasting strength fades as one over the root of the position
 ENOUGH_TIMED = 0.25  # order counts in full once this share of the ratings has it
 FEWEST_HELD_OUT = 50
@@ -66,14 +64,9 @@ def learn(
         lambda: _tune(log, scoring, trust, likeness, here),
         lambda: learn_parts(ratings, scoring, likeness, resources),
     )
-    held_out, choice = tuned
-    mix, trend, ndcg, trending_ndcg = choice or (
-        default_mix(parts, scoring, trust),
-        None,
-        None,
-        None,
-    )
-    scoring = mix.scoring(scoring)._replace(hot_places=HOT_PLACES if choice else 0)
+    (held_out, choice), default = tuned, default_mix(parts, scoring, trust)
+    mix, trend, ndcg, trending_ndcg = choice or (default, None, None, None)
+    scoring = mix.scoring(default.scoring(scoring))._replace(hot_places=HOT_PLACES if choice else 0)
     hot = HotWeights(named(mix.hot), trend)
     model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
     model = model._replace(neighbors=with_pages(model, likeness))
@@ -96,8 +89,9 @@ def _tune(
     resources: TrainingResources,
 ) -> tuple[int, ChosenMix | None]:
     """How many actions were held out, and the mix that they chose."""
-    share = SHOP_HELD_OUT_SHARE if scoring.has_open_items else HELD_OUT_SHARE
-    held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust, share)
+    if not foretells_purchases(ratings.by_user.data):  # own items then keep their default weights
+        scoring = scoring._replace(has_open_items=0)
+    held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust)
     if held is None:
         return 0, None
     parts = learn_parts(held.earlier, scoring, likeness, resources)

@@ -12,6 +12,7 @@ from openslopeone.model.learn.inner_products import Products
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.trends import measure_activity
+from openslopeone.model.log import last_times
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score.lists import Rows, catalogue_of, plain_lists
 from openslopeone.model.selection import largest_per_row
@@ -34,7 +35,7 @@ def learn_together(baskets: Ratings, *, memory: int = 512 * 2**20) -> Together:
     """Learn from rows that are baskets. Neither `memory` nor their order changes the result."""
     lengths = np.diff(baskets.by_user.indptr)
     factor = np.where(find_charges(baskets), CHARGE_SHARE, 1.0)
-    baskets = _rows(baskets, (lengths > 1) & (lengths <= LARGEST_BASKET))
+    baskets = baskets.rows(np.flatnonzero((lengths > 1) & (lengths <= LARGEST_BASKET)))
     if not baskets.by_user.nnz:
         return Together(np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0))
     count_share = _choose(baskets, factor, memory)
@@ -46,20 +47,9 @@ def learn_together(baskets: Ratings, *, memory: int = 512 * 2**20) -> Together:
     return Together(rows.row, rows.col, rows.data)
 
 
-def _rows(baskets: Ratings, keep: Array) -> Ratings:
-    lengths = np.diff(baskets.by_user.indptr)
-    entries, starts = np.flatnonzero(np.repeat(keep, lengths)), np.r_[0, lengths[keep].cumsum()]
-    return baskets.take(entries, starts, baskets.user_ids.filter(keep))
-
-
-def _times(baskets: Ratings) -> Array:
-    times: Array = baskets.clock()[baskets.by_user.indptr[:-1]]
-    return times
-
-
 def _parts(baskets: Ratings, factor: Array, memory: int) -> tuple[csr_array, csr_array]:
     """The ridge weights, which find what belongs with an item, and the plain conditional shares."""
-    lengths, times = np.diff(baskets.by_user.indptr), _times(baskets)
+    lengths, times = np.diff(baskets.by_user.indptr), last_times(baskets)
     votes = MOST_VOTES / np.sqrt(lengths) * np.minimum(1, LARGE_BASKET / lengths) ** 2
     if baskets.counts is not None:
         repeats = np.add.reduceat(baskets.counts, baskets.by_user.indptr[:-1]) / lengths
@@ -89,7 +79,7 @@ def _mix(parts: tuple[csr_array, csr_array], count_share: float) -> csr_array:
 
 def _choose(baskets: Ratings, factor: Array, memory: int) -> float:
     """The share of plain counts that best completes the latest baskets."""
-    keys, times = user_keys(baskets), _times(baskets)
+    keys, times = user_keys(baskets), last_times(baskets)
     sampled = keys % np.uint64(baskets.by_user.nnz // MOST_ENTRIES + 1) == 0
     order = np.lexsort((keys, times))
     order = order[sampled[order]]
@@ -98,18 +88,18 @@ def _choose(baskets: Ratings, factor: Array, memory: int) -> float:
     if len(order) - cut < FEWEST_CARTS:
         return COUNT_SHARES[0]
     late = np.tile(order[cut:], CARTS_PER_BASKET)[:MOST_CARTS]
-    carts, rest = _split(baskets.by_user[late])
-    earlier = _rows(baskets, np.isin(np.arange(len(keys)), order[:cut]))
+    carts, rest = split_baskets(baskets.by_user[late])
+    earlier = baskets.rows(np.sort(order[:cut]))
     parts = _parts(earlier, factor, memory)
     return max(COUNT_SHARES, key=lambda share: _quality(_mix(parts, share), carts, rest))
 
 
-def _split(baskets: csr_array) -> tuple[csr_array, csr_array]:
+def split_baskets(baskets: csr_array, size: int = CART_SIZE) -> tuple[csr_array, csr_array]:
     """A cart of a few items from each basket, drawn by lot, and the rest of it."""
     lengths = np.diff(baskets.indptr)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     order = np.lexsort((scramble(np.arange(baskets.nnz, dtype=np.uint64)), rows))
-    in_cart = order - baskets.indptr[rows] < np.minimum(CART_SIZE, lengths // 2)[rows]
+    in_cart = order - baskets.indptr[rows] < np.minimum(size, lengths // 2)[rows]
     carts, rest = (
         csr_array((np.ones(side.sum()), (rows[side], baskets.indices[side])), shape=baskets.shape)
         for side in (in_cart, ~in_cart)
