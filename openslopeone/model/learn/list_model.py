@@ -10,6 +10,7 @@ from openslopeone.model.learn.levels import level_scoring
 from openslopeone.model.learn.mix import default_mix, describe, fold
 from openslopeone.model.learn.pages import with_pages
 from openslopeone.model.learn.parts import learn_parts
+from openslopeone.model.learn.sequences import items_per_instant
 from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
@@ -19,6 +20,7 @@ from openslopeone.values import MEANINGS, UNIT, Values
 
 SEED_WINDOW = 40
 LASTING_POWER = 0.5  # with order, the lasting strength fades as one over the root of the position
+SMALL_ORDER, MOST_STRETCH = 6, 2.5  # larger orders stretch the window of seeds, up to this much
 ENOUGH_TIMED = 0.25  # order counts in full once this share of the ratings has it
 FEWEST_HELD_OUT = 50
 
@@ -54,10 +56,12 @@ def learn(
         scoring = default_mix(parts, scoring, trust).scoring(scoring)
         return ListModel(neighbors, item_trends(log, scoring, hot), scoring, hot), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
+    # Where one order fills many positions, a position says less of an item's age.
+    sharpness = trust / min(max(1, items_per_instant(ratings) / SMALL_ORDER), MOST_STRETCH)
     scoring = scoring._replace(
         ordered=1,
-        seed_window=min(MAX_SEEDS, round(SEED_WINDOW / trust)),
-        lasting_power=1 - trust * (1 - LASTING_POWER),
+        seed_window=min(MAX_SEEDS, round(SEED_WINDOW / sharpness)),
+        lasting_power=1 - sharpness * (1 - LASTING_POWER),
     )
     here = resources._replace(spread=locally)  # tuning reads only a sample
     tuned, parts = resources.both(

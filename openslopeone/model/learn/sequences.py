@@ -1,6 +1,7 @@
 """What follows what: counts of the pairs of items that come close together in a history."""
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
@@ -58,6 +59,16 @@ class Sequences:
         limits = limits * (self.counts > 0)
         shared = self._arrays, tables, scale, limits
         return rows_from_runs(limits, spread(_following_run, shared, even_runs(self.counts)))
+
+
+def items_per_instant(ratings: Ratings) -> float:
+    """The mean size of a group of one user's actions at one instant, of those that have a time."""
+    timed = instants = 0
+    for place, users, _ in chunks(ratings.by_user):
+        clock = ratings.clock(place)
+        pairs = np.column_stack([users, clock])[clock > -np.inf]
+        timed, instants = timed + len(pairs), instants + pl.DataFrame(pairs).n_unique()
+    return timed / max(1, instants)
 
 
 def _following_run(
