@@ -6,7 +6,7 @@ import polars as pl
 
 from openslopeone.evaluation.splits import Division
 from openslopeone.model.learn import holdout
-from openslopeone.model.ratings import positions
+from openslopeone.model.ratings import Ratings, positions
 
 # By time, the sample is drawn as a build draws its own, so that their figures agree.
 LIKES_PER_USER, ACTIONS_PER_USER = holdout.ACTIONS_PER_USER, 50
@@ -61,8 +61,6 @@ def sampled(actions: pl.DataFrame, is_liked: pl.Expr, length: pl.Expr, most: int
     )
 
 
-def with_lots(
-    actions: pl.DataFrame, seconds: pl.Series, item_ids: pl.Series, seed: int
-) -> pl.DataFrame:
-    items = positions(actions["item"], item_ids)
+def with_lots(actions: pl.DataFrame, seconds: pl.Series, log: Ratings, seed: int) -> pl.DataFrame:
+    items = positions(actions["item"], log.item_ids.filter(log.raters > 0))
     return actions.with_columns(lot=pl.Series(holdout.draw_lots(seconds.to_numpy(), items, seed)))

@@ -56,7 +56,7 @@ def refresh_times(times: Array) -> Array:
 def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     """Hold out the latest actions, or return None if they are under `fewest`."""
     share = SHOP_HELD_OUT_SHARE if scoring.has_open_items else HELD_OUT_SHARE
-    keys = user_keys(log)
+    keys, places = user_keys(log), (log.raters > 0).cumsum() - 1
     every = log.by_user.nnz // MOST_RATINGS + 1
     if every > 1:
         log = log.where(np.repeat(keys % every == 0, np.diff(log.by_user.indptr)))
@@ -74,7 +74,7 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     actions = wanted[clock[wanted] > first_time[users[wanted]]]
 
     # Every user gives one action before any gives a second, so heavy users do not choose the mix.
-    lots = draw_lots(clock[actions], matrix.indices[actions])
+    lots = draw_lots(clock[actions], places[matrix.indices[actions]])
     order = np.lexsort((lots, users[actions]))
     actions, lots = actions[order], lots[order]
     turn = np.arange(len(actions)) - np.searchsorted(users[actions], users[actions])
@@ -115,7 +115,10 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
 
 
 def draw_lots(times: Array, items: Array, seed: int = 0) -> Array:
-    """A random-looking number for each action, by which builds and evaluations draw one sample."""
+    """A random-looking number for each action, by which builds and evaluations draw one sample.
+
+    `items` are places among the items that the log has.
+    """
     seconds = np.floor(times).astype(np.int64).view(np.uint64)
     return scramble(scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64))
 
