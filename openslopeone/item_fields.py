@@ -9,8 +9,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict
 
-from openslopeone.limits import MAX_BOOST, MAX_IMAGE_LENGTH, MAX_TITLE_LENGTH
-from openslopeone.options import Category, Number, Option, Switch, Text, declared
+from openslopeone.ids import Id
+from openslopeone.limits import (
+    MAX_BOOST,
+    MAX_CATEGORY_LENGTH,
+    MAX_ID_LENGTH,
+    MAX_IMAGE_LENGTH,
+    MAX_RATING,
+    MAX_TITLE_LENGTH,
+)
+from openslopeone.moments import Moment
+from openslopeone.options import Category, Number, Option, Parent, Switch, Text, Time, declared
 
 # What items are called in the header of a file.
 ITEM_WORDS = (
@@ -31,7 +40,7 @@ class Column:
     """
 
     headers: tuple[str, ...]
-    linked: Literal["text", "names", "number"] | None = None
+    linked: Literal["text", "names", "number", "time"] | None = None
     unset: Any = None
     indexed: bool = False
 
@@ -82,6 +91,28 @@ class ItemFields(TypedDict, total=False):
         float | None,
         Number("What its scores are multiplied by; 1 is neutral.", most=MAX_BOOST),
         Column(("boost",), unset=1, indexed=True),
+    ]
+    parent: Annotated[
+        Id | None,
+        Parent(
+            "The product that it is a variant of, from the next build on.", longest=MAX_ID_LENGTH
+        ),
+        Column((f"parent({ITEM_WORDS})?(id|sku|code)?|itemgroupid",), linked="names"),
+    ]
+    price: Annotated[
+        float | None,
+        Number("What it costs.", most=MAX_RATING - 1),
+        Column(("price", f"({ITEM_WORDS}|unit|variant|regular)price"), linked="number"),
+    ]
+    brand: Annotated[
+        str | None,
+        Text("Who makes it.", longest=MAX_CATEGORY_LENGTH),
+        Column(("brands?(name)?", "manufacturer|vendor"), linked="names"),
+    ]
+    added_at: Annotated[
+        Moment | str | None,
+        Time("When it was added. By default, it is as old as its first event.", flag="added"),
+        Column(("(added|created|published)(at|on)|added|date(added|created)",), linked="time"),
     ]
 
 

@@ -12,7 +12,7 @@ Moment = datetime | float
 LATEST = 1e11  # in the year 5138; a larger number is most likely in milliseconds
 
 
-def epoch_seconds(at: object) -> float:
+def epoch_seconds(at: object, name: str = "at") -> float:
     """The present for None. A datetime without a zone is UTC, as it is in an import."""
     given: Any = at  # a whole number can be too large for a float
     if at is None:
@@ -22,7 +22,7 @@ def epoch_seconds(at: object) -> float:
         return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
     if isinstance(at, numbers.Real) and not isinstance(at, bool) and abs(given) < LATEST:
         return round(float(at), 6)
-    raise InputError(f"`at` must be a datetime or seconds since 1970, not {reprlib.repr(at)}.")
+    raise InputError(f"`{name}` must be a datetime or seconds since 1970, not {reprlib.repr(at)}.")
 
 
 def parse_moment(text: str) -> Moment:

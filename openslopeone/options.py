@@ -4,10 +4,14 @@ A set of options is a TypedDict whose fields carry an `Option`. The facade unpac
 keywords, `complete` checks it, and the command line and HTTP derive their parameters from it.
 """
 
+import math
 import numbers
+import re
 import reprlib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cache
 from itertools import islice
 from typing import (
@@ -23,14 +27,19 @@ from typing import (
 )
 
 from openslopeone.errors import InputError
-from openslopeone.ids import Id, visitor_id
-from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_COUNT, MAX_IDS
+from openslopeone.ids import Id, convert_id, visitor_id
+from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_COUNT, MAX_IDS, MAX_RATING
+from openslopeone.moments import epoch_seconds, parse_moment
 from openslopeone.text import is_storable
 from openslopeone.values import Rule, checked_number
 
 Method = Literal["neighbors", "weighted", "basic", "bipolar", "popular"]
 Pairs = Literal["all", "strongest"]
 Builder = Literal["python", "procedure", "dask"]
+
+GROUPS = ("brand", "category", "family")  # what `max_per` can count by
+CAP, DURATION = r"\s*(\w+)\s*:\s*([0-9]{1,10})\s*", r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])"
+SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 Options = TypeVar("Options", bound=Mapping[str, Any])
 
@@ -177,6 +186,73 @@ class VisitorId(Option):
         return visitor_id(given)
 
 
+@dataclass(frozen=True)
+class Parent(Text):
+    """The id of a product. Empty text is none."""
+
+    def checked(self, name: str, given: Any) -> str:
+        return given if given == "" else str(convert_id(given, "text", name))
+
+
+@dataclass(frozen=True)
+class Time(Option):
+    """A datetime, or seconds since 1970, or either as text."""
+
+    def checked(self, name: str, given: Any) -> float:
+        with suppress(ValueError):
+            given = parse_moment(given) if isinstance(given, str) else given
+        return epoch_seconds(given, name)
+
+
+@dataclass(frozen=True)
+class Duration(Option):
+    """A timedelta, or text such as 30d. It gives seconds."""
+
+    def checked(self, name: str, given: Any) -> float:
+        if isinstance(given, timedelta) and given >= timedelta(0):
+            return given.total_seconds()
+        if isinstance(given, str) and (found := re.fullmatch(DURATION, given.strip().lower())):
+            return float(found[1]) * SECONDS[found[2]]
+        raise InputError(
+            f"`{name}` must be a timedelta, or text such as 30d or 12h, not {reprlib.repr(given)}."
+        )
+
+
+@dataclass(frozen=True)
+class Range(Option):
+    """The lowest and the highest number, as a pair or as text. Either may be left open."""
+
+    def checked(self, name: str, given: Any) -> tuple[float, float]:
+        with suppress(TypeError, ValueError, OverflowError):
+            ends = [end.strip() for end in given.split(",")] if isinstance(given, str) else given
+            low, high = (
+                usual if end in (None, "") else float(end)
+                for end, usual in zip(islice(ends, 3), (-math.inf, math.inf), strict=True)
+            )
+            if low <= high:
+                return max(low, -MAX_RATING), min(high, MAX_RATING)
+        raise InputError(
+            f"`{name}` must be the lowest and the highest, such as (10, 25) or the text 10, 25, "
+            f"not {reprlib.repr(given)}. Either may be None or blank."
+        )
+
+
+@dataclass(frozen=True)
+class Caps(Option):
+    """The most items for each of GROUPS, as a mapping or as text such as brand: 2, family: 1."""
+
+    def checked(self, name: str, given: Any) -> dict[str, int]:
+        caps = given
+        if isinstance(given, str) and re.fullmatch(rf"{CAP}(,{CAP})*", given):
+            caps = {group: int(most) for group, most in re.findall(CAP, given)}
+        if not isinstance(caps, Mapping) or not caps.keys() <= set(GROUPS):
+            raise InputError(
+                f"`{name}` must give a number for any of {', '.join(GROUPS)}, such as "
+                f"{{'brand': 2}} or the text brand: 2, not {reprlib.repr(given)}."
+            )
+        return {group: Count("", least=1).checked(name, caps[group]) for group in sorted(caps)}
+
+
 class ScoreOptions(TypedDict, total=False):
     """How items are scored, in a list, a prediction or an explanation."""
 
@@ -189,7 +265,16 @@ class FilterOptions(TypedDict, total=False):
 
     exclude: Annotated[Iterable[Id] | None, Ids("Never these items.")]
     only: Annotated[Iterable[Id] | None, Ids("Only these items.")]
-    category: Annotated[str | Iterable[str] | None, Category("Only items in these categories.")]
+    category: Annotated[
+        str | Iterable[str] | None, Category("Only items in or below these categories.")
+    ]
+    price: Annotated[
+        tuple[float | None, float | None] | str | None, Range("Only prices from LOW to HIGH.")
+    ]
+    max_age: Annotated[timedelta | str | None, Duration("Only items this new, such as 30d.")]
+    max_per: Annotated[
+        Mapping[str, int] | str | None, Caps("The most items of one brand, category or family.")
+    ]
     exclude_top: Annotated[int | None, Count("Leave out this many of the most rated items.")]
     fallback: Annotated[bool, Switch("Fill a short list with popular items.", True)]
 

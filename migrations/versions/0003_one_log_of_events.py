@@ -44,8 +44,9 @@ def upgrade() -> None:
     _extend_log()
     _create_tables()
     _show_product_details()
+    _extend_items()
     _extend_scoring()
-    for name in ("description_hash", "first_at"):
+    for name in ("description_hash", "first_at", "family"):
         if name not in _columns("oso_trends"):
             op.execute(f"ALTER TABLE oso_trends ADD COLUMN {name} BIGINT")
     # Without this column, a worker of the last release can no longer write to the summary.
@@ -128,6 +129,38 @@ def _show_product_details() -> None:
         op.execute(
             "ALTER TABLE oso_items MODIFY image VARCHAR(2000), "
             "MODIFY available BOOLEAN NOT NULL DEFAULT 1, MODIFY boost DOUBLE NOT NULL DEFAULT 1"
+        )
+
+
+def _extend_items() -> None:
+    added = {"parent": "VARCHAR(255)", "price": "DOUBLE", "brand": "VARCHAR(255)"}
+    added["added_at"] = "DOUBLE"
+    present, item = _columns("oso_items"), _id_type("oso_dismissals", "item_id")
+    # A column of the site's own with such a name serves as ours, if it holds the same.
+    for name in added.keys() & present.keys():
+        fits = ("char", "text") if "CHAR" in added[name] else ("double", "decimal", "real", "float")
+        if not any(word in present[name] for word in fits):
+            raise ValueError(
+                f"This release needs the name {name} for a column of its own in oso_items. "
+                "Rename your column, and run `openslopeone migrate` again."
+            )
+    for name in (name for name in added if name not in present):
+        op.execute(f"ALTER TABLE oso_items ADD COLUMN {name} {added[name]}")
+    _create(
+        "oso_variants",
+        f"item_id {item} NOT NULL, product_id {item} NOT NULL, place INTEGER NOT NULL, "
+        "PRIMARY KEY (item_id), UNIQUE (product_id, place)",
+    )
+    _create(
+        "oso_pair_rules",
+        f"item_id1 {item} NOT NULL, item_id2 {item} NOT NULL, rule VARCHAR(8) NOT NULL, "
+        "position INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (item_id1, item_id2)"
+        + ", INDEX oso_pair_rules_by_item2 (item_id2)"
+        * (not _is_sqlite()),
+    )
+    if _is_sqlite():
+        op.execute(
+            "CREATE INDEX IF NOT EXISTS oso_pair_rules_by_item2 ON oso_pair_rules (item_id2)"
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from openslopeone.config import Settings
-from openslopeone.database.dialects.base import INTEGERS, NUMBERS, TEXTS
+from openslopeone.database.dialects.base import DATES, INTEGERS, NUMBERS, TEXTS
 from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, ProductsTable
@@ -15,6 +15,7 @@ TYPES: dict[str | None, tuple[str, ...]] = {
     "text": TEXTS,
     "names": (*INTEGERS, *TEXTS, "set"),
     "number": (*NUMBERS, "bit"),
+    "time": (*NUMBERS, *TEXTS, *DATES),
 }
 
 
@@ -31,12 +32,14 @@ def link_products(connection: sa.Connection, layout: Layout, settings: Settings)
     for field in LINKED_FIELDS:
         setting, types = f"{field.role}_column", TYPES[field.column.linked]
         columns[field.role] = table.optional(setting, getattr(settings, setting), types)
+    added = columns["added"]
     products = ProductsTable(
         table=table.name,
         schema=table.schema,
         id=key.name,
         id_type=key.id_type,
         id_collation=key.collation,
+        added_type=table.column("added_column", added).type if added else None,
         columns=tuple((role, column) for role, column in columns.items() if column),
     )
     return replace(layout, products=products)

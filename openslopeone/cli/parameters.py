@@ -12,6 +12,10 @@ from openslopeone.values import Values
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+METAVARS: dict[type, str] = dict.fromkeys((kinds.Ids, kinds.VisitorId, kinds.Parent), "ID")
+METAVARS |= {kinds.Category: "NAME", kinds.Time: "TIME", kinds.Duration: "AGE"}
+METAVARS |= {kinds.Range: "LOW,HIGH", kinds.Caps: "GROUP:N,..."}
+
 
 def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
@@ -57,10 +61,7 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
         details |= {"type": float}
     elif isinstance(option, kinds.Choice):
         details |= {"type": click.Choice(option.choices)}
-    elif isinstance(option, kinds.Ids | kinds.VisitorId):
-        details |= {"metavar": "ID"}
-    elif isinstance(option, kinds.Category):
-        details |= {"metavar": "NAME"}
+    details |= {"metavar": METAVARS[type(option)]} if type(option) in METAVARS else {}
     if option.takes_several:
         details |= {"multiple": True, "help": f"{option.help} May be repeated."}
     return click.option(flag, name, **details)

@@ -53,7 +53,7 @@ def layout_digests(layout: Layout) -> dict[str, str]:
         "id_type": products.id_type,
         "id_collation": products.id_collation,
         **dict(products.columns),  # by the roles that the settings name
-        "image": None,  # which no query reads
+        **dict.fromkeys(("image", "price", "brand", "added", "parent")),  # no such query reads them
         "item_ids": layout.item_ids,
     }
     parts = {"history": history, "catalogue": catalogue or {}, "id types": id_types}

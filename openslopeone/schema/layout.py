@@ -70,12 +70,14 @@ class ProductsTable:
     id_type: IdType
     id_collation: str | None
     columns: tuple[tuple[str, str], ...] = ()
+    added_type: str | None = None
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         roles = (field.role for field in LINKED_FIELDS)
         columns = tuple((role, stored[role]) for role in roles if stored.get(role))
-        return cls(*(stored[each.name] for each in fields(cls)[:-1]), columns)  # type: ignore[call-arg]
+        known = {each.name: stored.get(each.name) for each in fields(cls)}
+        return cls(**known | {"columns": columns})  # type: ignore[arg-type]
 
     def column(self, role: str) -> str | None:
         """The column that holds a field, or None if the field comes from our own table."""

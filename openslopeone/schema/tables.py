@@ -160,6 +160,16 @@ categories = _table(
     sa.Index("oso_item_categories_by_name", "category"),
 )
 
+# A merchandiser's rules: "pin" item 2 on the page of item 1, or "never" show either with the other.
+pair_rules = _table(
+    "pair_rules",
+    "data",
+    *_pair(),
+    _required("rule", sa.String(8)),
+    _required("position", sa.Integer, server_default="0"),  # of a pin, among those of item 1
+    sa.Index(f"{PREFIX}pair_rules_by_item2", "item_id2"),
+)
+
 # One row: the settings that `migrate` and `build` recorded, so that a reader needs only the URL.
 settings = _table(
     "settings",
@@ -278,11 +288,22 @@ trends = _table(
     _required("trend", sa.Double),
     _required("prior", sa.Double),
     sa.Column("first_at", sa.BigInteger),  # the time of its first event, in whole seconds
+    sa.Column("family", sa.BigInteger),  # shared by the items whose titles make them look-alikes
     sa.Column("again_factor", sa.Double),  # how likely it is to be bought again
     sa.Column("again_interval", sa.Double),  # and after how many seconds
     _required("learned", sa.Boolean),  # false if it was unsold at the build, and borrows its rows
     sa.Column("description_hash", sa.BigInteger),  # of what it found those rows by
     sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
+)
+
+# The other learned tables know these items only by their product. Its best seller has place 1.
+variants = _table(
+    "variants",
+    "learned",
+    _key("item_id", ITEM),
+    _required("product_id", ITEM),
+    _required("place", sa.Integer),
+    sa.UniqueConstraint("product_id", "place"),
 )
 
 # One row: the constants that turn a history into scores, and as JSON, the mix that the build chose

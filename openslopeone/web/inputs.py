@@ -35,6 +35,11 @@ from openslopeone.options import ListRequest, Option, ScoreOptions, declared
 MAX_BODY = 2**20
 MAX_QUERY_IDS = 1000
 VIEWER = "The user who will see the list."
+ALSO_AS_TEXT: dict[type, Any] = {
+    kinds.Time: FiniteFloat,
+    kinds.Range: list[FiniteFloat | None],
+    kinds.Caps: dict[str, int],
+}
 REPEATABLE = {name for name, option in declared(ListRequest).items() if option.takes_several}
 
 
@@ -63,14 +68,16 @@ def _field(option: Option, *, in_query: bool) -> tuple[Any, Any]:
         kind, bounds = int, {"ge": option.least, "le": option.most_over_http}
     elif isinstance(option, kinds.Number):
         kind = FiniteFloat
-    elif isinstance(option, kinds.Text):
+    elif isinstance(option, kinds.Ids | kinds.VisitorId | kinds.Parent):
+        kind = str if in_query else Id
+    elif isinstance(option, kinds.Text | kinds.Duration):
         kind = str
+    elif type(option) in ALSO_AS_TEXT:
+        kind = str if in_query else ALSO_AS_TEXT[type(option)] | str
     elif isinstance(option, kinds.Choice):
         kind = Literal[option.choices]
     elif isinstance(option, kinds.Category):
         kind = Annotated[str, Field(max_length=MAX_CATEGORY_LENGTH)]
-    elif isinstance(option, kinds.Ids | kinds.VisitorId):
-        kind = str if in_query else Id
     if option.takes_several:
         most = Field(max_length=MAX_QUERY_IDS if in_query else MAX_IDS)
         several: Any = Annotated[list[kind], most]

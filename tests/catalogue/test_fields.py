@@ -11,9 +11,10 @@ from tests.support.commands import cli
 from tests.support.databases import B, ids
 
 VALUES = {"title": "Tea", "categories": ["Hot"], "hidden": True, "image": "a.jpg"}
-VALUES |= {"available": False, "boost": 2.5}
-STORED = "SELECT title, category, hidden, image, available, boost FROM oso_items "
-STORED += "JOIN oso_item_categories USING (item_id)"
+VALUES |= {"available": False, "boost": 2.5, "parent": "teas", "price": 4.5, "brand": "Leaf"}
+VALUES |= {"added_at": "2024-01-31"}
+STORED = "SELECT title, category, hidden, image, available, boost, parent, price, brand, added_at "
+STORED += "FROM oso_items JOIN oso_item_categories USING (item_id)"
 
 
 def test_a_call_a_file_and_a_command_store_the_same(sqlite_db):
@@ -22,12 +23,16 @@ def test_a_call_a_file_and_a_command_store_the_same(sqlite_db):
     oso.set_item(1, **VALUES)
     oso.import_items([{"id": 2} | VALUES])
     flags = "--title Tea --category Hot --hidden --image a.jpg --no-available --boost 2.5"
+    flags += " --parent teas --price 4.5 --brand Leaf --added 2024-01-31"
     cli(f"--db {sqlite_db.url} set-item --item 3 {flags}")
-    assert sqlite_db.sql(STORED) == [("Tea", "Hot", 1, "a.jpg", 0, 2.5)] * 3
+    assert (
+        sqlite_db.sql(STORED)
+        == [("Tea", "Hot", 1, "a.jpg", 0, 2.5, "teas", 4.5, "Leaf", 1706659200)] * 3
+    )
 
 
 @pytest.mark.parametrize("name", VALUES)
-@pytest.mark.parametrize("wrong", [-5, object(), [None], b"tea"])
+@pytest.mark.parametrize("wrong", [-5e20, object(), [None], b"tea"])
 def test_a_value_of_the_wrong_type_names_its_field(sqlite_db, name, wrong):
     with pytest.raises(InputError, match=name):
         sqlite_db.open().set_item(1, **{name: wrong})

@@ -186,7 +186,7 @@ def test_purchases_do_not_add_to_hours_played(options):
 
 def test_a_variants_blank_cells_erase_nothing():
     rows = read_items(FILES / "shopify-products.csv").frame.rows()
-    assert rows == [("tee", "Plain Tee", ["men", "cotton"])]
+    assert rows == [("tee", "Plain Tee", ["men", "cotton"], None)]
 
 
 def test_shopify_variants_are_listed_by_the_sku_that_orders_use(file):
@@ -200,9 +200,9 @@ def test_shopify_variants_are_listed_by_the_sku_that_orders_use(file):
         ),
     )
     assert read_items(path).frame.rows() == [
-        ("T-L", "Tee", ["men"], "a.jpg", True),
-        ("T-S", "Tee", ["men"], "a.jpg", True),
-        ("cap", "Cap", None, None, False),
+        ("T-L", "Tee", ["men"], "a.jpg", True, "tee"),
+        ("T-S", "Tee", ["men"], "a.jpg", True, "tee"),
+        ("cap", "Cap", None, None, False, None),
     ]
 
 
@@ -220,6 +220,19 @@ def test_woocommerce_products(file):
     ]
 
 
+def test_prices_and_dates_are_read_as_people_write_them(file):
+    lines = ["1,a,$12.50,31/01/2024,7.0", '2,b,"1,200.00 USD",01/02/2024,', "3,c,ask us,soon, 7"]
+    loaded = read_items(file("id,title,Price,Date added,Parent", *lines))
+    assert loaded.frame.select("parent", "price", "added_at").rows() == [
+        ("7", 12.5, 1706659200),
+        (None, 1200, 1706745600),
+        ("7", None, None),
+    ]
+    assert len(loaded.report.warnings) == 2
+    with pytest.raises(InputError, match="day or the month first"):
+        read_items(file("id,title,Date added", "1,a,01/02/2024"))
+
+
 def test_categories_split_on_commas():
     assert read_items(FILES / "comma-categories.csv").frame.rows() == [
         (1, "Blue Harbour", ["Drama", "Thriller"])
@@ -229,7 +242,7 @@ def test_categories_split_on_commas():
 def test_remarks_in_order_lines_are_not_titles(file):
     lines = ["1,TEA,2,7", "1,TEA,2,", "1,TEA BAGS,2,7", *["1,damaged,0.0,"] * 3, "2,lost,0,"]
     path = file("StockCode,Description,UnitPrice,CustomerID", *lines)
-    assert read_items(path).frame.rows() == [(1, "TEA")]
+    assert read_items(path).frame.rows() == [(1, "TEA", 2)]
 
 
 def test_an_items_header_is_not_read_by_position(file):

@@ -85,7 +85,11 @@ CATALOGUE_EXPORTS = (
         ("Handle", "Title"),
         {"item": "Variant SKU", "product": "Handle", "published": "Published"},
     ),
-    Export("Shopify orders", _SHOPIFY_ORDERS, {"item": "Lineitem sku", "title": "Lineitem name"}),
+    Export(
+        "Shopify orders",
+        _SHOPIFY_ORDERS,
+        {"item": "Lineitem sku", "title": "Lineitem name", "unused": "Created at"},
+    ),
     Export("WooCommerce products", ("Published", "In stock?"), {"published": "Published"}),
     Export("WooCommerce orders", _WOO_ORDERS, {"item": "SKU", "unused": "Item #"}),
     Export(

@@ -9,8 +9,6 @@ from openslopeone.importing.table import Check, Table, row_error, shown
 from openslopeone.limits import MAX_RATING
 from openslopeone.values import UNIT, Rule
 
-_UNREAD_AMOUNTS = "Some amounts are not numbers, so those events have none."
-
 
 class NumberReader:
     """Reads 4.5, 4,5 and 1 234,5. Whether 1,234 has a decimal mark depends on the rest of the
@@ -53,21 +51,23 @@ class NumberReader:
 class AmountReader:
     """Reads sums of money, with or without a currency. One that is no number is left empty."""
 
-    def __init__(self, table: Table) -> None:
-        self._table = table
+    def __init__(self, table: Table, role: str = "amount", rows: str = "events") -> None:
+        self._table, self._role = table, role
+        self._warning = f"Some {role}s are not numbers, so those {rows} have none."
         self._numbers = NumberReader(counts=False, from_text=table.from_text)
 
     def read(self, block: pl.DataFrame) -> pl.DataFrame:
-        """Turn `amount` into ten-thousandths, or null where it is no number."""
-        text = pl.col("amount").str.replace_all(r"\p{Sc}|\b[A-Z]{3}\b", "").str.strip_chars()
+        """Turn the role's cells into ten-thousandths, or null where one is no number."""
+        role = self._role
+        text = pl.col(role).str.replace_all(r"\p{Sc}|\b[A-Z]{3}\b", "").str.strip_chars()
         try:
-            units = self._numbers.read(block.with_columns(text), "amount")["units"]
+            units = self._numbers.read(block.with_columns(text), role)["units"]
         except InputError as error:
-            raise InputError(f"{error}, or give --amount-column none") from None
+            raise InputError(f"{error}, or give --{role}-column none") from None
         amount = pl.when(pl.lit(units).abs() < MAX_RATING * UNIT).then(units).cast(pl.Int64)
-        read = block.with_columns(amount=amount, unread=amount.is_null() & (text != ""))
-        if read["unread"].any() and _UNREAD_AMOUNTS not in self._table.warnings:
-            self._table.warnings.append(_UNREAD_AMOUNTS)
+        read = block.with_columns(amount.alias(role), unread=amount.is_null() & (text != ""))
+        if read["unread"].any() and self._warning not in self._table.warnings:
+            self._table.warnings.append(self._warning)
         return read.drop("unread")
 
 
