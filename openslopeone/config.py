@@ -17,6 +17,7 @@ from openslopeone.ids import IdType
 from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.kinds import KindWeights, parse_kinds
 from openslopeone.limits import MAX_COUNT, MAX_USER_RATINGS
+from openslopeone.named_lists import NamedList, named_list, parse_lists
 from openslopeone.options import Pairs
 from openslopeone.values import Values
 
@@ -132,6 +133,8 @@ class Settings(ItemColumns):  # type: ignore[misc]
 
     api_key: str | None = _setting("serve")
 
+    lists: tuple[NamedList, ...] = _setting("list.NAME", parse_lists, ())
+
     def overridden(self, **arguments: Any) -> Self:
         """A copy with those of the arguments that are not None, checked."""
         return replace(self, **parse_settings(arguments, "the arguments"))
@@ -211,7 +214,7 @@ def _guess(name: str) -> str:
     return f" `{word}`" + (f" (is it `{close[0]}`?)" if close else "")
 
 
-def _read(path: Path) -> dict[str, str]:
+def _read(path: Path) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, default_section="")
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
@@ -226,13 +229,29 @@ def _read(path: Path) -> dict[str, str]:
             f"{path}, line {line}: expected a new [section], or a new `name = value` in one."
         ) from None
 
-    found = {}
+    found: dict[str, Any] = {}
     for section in parser.sections():
+        if section.startswith("list."):
+            given = {name: _value(text) for name, text in parser.items(section)}
+            named = named_list(section[len("list.") :], given, _places(path, lines, section))
+            found["lists"] = (*found.get("lists", ()), named)
+            continue
         if section not in {entry["section"] for entry in FIELDS.values()}:
             raise ConfigError(f"Unknown section [{section}] in {path}.")
         for written, text in parser.items(section):
             name = "items_table" if (section, written) == ("items", "table") else written
             if name in FIELDS and (home := FIELDS[name]["section"]) != section:
                 raise ConfigError(f"In {path}, `{name}` belongs under [{home}].")
-            found[name] = VALUE.sub(r"\g<quoted>\g<bare>", text, count=1)
+            found[name] = _value(text)
     return found
+
+
+def _value(text: str) -> str:
+    return VALUE.sub(r"\g<quoted>\g<bare>", text, count=1)
+
+
+def _places(path: Path, lines: list[str], section: str) -> dict[str, str]:
+    """Where each setting of a section first stands. Its header has the empty name."""
+    start = next(at for at, line in enumerate(lines) if line.strip().startswith(f"[{section}]"))
+    names = ["", *(re.split("[=:]", line)[0].strip().lower() for line in lines[start + 1 :])]
+    return {name: f"{path}, line {start + names.index(name) + 1}" for name in names}

@@ -4,7 +4,7 @@ Methods import their heavy parts when called, so that a process that only serves
 neither the compiler, the file readers nor Alembic.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, Self, Unpack
 
 import sqlalchemy as sa
@@ -36,7 +36,7 @@ from openslopeone.options import (
     list_request,
     listed_ids,
 )
-from openslopeone.queries import one_item, questions, standalone
+from openslopeone.queries import named, one_item, questions, standalone
 from openslopeone.queries.questions import History, ask
 from openslopeone.results import (
     BuildReport,
@@ -279,6 +279,40 @@ class OpenSlopeOne:
         """
         return self._lists.answer(ask, TRENDING, list_request(options, limit=limit), user_id)
 
+    def show(
+        self,
+        name: str,
+        user_id: Id | None = None,
+        *,
+        visitor: Id | None = None,
+        item_id: Id | None = None,
+        item_ids: Iterable[Id] | None = None,
+        limit: int | None = None,
+        exclude: Iterable[Id] | None = None,
+        params: Mapping[str, Any] | None = None,
+    ) -> list[Recommendation]:
+        """Give a list that config.ini names and `migrate` has recorded, with all its rules.
+
+        Args:
+            name: What follows `list.` in its section's name.
+            user_id: The user who will see it.
+            visitor: The visitor who will see it.
+            item_id: The item on the page, which is never listed.
+            item_ids: The items in the cart, which are never listed.
+            limit: The most items to return, in place of the list's own limit.
+            exclude: More items to leave out.
+            params: A value for each parameter of the list's `where`.
+
+        Returns:
+            The items, pinned ones first and then the best.
+
+        Raises:
+            InputError: There is no such list, or an argument is invalid or missing.
+            NotBuiltError: There is no model, or it lacks what the list's method needs.
+        """
+        showing = named.Showing(user_id, visitor, item_id, item_ids, limit, exclude, params)
+        return self._lists.answer(named.question, name, showing.repeatable())
+
     def rank(
         self,
         user_id: Id | None,
@@ -484,6 +518,20 @@ class OpenSlopeOne:
         """
         self._store.call(items.set_item, item_id, complete(ItemFields, fields))
 
+    def set_pair(self, item_id: Id, other_id: Id, rule: items.Rule | None) -> None:
+        """Rule on what an item's page shows, and carts that hold it, with effect at once.
+
+        Args:
+            item_id: The item.
+            other_id: The item to show with it, or not.
+            rule: "pin" puts the other first, after those pinned before. "never" keeps each out of
+                the other's lists. None removes the rule.
+
+        Raises:
+            InputError: An id or the rule is invalid.
+        """
+        self._store.call(items.set_pair, item_id, other_id, rule)
+
     def forget_user(self, user_id: Id | None, *, visitor: Id | None = None) -> ForgetReport:
         """Delete a user's history, their lists in exported tables, and their share of the sums.
 
@@ -644,7 +692,9 @@ class OpenSlopeOne:
         table: str | None = None,
         by: Literal["user", "item"] = "user",
         users: Iterable[Id] | None = None,
-        limit: int = 20,
+        limit: int | None = None,
+        list: str | None = None,
+        params: Mapping[str, Any] | None = None,
         format: Literal["csv", "jsonl", "parquet"] | None = None,
         force: bool = False,
         **options: Unpack[FilterOptions],
@@ -656,7 +706,9 @@ class OpenSlopeOne:
             table: The table's name, instead of a file.
             by: Whose lists to write.
             users: Write only these users' lists. An unknown one gets popular items.
-            limit: The most items in each list.
+            limit: The most items in each list: by default 20, or a named list's own limit.
+            list: A named list to write, whose kind decides `by`.
+            params: A value for each parameter of that list's `where`.
             format: The file's format, if its name does not tell.
             force: Replace a file or a table that is not an earlier export of this kind, and
                 export even if the ratings are mostly gone.
@@ -681,6 +733,8 @@ class OpenSlopeOne:
             users=users,
             format=format,
             limit=limit,
+            name=list,
+            params=params,
             force=force,
             options=options,
         )

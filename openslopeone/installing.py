@@ -1,6 +1,7 @@
 """Sets a database up: its tables, where it reads ratings from, and its stored procedures."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -10,7 +11,10 @@ from openslopeone.config import Settings
 from openslopeone.database.dialects import dialect_of
 from openslopeone.errors import ConfigError
 from openslopeone.history.source import check_times, link_ratings
+from openslopeone.named_lists import REMOVED, NamedList
 from openslopeone.procedures import all_procedures
+from openslopeone.queries.named import check
+from openslopeone.queries.named_procedures import PREFIX
 from openslopeone.schema import routines, tables
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.install import store_kinds, store_layout
@@ -41,7 +45,7 @@ def migrate(store: Store) -> None:
     settings = store.settings
     with locked(store.database, settings.lock_timeout) as connection:
         upgrade(connection, settings.lock_timeout)
-        apply_settings(connection, settings)
+        apply_settings(connection, settings, settings.lists)
         record_settings(connection, settings)
         _say_what_else_is_recorded(read_state(connection, settings).layout, settings)
 
@@ -54,6 +58,8 @@ def _say_what_else_is_recorded(layout: Layout, settings: Settings) -> None:
         is_optional = name.endswith(("table", "_column", "guest_id")) and name not in NEEDED
         if is_optional and value and value != usual[name] and not getattr(settings, name):
             log.info("Still recorded: %s = %s. To unset it, set it to %s.", name, value, undo)
+    for name in {each.name for each in layout.lists} - {each.name for each in settings.lists}:
+        log.info("Still recorded: [list.%s]. To remove it, set its kind to %s.", name, REMOVED)
 
 
 def is_blank(connection: sa.Connection) -> bool:
@@ -83,10 +89,12 @@ def prepare_for_build(connection: sa.Connection, settings: Settings) -> State:
     return state
 
 
-def apply_settings(connection: sa.Connection, settings: Settings) -> None:
+def apply_settings(
+    connection: sa.Connection, settings: Settings, lists: Sequence[NamedList] = ()
+) -> None:
     """Make the recorded layout, the id columns and the procedures agree with the settings.
 
-    The connection must hold the build lock.
+    The `lists` replace the recorded ones of their names. The connection must hold the build lock.
     """
     layout = recorded = read_layout(connection) or Layout(dialect_of(connection))
     columns = ("kind", "basket", "quantity", "visitor", "amount")
@@ -108,9 +116,16 @@ def apply_settings(connection: sa.Connection, settings: Settings) -> None:
     if found := differences(layout, settings):
         raise ConfigError(f"The linked table rules out the settings {', '.join(found)}.")
 
+    named = {each.name: each for each in (*recorded.lists, *lists)}
+    kept = {name: each for name, each in named.items() if each.text("kind") != REMOVED}
+    layout = replace(layout, lists=tuple(kept.values()))
+    for each in layout.lists:
+        check(connection, layout, each)
     check_times(connection, layout)
     store_layout(connection, layout, settings.lock_timeout)
-    record_for_sql(connection, layout)
+    record_for_sql(
+        connection, layout, [PREFIX + e.name for e in recorded.lists if e.name not in kept]
+    )
     is_newly_linked = recorded.source.ours and not layout.source.ours
     if (
         is_newly_linked
@@ -123,7 +138,7 @@ def apply_settings(connection: sa.Connection, settings: Settings) -> None:
         )
 
 
-def record_for_sql(connection: sa.Connection, layout: Layout) -> None:
+def record_for_sql(connection: sa.Connection, layout: Layout, removed: Sequence[str] = ()) -> None:
     """Update what SQL users rely on: the kinds, the digests in pasted queries, the procedures."""
     store_kinds(connection, layout)
     digests = " ".join(layout_digests(layout).values())
@@ -131,4 +146,4 @@ def record_for_sql(connection: sa.Connection, layout: Layout) -> None:
         tables.settings.update().values(layout_digests=digests, stored_values=layout.values)
     )
     if layout.dialect.has_procedures:
-        routines.install(connection, all_procedures(connection, layout))
+        routines.install(connection, all_procedures(connection, layout), removed)

@@ -5,6 +5,7 @@ MAX_TITLE_LENGTH = 1000
 MAX_CATEGORY_LENGTH = 255
 MAX_IMAGE_LENGTH = 2000
 MAX_KIND_LENGTH = 64
+MAX_PARAMETER_LENGTH = 1000
 MAX_BOOST = 10**6
 MAX_RATING = 10**10  # exclusive, on either side of zero: what DECIMAL(14,4) holds
 MAX_IDS = 50_000  # in one option or argument that lists ids

@@ -38,7 +38,7 @@ Pairs = Literal["all", "strongest"]
 Builder = Literal["python", "procedure", "dask"]
 
 GROUPS = ("brand", "category", "family")  # what `max_per` can count by
-CAP, DURATION = r"\s*(\w+)\s*:\s*([0-9]{1,10})\s*", r"([0-9]{1,9}(?:\.[0-9]+)?) ?([smhdw])"
+CAP, DURATION = r"\s*(\w+)\s*:\s*([0-9]{1,10})\s*", r"([0-9]{1,7}(?:\.[0-9]+)?) ?([smhdw])"
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 Options = TypeVar("Options", bound=Mapping[str, Any])
@@ -206,13 +206,13 @@ class Time(Option):
 
 @dataclass(frozen=True)
 class Duration(Option):
-    """A timedelta, or text such as 30d. It gives seconds."""
+    """A timedelta, or text such as 30d."""
 
-    def checked(self, name: str, given: Any) -> float:
+    def checked(self, name: str, given: Any) -> timedelta:
         if isinstance(given, timedelta) and given >= timedelta(0):
-            return given.total_seconds()
+            return given
         if isinstance(given, str) and (found := re.fullmatch(DURATION, given.strip().lower())):
-            return float(found[1]) * SECONDS[found[2]]
+            return timedelta(seconds=float(found[1]) * SECONDS[found[2]])
         raise InputError(
             f"`{name}` must be a timedelta, or text such as 30d or 12h, not {reprlib.repr(given)}."
         )

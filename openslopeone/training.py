@@ -29,6 +29,12 @@ from openslopeone.model.learn.together import learn_together
 from openslopeone.model.log import first_times, log_of
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.spread import TrainingResources
+from openslopeone.model.variants import (
+    by_product,
+    find_variants,
+    product_descriptions,
+    with_products,
+)
 from openslopeone.model.weights import (
     ListModel,
     Neighbors,
@@ -45,7 +51,7 @@ SMALL_SITE = 100  # people. With so few, nearly every item has been chosen by on
 
 @dataclass(frozen=True)
 class TrainingData:
-    """`ratings` are the users' own. The rest has a column or a row for every item, even unsold.
+    """`ratings` are the users' own. The rest has a column or a row for every product, even unsold.
 
     Attributes:
         histories: A row for each user and visitor, and one for each basket of a nameless guest.
@@ -53,6 +59,7 @@ class TrainingData:
         baskets: A row for each basket.
         purchases: The person's number, the item and the time of each purchase by a user or visitor.
         descriptions: Each item's title and categories.
+        variants: The items that are learned as their product.
     """
 
     meaning: Meaning
@@ -62,6 +69,7 @@ class TrainingData:
     baskets: Ratings
     purchases: pl.DataFrame
     descriptions: pl.DataFrame
+    variants: pl.DataFrame
 
     @classmethod
     def of(
@@ -71,19 +79,28 @@ class TrainingData:
         descriptions: pl.DataFrame,
         meaning: Meaning,
         limit: int,
+        variants: pl.DataFrame | None = None,
     ) -> Self:
-        """From weighed events. A guest or a basket of over `limit` items is left out."""
-        events = with_guests(events, meaning)
+        """From weighed events. A guest or a basket of over `limit` items is left out.
+
+        The `variants` are by default those that the descriptions' parents give.
+        """
+        variants = find_variants(descriptions, ratings) if variants is None else variants
+        own, descriptions = (
+            by_product(ratings, variants),
+            product_descriptions(descriptions, variants),
+        )
+        events = with_guests(with_products(events, "item", variants), meaning)
         guests = guest_histories(events, meaning, limit)
         # The events of a crawler teach nothing.
         is_counted = pl.col("user").is_in(ratings.user_ids.implode()) & pl.col("item").is_in(
-            ratings.item_ids.implode()
+            own.item_ids.implode()
         )
         is_counted |= pl.col("guest").is_in(guests.user_ids.implode())
         events = events.filter(is_counted, meaning.has_kinds)
         against, events = events.filter(STRENGTH < 0), standing(events, meaning)
         baskets = purchase_baskets(events, limit)
-        known = [ratings.item_ids, guests.item_ids, baskets.item_ids, descriptions["item_id"]]
+        known = [own.item_ids, guests.item_ids, baskets.item_ids, descriptions["item_id"]]
         item_ids = pl.concat(known).unique().sort().alias("item_id")
         bought = events.filter(IS_PURCHASE, IS_KNOWN).with_columns(
             user=pl.struct(PERSON).rank("dense")
@@ -91,7 +108,7 @@ class TrainingData:
         one_order = (
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
-        histories = stacked(on_items(ratings, item_ids), on_items(guests, item_ids))
+        histories = stacked(on_items(own, item_ids), on_items(guests, item_ids))
         log = _single_events(events, against, item_ids) if len(events) else histories
         return cls(
             meaning,
@@ -101,6 +118,7 @@ class TrainingData:
             on_items(baskets, item_ids),
             bought.sort("time").filter(one_order).select("user", "item", "time"),
             item_ids.to_frame().join(descriptions, "item_id", "left", maintain_order="left"),
+            variants,
         )
 
     @property
@@ -109,7 +127,7 @@ class TrainingData:
 
     @property
     def has_guests(self) -> bool:
-        return bool(self.histories.by_user.nnz > self.ratings.by_user.nnz)
+        return bool(self.histories.by_user.shape[0] > self.ratings.by_user.shape[0])
 
     @cached_property
     def sold(self) -> Array:

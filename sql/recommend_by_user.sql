@@ -1,9 +1,17 @@
 -- What a user is likely to want next, in at most `limit` rows.
 -- `openslopeone sql recommend_by_user` prints this query to suit your database.
 WITH oso_history AS (
-  SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
-  FROM oso_user_ratings origin
-  WHERE origin.user_id = :user_id
+  SELECT item_id, CASE WHEN MIN(rating) < 0 AND MAX(rating) < 1 THEN MIN(rating) ELSE MAX(rating) END AS rating,
+    MAX(CASE WHEN rating IS NOT NULL THEN rated_at END) AS rated_at, SUM(events) AS events,
+    SUM(CASE WHEN rating IS NOT NULL THEN interest ELSE 0 END) AS interest
+  FROM (
+    SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = rated.item_id), rated.item_id) AS item_id, rating, rated_at, 1 AS events, 1 AS interest FROM (
+      SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+      FROM oso_user_ratings origin
+      WHERE origin.user_id = :user_id
+    ) rated
+  ) by_variant
+  GROUP BY item_id
 ), oso_seeds AS (
   SELECT item_id, rating, interest, liked,
     CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
@@ -26,88 +34,110 @@ WITH oso_history AS (
   JOIN oso_scoring ON oso_scoring.id = 1
   WHERE later < seed_window
   LIMIT 2000
-)
-SELECT listed.item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
-FROM (
-  SELECT item_id, MIN(tier) AS tier,
-    COALESCE(MAX(CASE WHEN tier = 1 THEN score END), MAX(score)) AS score,
-    COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') AS source
+), oso_candidates AS (
+  SELECT * FROM (
+    SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE((SELECT boost FROM (SELECT item_id, MAX(boost) AS boost FROM (SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = own.item_id), own.item_id) AS item_id, boost FROM (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1)) own) boosts GROUP BY item_id) b WHERE b.item_id = candidate.item_id), 1) * candidate.score, 10) AS score, source FROM (
+      SELECT found.item_id, CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 1 ELSE 3 END AS tier,
+        CASE
+          WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 'popular' WHEN hot AND evidence <= 0.25 * t.prior + 5e-11 THEN 'trending'
+          WHEN is_open THEN 'viewed' ELSE 'neighbors'
+        END AS source,
+        CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior + CASE WHEN t.first_at > visit.latest THEN (SELECT new_weight FROM oso_scoring WHERE id = 1) ELSE 0 END ELSE t.trend END AS score
+      FROM (SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit
+      STRAIGHT_JOIN (
+        SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
+        FROM (
+          SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
+            SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
+            FROM oso_seeds seed
+            STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = seed.item_id
+            WHERE (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0)
+            GROUP BY p.item_id2 ORDER BY NULL
+          ) reached
+          UNION ALL
+          SELECT item_id, 0 AS evidence, 0 AS pushed, 1 AS hot, 0 AS is_open FROM oso_trends
+          WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
+        ) terms
+        GROUP BY item_id ORDER BY NULL LIMIT 2000000000
+      ) found ON visit.items > 0
+      STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
+      WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
+    ) candidate
+    LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
+    WHERE candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_history) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1)) of_item)
+      AND CASE WHEN (SELECT 1 FROM oso_variants v WHERE v.product_id = candidate.item_id LIMIT 1) IS NULL THEN (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+    ELSE (ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE
+    AND (SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
+      WHERE variant.product_id = candidate.item_id
+      AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+      ORDER BY variant.place LIMIT 1) IS NOT NULL END
+    ORDER BY tier, score DESC, item_id LIMIT :limit
+  ) scored
+  UNION ALL
+  SELECT * FROM (
+    SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE((SELECT boost FROM (SELECT item_id, MAX(boost) AS boost FROM (SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = own.item_id), own.item_id) AS item_id, boost FROM (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1)) own) boosts GROUP BY item_id) b WHERE b.item_id = candidate.item_id), 1) * candidate.score, 10) AS score, source FROM (
+      SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends
+    ) candidate
+    LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
+    WHERE candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_history) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1)) of_item)
+      AND CASE WHEN (SELECT 1 FROM oso_variants v WHERE v.product_id = candidate.item_id LIMIT 1) IS NULL THEN (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+    ELSE (ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE
+    AND (SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
+      WHERE variant.product_id = candidate.item_id
+      AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+      ORDER BY variant.place LIMIT 1) IS NOT NULL END
+      AND COALESCE((SELECT boost FROM (SELECT item_id, MAX(boost) AS boost FROM (SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = own.item_id), own.item_id) AS item_id, boost FROM (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1)) own) boosts GROUP BY item_id) b WHERE b.item_id = candidate.item_id), 1) = 1
+      AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
+      WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
+      LIMIT 1) IS NULL
+    ORDER BY place LIMIT :limit
+  ) filler
+  UNION ALL
+  SELECT * FROM (
+    SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE((SELECT boost FROM (SELECT item_id, MAX(boost) AS boost FROM (SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = own.item_id), own.item_id) AS item_id, boost FROM (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1)) own) boosts GROUP BY item_id) b WHERE b.item_id = candidate.item_id), 1) * candidate.score, 10) AS score, source FROM (
+      SELECT t.item_id, 2 AS tier, trend AS score, 'popular' AS source FROM (SELECT item_id, MAX(boost) AS boost FROM (SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = own.item_id), own.item_id) AS item_id, boost FROM (SELECT item_id, boost FROM oso_items WHERE (boost < 1 OR boost > 1)) own) boosts GROUP BY item_id) i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id
+    ) candidate
+    LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
+    WHERE candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_history) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id) of_item)
+      AND candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1)) of_item)
+      AND CASE WHEN (SELECT 1 FROM oso_variants v WHERE v.product_id = candidate.item_id LIMIT 1) IS NULL THEN (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+    ELSE (ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE
+    AND (SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
+      WHERE variant.product_id = candidate.item_id
+      AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+      ORDER BY variant.place LIMIT 1) IS NOT NULL END
+      AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
+      WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
+      LIMIT 1) IS NULL
+    ORDER BY tier, score DESC, item_id LIMIT :limit
+  ) boosted_filler
+  UNION ALL
+  SELECT NULL, 0, NULL, NULL
   FROM (
-    SELECT * FROM (
-      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT found.item_id, CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 1 ELSE 3 END AS tier,
-          CASE
-            WHEN NOT evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN 'popular' WHEN hot AND evidence <= 0.1 THEN 'trending'
-            WHEN is_open THEN 'viewed' ELSE 'neighbors'
-          END AS source,
-          CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior + CASE WHEN t.first_at > visit.latest THEN (SELECT new_weight FROM oso_scoring WHERE id = 1) ELSE 0 END ELSE t.trend END AS score
-        FROM (SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit
-        STRAIGHT_JOIN (
-          SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
-          FROM (
-            SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
-              SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
-              FROM oso_seeds seed
-              STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-              WHERE (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0)
-              GROUP BY p.item_id2 ORDER BY NULL
-            ) reached
-            UNION ALL
-            SELECT item_id, 0 AS evidence, 0 AS pushed, 1 AS hot, 0 AS is_open FROM oso_trends
-            WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
-          ) terms
-          GROUP BY item_id ORDER BY NULL LIMIT 2000000000
-        ) found ON visit.items > 0
-        STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-        WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
-      ) candidate
-      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
-      WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-      ORDER BY tier, score DESC, item_id LIMIT :limit
-    ) scored
-    UNION ALL
-    SELECT * FROM (
-      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT item_id, 2 AS tier, trend AS score, 'popular' AS source, place FROM oso_trends
-      ) candidate
-      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
-      WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-        AND COALESCE(ours.boost, 1) = 1
-        AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-        WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
-        LIMIT 1) IS NULL
-      ORDER BY place LIMIT :limit
-    ) filler
-    UNION ALL
-    SELECT * FROM (
-      SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
-        SELECT t.item_id, 2 AS tier, trend AS score, 'popular' AS source FROM oso_items i STRAIGHT_JOIN oso_trends t ON t.item_id = i.item_id WHERE (boost < 1 OR boost > 1)
-      ) candidate
-      LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
-      WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
-        AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
-        AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-        AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-        WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
-        LIMIT 1) IS NULL
-      ORDER BY tier, score DESC, item_id LIMIT :limit
-    ) boosted_filler
-    UNION ALL
-    SELECT NULL, 0, NULL, NULL
-    FROM (
-      SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') THEN 1 END) AS layouts
-      FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
-    ) checked
-    WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0
-      OR ~0 + LENGTH(LEFT('No model to read. Run `openslopeone build`, or retry in a new transaction.', models = 0)) = 0
-  ) candidates
-  GROUP BY item_id
+    SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') THEN 1 END) AS layouts
+    FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
+  ) checked
+  WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0
+    OR ~0 + LENGTH(LEFT('No model to read. Run `openslopeone build`, or retry in a new transaction.', models = 0)) = 0
+)
+SELECT listed.shown_id AS item_id, listed.score, listed.source, COALESCE((SELECT title FROM oso_items described WHERE described.item_id = listed.shown_id), (SELECT title FROM oso_items described WHERE described.item_id = COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = listed.shown_id), listed.shown_id))) AS title
+FROM (
+  SELECT candidate.*, COALESCE((SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
+    WHERE variant.product_id = candidate.item_id
+    AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
+    ORDER BY variant.place LIMIT 1), candidate.item_id) AS shown_id
+  FROM (
+    SELECT item_id, MIN(tier) AS tier,
+      COALESCE(MAX(CASE WHEN tier <= 1 THEN score END), MAX(score)) AS score,
+      CASE WHEN MIN(tier) = 0 THEN 'pinned' ELSE COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') END AS source
+    FROM oso_candidates
+    GROUP BY item_id
+  ) candidate
+  LIMIT 2000000000
 ) listed
 ORDER BY listed.tier, listed.score DESC, listed.item_id LIMIT :limit;

@@ -23,6 +23,7 @@ from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.spread import TrainingResources
+from openslopeone.model.variants import with_products
 from openslopeone.options import Builder, Pairs, Switch
 from openslopeone.results import BuildReport
 from openslopeone.schema import tables
@@ -70,7 +71,10 @@ class Build:
             if not (self.force or only_guests):
                 planning.check_not_vanished(peak, sizes)
             if layout.products and not self.force:
-                check_ids_agree(data.item_ids.filter(data.sold), described["item_id"], layout)
+                products = (
+                    with_products(described, "item_id", data.variants)["item_id"].unique().sort()
+                )
+                check_ids_agree(data.item_ids.filter(data.sold), products, layout)
             used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
             repeats, skipped = count_unused(workspace, used)
             kinds = report_unknown_kinds(workspace)

@@ -13,7 +13,6 @@ from openslopeone.building.pair_tables import PairTables, stored_pairs
 from openslopeone.building.planning import check_not_vanished, outgrown, recent_peak
 from openslopeone.building.refresh_items import refresh_items
 from openslopeone.building.withdraw import ADDING
-from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.history.pack import (
@@ -32,7 +31,6 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model
 from openslopeone.schema.store import Store
-from openslopeone.training import TrainingData
 from openslopeone.values import UNIT
 
 BLOCK_ROWS = 250_000
@@ -56,9 +54,7 @@ def refresh(store: Store) -> RefreshReport:
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
         rows = _replace_users(connection, layout, model, old, new, most, counts)
         if model.has_neighbors:
-            described = read_descriptions(connection, layout)
-            data = TrainingData.of(ratings, events, described, layout.meaning, limit)
-            refresh_items(connection, layout, data)
+            refresh_items(connection, layout, ratings, events, limit)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
 

@@ -2,19 +2,23 @@
 
 import json
 import time
+from typing import Any
 
+import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.building.pair_tables import rows_of_items
 from openslopeone.building.rows import pair_rows, trend_rows
+from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
-from openslopeone.database.fetch import read_frame
+from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.hot import item_trends
-from openslopeone.model.ratings import positions
+from openslopeone.model.ratings import Ratings, positions
+from openslopeone.model.variants import find_variants, new_variants
 from openslopeone.model.weights import HotWeights, Neighbors, Together, Trends
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -23,11 +27,26 @@ from openslopeone.schema.state import read_constants
 from openslopeone.training import TrainingData
 
 
-def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData) -> None:
+def refresh_items(
+    connection: sa.Connection, layout: Layout, ratings: Ratings, events: pl.DataFrame, limit: int
+) -> None:
     """Rewrite the trends that have changed, and give new items rows, in one transaction."""
-    item_ids, trends = data.item_ids, tables.trends
-    schema = {column.name: column.type.python_type for column in list(trends.columns)[1:]}
-    stored = read_frame(connection, trends.select(), {"item_id": item_ids.dtype} | schema)
+    described, trends, id_type = (
+        read_descriptions(connection, layout),
+        tables.trends,
+        ID_DTYPES[layout.item_ids],
+    )
+    schema: dict[str, Any] = {
+        column.name: column.type.python_type for column in list(trends.columns)[1:]
+    }
+    stored = read_frame(connection, trends.select(), {"item_id": id_type} | schema)
+    schema = {"item_id": id_type, "product_id": id_type, "place": pl.Int64()}
+    variants = read_frame(connection, tables.variants.select(), schema)
+    added = new_variants(variants, find_variants(described, ratings), stored["item_id"])
+    data = TrainingData.of(
+        ratings, events, described, layout.meaning, limit, variants.vstack(added)
+    )
+    item_ids = data.item_ids
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
@@ -56,10 +75,11 @@ def refresh_items(connection: sa.Connection, layout: Layout, data: TrainingData)
         new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
 
     repeats = data.repeats()
-    rows = trend_rows(data, fresh, repeats, learned)
+    rows = trend_rows(data, fresh, repeats, learned, known["family"])
     with transaction(connection):
         bulk.delete(connection, trends, stored.join(rows, rows.columns, "anti").select("item_id"))
         bulk.store(connection, trends, rows.join(stored, rows.columns, "anti"))
+        bulk.store(connection, tables.variants, added)
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
         connection.execute(tables.scoring.update().values(repeats.scoring._asdict()))
         for table, pairs in outdated.items():  # its own rows, and those that its kin gave it

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
+from openslopeone.model.learn.families import find_families
 from openslopeone.model.learn.popularity import popularity
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Repeats, Trends
@@ -33,11 +34,17 @@ def pair_rows(
 
 
 def trend_rows(
-    data: TrainingData, trends: Trends, repeats: Repeats, learned: Array
+    data: TrainingData, trends: Trends, repeats: Repeats, learned: Array, family: pl.Series
 ) -> pl.DataFrame:
     again = {"again_factor": repeats.factor, "again_interval": repeats.interval}
     frame = pl.DataFrame(
-        {"item_id": data.item_ids, **trends._asdict(), **again, "learned": learned}
+        {
+            "item_id": data.item_ids,
+            **trends._asdict(),
+            **again,
+            "learned": learned,
+            "family": family,
+        }
     )
     first_at = pl.Series(data.first_at, nan_to_null=True).cast(pl.Int64, strict=False)
     frame = frame.with_columns(
@@ -96,10 +103,12 @@ def learned_rows(
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):
             yield from pair_rows(table, data.item_ids, rows, portion)
 
+    families = find_families(data.descriptions["title"])
     contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
         tables.scoring: [pl.DataFrame([scoring])],
         tables.item_stats: [item_rows(data.ratings, data.meaning.name, weights.baseline)],
-        tables.trends: [trend_rows(data, lists.trends, model.repeats, data.sold)],
+        tables.trends: [trend_rows(data, lists.trends, model.repeats, data.sold, families)],
+        tables.variants: data.variants.iter_slices(portion),
         tables.neighbors: merged(tables.neighbors, lists.neighbors, model.borrowed[0]),
         tables.together: merged(tables.together, model.learned_together, model.borrowed[1]),
         tables.rating_neighbors: pair_rows(

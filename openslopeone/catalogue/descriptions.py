@@ -1,4 +1,4 @@
-"""Reading the whole catalogue: each item's title and categories."""
+"""Reading the whole catalogue: each item's title, categories and parent."""
 
 import logging
 
@@ -18,7 +18,7 @@ log = logging.getLogger("openslopeone")
 
 
 def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
-    """A row of item_id, title and categories for each item, in id order. Some may be unsold."""
+    """A row of item_id, title, categories and parent for each item, sold or not, in id order."""
     products, id_type = layout.products, ID_DTYPES[layout.item_ids]
 
     def read(ours: sa.Column[str], theirs: str | None) -> pl.DataFrame:
@@ -35,6 +35,8 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
 
     text = pl.col("text")
     titles = read(tables.items.c.title, layout.linked("title"))
+    # Many shops write 0 for none.
+    parents = read(tables.items.c.parent, layout.linked("parent")).filter(text != "0")
     named = read(tables.categories.c.category, layout.linked("category"))
     if layout.linked("category"):
         named = named.with_columns(text.str.extract_all(CATEGORY)).explode("text")
@@ -44,6 +46,7 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
         known.select(pl.col("item_id").unique())
         .join(titles.group_by("item_id").agg(title=text.min()), "item_id", "left")
         .join(categories, "item_id", "left")
+        .join(parents.group_by("item_id").agg(parent=text.min()), "item_id", "left")
         .sort("item_id")
     )
 

@@ -1,16 +1,20 @@
 """The SQL that says what an item is, from the site's products table or else from our own.
 
-Each function takes `item`, a qualified SQL expression for the item's id.
+Each function takes `item`, a qualified SQL expression for the item's id. A variant that lacks a
+field has its parent's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
+from openslopeone.catalogue.variant_sql import product_sql
 from openslopeone.ids import IdType
+from openslopeone.item_fields import ITEM_FIELDS
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import matches_sql, quote
 
 LONGEST_CELL = 16_000
+OUR_COLUMNS = {field.role: field.name for field in ITEM_FIELDS}
 
 
 def join_ours_sql(layout: Layout, item: str) -> str:
@@ -26,53 +30,137 @@ def visible_sql(layout: Layout, item: str) -> list[str]:
     conditions = ["(ours.hidden = 1 OR ours.available = 0) IS NOT TRUE"]
     if products := layout.products:
         stock = products.column("available")
-        in_stock = f" AND product.{quote(stock)} > 0" if stock else ""
-        conditions.append(f"({_product(layout, '1', item)}{in_stock} LIMIT 1) IS NOT NULL")
+        conditions.append(meets_sql(layout, item, f"product.{quote(stock)} > 0" if stock else ""))
     return conditions
 
 
+def products_table_sql(layout: Layout) -> str:
+    products = layout.products
+    return quote(products.schema, products.table) if products else tables.items.name
+
+
+def meets_sql(layout: Layout, item: str, condition: str) -> str:
+    """Whether the item has a row, called `product`, that meets any condition."""
+    rows = _product(layout, "1", item) + f" AND {condition}" * bool(condition)
+    return f"({rows} LIMIT 1) IS NOT NULL"
+
+
 def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
-    """A SELECT of the items in the categories, or None if no index could find them."""
+    """A SELECT of the items in or below the categories, or None if no index could find them."""
     if layout.linked("category"):
         return None
-    return (
-        f"SELECT item_id FROM {tables.categories} filed WHERE category IN ({', '.join(categories)})"
-    )
+    concat = layout.dialect.concat_sql
+    below = [  # the character after > is ?
+        f"category >= {concat(name, first)} AND category < {concat(name, beyond)}"
+        for name in categories
+        for first, beyond in (("' >'", "' ?'"), ("'>'", "'?'"))
+    ]
+    is_wanted = _any([f"category IN ({', '.join(categories)})", *below])
+    return f"SELECT item_id FROM {tables.categories} filed WHERE {is_wanted}"
 
 
 def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str:
-    """Whether the item is in any of the categories, each given as an SQL expression."""
-    if members := members_sql(layout, categories):
-        return f"({members} AND filed.item_id = {item} LIMIT 1) IS NOT NULL"
-    dialect = layout.dialect
+    """Whether the item is in or below any of the categories, each given as an SQL expression."""
+    members = members_sql(layout, categories)
 
-    def between_bars(text: str) -> str:
-        return dialect.tidy_list_sql(dialect.concat_sql("'|'", text, "'|'"))
+    def by_level(names: str) -> str:
+        """A bar before each > lets the start of a path pass for a whole name."""
+        return f"REPLACE(REPLACE({names}, ' >', '>'), '>', '|>')"
 
-    cell = between_bars(
-        dialect.exact_text_sql(f"product.{quote(layout.linked('category'))}", LONGEST_CELL)
-    )
-    tests = (
-        f"INSTR({cell}, {between_bars(dialect.exact_text_sql(name))}) > 0" for name in categories
-    )
-    return f"({_product(layout, '1', item)} AND ({' OR '.join(tests)}) LIMIT 1) IS NOT NULL"
+    def is_in(each: str) -> str:
+        if members:
+            return f"({members} AND filed.item_id = {each} LIMIT 1) IS NOT NULL"
+        cell, names = by_level(_linked_categories(layout)), (_tidied(layout, n) for n in categories)
+        return meets_sql(layout, each, _any([f"INSTR({cell}, {by_level(n)}) > 0" for n in names]))
+
+    return or_product_sql(layout, item, is_in)
+
+
+def or_product_sql(layout: Layout, item: str, test: Callable[[str], str]) -> str:
+    """Whether the item or its product passes a test."""
+    return _any([test(each) for each in dict.fromkeys((item, product_sql(layout, item)))])
 
 
 def detail_sql(layout: Layout, detail: str, item: str, *, joined: bool = False) -> str:
     """The item's field of this role, or NULL. `joined` says whether the query has `ours`."""
-    if theirs := layout.linked(detail):
-        return f"({_product(layout, f'product.{quote(theirs)}', item)} LIMIT 1)"
-    if joined:
-        return f"ours.{detail}"
-    return f"(SELECT {detail} FROM {tables.items} described WHERE described.item_id = {item})"
+
+    def of(each: str) -> str:
+        if theirs := layout.linked(detail):
+            column = f"product.{quote(theirs)}"
+            if detail == "added" and layout.products:
+                column = layout.dialect.epoch_sql(column, layout.products.added_type)
+            return f"({_product(layout, column, each)} LIMIT 1)"
+        if joined and each == item:
+            return f"ours.{OUR_COLUMNS[detail]}"
+        rows = f"{tables.items} described WHERE described.item_id = {each}"
+        return f"(SELECT {OUR_COLUMNS[detail]} FROM {rows})"
+
+    return _inherited(layout, item, of)
+
+
+def added_sql(layout: Layout, item: str) -> str:
+    """When the item was added, or else the time of its first event. It needs `ours`."""
+    first = _learned_sql(layout, "first_at", item)
+    return f"COALESCE({detail_sql(layout, 'added', item, joined=True)}, {first})"
+
+
+def groups_sql(layout: Layout, item: str, groups: Iterable[str]) -> str:
+    """The item's brand, family or categories as one text. Each follows a bar and its initial."""
+
+    def categories(each: str) -> str:
+        if layout.linked("category"):
+            return f"({_product(layout, _linked_categories(layout), each)} LIMIT 1)"
+        names = f"SELECT GROUP_CONCAT(HEX(category)) FROM {tables.categories} filed"
+        return f"REPLACE(({names} WHERE filed.item_id = {each}), ',', '|')"
+
+    texts = {
+        "brand": f"HEX(TRIM({detail_sql(layout, 'brand', item)}))",
+        "category": f"REPLACE({_inherited(layout, item, categories)}, '|', '|c')",
+        "family": f"CAST({_learned_sql(layout, 'family', item)} AS CHAR)",
+    }
+    parts = [(f"'|{name[0]}'", f"COALESCE({texts[name]}, '')") for name in groups]
+    exact = layout.dialect.exact_text_sql
+    return layout.dialect.concat_sql(*(exact(p, LONGEST_CELL) for pair in parts for p in pair))
+
+
+def _learned_sql(layout: Layout, column: str, item: str) -> str:
+    rows = f"{tables.trends} learned WHERE learned.item_id = {product_sql(layout, item)}"
+    return f"(SELECT {column} FROM {rows})"
+
+
+def _inherited(layout: Layout, item: str, field_of: Callable[[str], str]) -> str:
+    if not layout.has_variants:
+        return field_of(item)
+    return f"COALESCE({field_of(item)}, {field_of(product_sql(layout, item))})"
+
+
+def _linked_categories(layout: Layout) -> str:
+    return _tidied(layout, f"product.{quote(layout.linked('category'))}")
+
+
+def _tidied(layout: Layout, names: str) -> str:
+    """The text with one bar and no spaces before and after each name."""
+    dialect = layout.dialect
+    text = dialect.exact_text_sql(names, LONGEST_CELL)
+    return dialect.tidy_list_sql(dialect.concat_sql("'|'", text, "'|'"))
+
+
+def _any(tests: Sequence[str]) -> str:
+    """In halves, since SQLite limits how deep an expression may be."""
+    if len(tests) == 1:
+        return tests[0]
+    if len(tests) <= 10:
+        return f"({' OR '.join(tests)})"
+    return f"({_any(tests[: len(tests) // 2])} OR {_any(tests[len(tests) // 2 :])})"
 
 
 def _product(layout: Layout, columns: str, item: str) -> str:
     """A SELECT from the item's rows in the products table, which can use that table's index."""
-    products = layout.products
-    assert products is not None
+    select = f"SELECT {columns} FROM {products_table_sql(layout)} product WHERE"
+    if (products := layout.products) is None:
+        return f"{select} product.item_id = {item}"
     id_type: IdType = "text" if "text" in (products.id_type, layout.item_ids) else "integer"
     ours = layout.dialect.exact_text_sql(item) if id_type != layout.item_ids else item
     key = f"product.{quote(products.id)}"
     is_item = matches_sql(layout.dialect, key, products.id_collation, ours, id_type)
-    return f"SELECT {columns} FROM {quote(products.schema, products.table)} product WHERE {is_item}"
+    return f"{select} {is_item}"

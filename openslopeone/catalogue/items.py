@@ -1,16 +1,19 @@
-"""Describing, hiding or boosting one item."""
+"""Describing, hiding or boosting one item, and the rule for one pair."""
 
-from typing import Any
+from typing import Any, Literal, get_args
 
 import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
-from openslopeone.errors import ConfigError
+from openslopeone.errors import ConfigError, InputError
 from openslopeone.ids import Id
 from openslopeone.item_fields import LINKED_FIELDS, ItemFields
+from openslopeone.options import Choice
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
+
+Rule = Literal["pin", "never"]
 
 
 def set_item(connection: sa.Connection, state: State, item: Id, given: ItemFields) -> None:
@@ -30,6 +33,28 @@ def set_item(connection: sa.Connection, state: State, item: Id, given: ItemField
             connection.execute(tables.categories.delete().filter_by(**key))
             for category in set(categories):
                 connection.execute(tables.categories.insert().values(**key, category=category))
+
+
+def set_pair(
+    connection: sa.Connection, state: State, item: Id, other: Id, rule: Rule | None
+) -> None:
+    """A pair has one rule. As `never` holds both ways, any rule replaces that of the other way."""
+    one, two, rules = state.layout.item(item), state.layout.item(other), tables.pair_rules
+    if one == two:
+        raise InputError("A pair is of two different items.")
+    if rule is not None:
+        Choice("", choices=get_args(Rule)).checked("rule", rule)
+    key, reverse = {"item_id1": one, "item_id2": two}, {"item_id1": two, "item_id2": one}
+    last = connection.scalar(sa.select(sa.func.max(rules.c.position)).filter_by(item_id1=one))
+    with transaction(connection):
+        connection.execute(
+            rules.delete().filter_by(**reverse | ({} if rule == "never" else {"rule": "never"}))
+        )
+        if rule is None:
+            connection.execute(rules.delete().filter_by(**key))
+        else:
+            row = key | {"rule": rule, "position": (last or 0) + 1}
+            connection.execute(state.layout.dialect.upsert(rules, row, {"rule": rule}))
 
 
 def linked_names(layout: Layout) -> list[str]:

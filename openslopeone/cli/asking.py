@@ -7,7 +7,15 @@ from typing import Any
 import click
 
 from openslopeone.cli.output import show_json, show_record, show_rows
-from openslopeone.cli.parameters import given, item_option, output_format, parameters, user_option
+from openslopeone.cli.parameters import (
+    given,
+    item_option,
+    limit_option,
+    output_format,
+    parameters,
+    params_option,
+    user_option,
+)
 from openslopeone.cli.root import engine, log, main
 from openslopeone.list_kinds import AGAIN, BY_USER, LIST_KINDS, OWN_ITEMS, ListKind
 from openslopeone.options import Limit, ListOptions, ScoreOptions
@@ -53,9 +61,26 @@ def recommend(user: str | None, form: str, **flags: Any) -> None:
     _show_list(listed, form)
 
 
+@main.command()
+@click.argument("name")
+@click.option("--user", "user_id", metavar="ID", help="The user who will see it.")
+@click.option("--visitor", metavar="ID", help="The visitor who will see it.")
+@click.option("--item", "item_id", metavar="ID", help="The item on the page.")
+@click.option("--basket", "item_ids", metavar="ID", multiple=True, help="Each item in the cart.")
+@click.option("--exclude", metavar="ID", multiple=True, help="Never this item. May be repeated.")
+@params_option
+@limit_option
+@output_format
+def show(name: str, form: str, **showing: Any) -> None:
+    """Give a list that config.ini names."""
+    _show_list(engine().show(name, **given(showing)), form)
+
+
 def _why_empty(user: str | None, kind: ListKind, flags: dict[str, Any]) -> str:
     filters = [
-        name for name in ("category", "only", "exclude", "exclude_top", "offset") if flags[name]
+        name
+        for name in ("category", "only", "exclude", "exclude_top", "price", "max_age", "offset")
+        if flags[name]
     ]
     if filters:
         return f"no item is left after --{', --'.join(filters).replace('_', '-')}"
@@ -110,9 +135,12 @@ def explain(form: str, **question: Any) -> None:
     if form == "json":
         show_json(found)
         return
-    log.info("Score %.4f, from %s.", found.score, found.source)
+    shared = ", and is shared among the items below" if found.reasons else ""
+    prior = f" Of that, {found.prior:.4f} is for being hot or new{shared}." if found.prior else ""
+    log.info("Score %.4f, from %s.%s", found.score, found.source, prior)
     columns = ("item_id", "rating", "contribution", "title")
-    show_rows(list(map(asdict, found.reasons)), columns, form)
+    if found.reasons or form != "table":
+        show_rows(list(map(asdict, found.reasons)), columns, form)
 
 
 @main.command()

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from openslopeone.cli.parameters import given, parameters
+from openslopeone.cli.parameters import given, limit_option, parameters, params_option
 from openslopeone.cli.root import engine, log, main
-from openslopeone.options import FilterOptions, Limit
+from openslopeone.options import FilterOptions
 
 
 @main.command()
@@ -22,7 +22,10 @@ from openslopeone.options import FilterOptions, Limit
     is_flag=True,
     help="Replace what is not an earlier export, and export even if the ratings are mostly gone.",
 )
-@parameters(Limit, FilterOptions)
+@click.option("--list", metavar="NAME", help="Write this named list.")
+@params_option
+@limit_option
+@parameters(FilterOptions)
 def export(file: str | None, table: str | None, **choices: Any) -> None:
     """Write every user's or item's list to FILE (- for standard output), or to a table."""
     if (file is None) == (table is None):

@@ -69,6 +69,17 @@ def _parameter(name: str, option: Option) -> Callable[[F], F]:
 
 user_option = click.option("--user", "user_id", metavar="ID", required=True)
 item_option = click.option("--item", "item_id", metavar="ID", required=True)
+params_option = click.option(
+    "--param",
+    "params",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=lambda _, __, given: dict(each.partition("=")[::2] for each in given) or None,
+    help="A parameter of the named list's `where`. May be repeated.",
+)
+limit_option = click.option(
+    "--limit", type=click.IntRange(0), metavar="N", help="[default: 20, or a named list's own]"
+)
 output_format = click.option(
     "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table"
 )

@@ -66,6 +66,15 @@ def set_item(**fields: Any) -> None:
 
 
 @main.command()
+@click.argument("item")
+@click.argument("other")
+@click.argument("rule", type=click.Choice(["pin", "never", "none"]))
+def set_pair(item: str, other: str, rule: Any) -> None:
+    """Pin OTHER on the page of ITEM and in its carts, or never show the two together."""
+    engine().set_pair(item, other, None if rule == "none" else rule)
+
+
+@main.command()
 @click.option("--user", "user_id", metavar="ID")
 @click.option("--visitor", metavar="ID", help="A visitor who never signed in.")
 @output_format

@@ -10,8 +10,11 @@ from openslopeone.evaluation.action_rows import Actions, loaded_actions, stored_
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.measure import checked_options, evaluate
 from openslopeone.evaluation.report import Evaluation
+from openslopeone.evaluation.splits import PAIR
 from openslopeone.importing.file_options import RatingFileOptions, Source
 from openslopeone.importing.read_ratings import read_ratings
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.variants import find_variants, product_descriptions, with_products
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
 from openslopeone.schema.store import Store
@@ -59,4 +62,14 @@ def evaluate_source(
         (frame, events), values = read(source)
     given["values"] = values
     held_out = None if test is None else read(test)[0].ratings
+    if descriptions is not None:  # a list is right if it finds the product
+        variants = find_variants(
+            descriptions, Ratings.from_frame(frame.clear().select(*PAIR, "rating"))
+        )
+        descriptions = product_descriptions(descriptions, variants)
+        frame = with_products(frame, "item", variants)
+        events, held_out = (
+            rows if rows is None else with_products(rows, "item", variants)
+            for rows in (events, held_out)
+        )
     return evaluate(frame, test=held_out, events=events, descriptions=descriptions, **given)

@@ -96,7 +96,9 @@ def evaluate(
         warning = f"The figures rest on only {returning + new} of the users, which is too few."
         log.warning("%s", warning)
         result = replace(result, warnings=(warning,))
-    like = f"{result.threshold:g} or more" if result.threshold is not None else "any action"
+    like = (
+        f"{result.threshold:g} or more" if result.threshold is not None else "any action in favour"
+    )
     if trial.meaning.has_kinds and (trial.truth == UNIT).all():
         like = "a first purchase"
     return replace(result, notes=notes.describe(result, why_random, like, options["compare"]))

@@ -38,11 +38,13 @@ def actions(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
         frame = frame.with_columns(time=pl.lit(None, pl.Int64))
     if meaning.has_kinds:
         frame = frame.with_columns(pl.col("rating").clip(upper_bound=UNIT))
+    else:  # someone may have rated several variants of one product
+        frame = frame.group_by(PAIR).agg(pl.max("rating", "time"))
     return (frame if meaning.is_opinion else frame.filter(pl.col("rating") > 0)).select(COLUMNS)
 
 
 def merged(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
-    """One row for each user and item. Only events repeat: take the strongest and latest."""
+    """One row for each user and item. Of repeats, it takes the strongest and latest."""
     return frame.group_by(PAIR).max() if meaning.has_kinds else frame
 
 
@@ -56,11 +58,11 @@ def why_not_by_time(frame: pl.DataFrame, test_size: float) -> str | None:
     times = frame["time"]
     if reason := _no_order(times):
         return reason
-    if times.count() < 1.5 * test_size * len(times):
+    if times.count() < min(1, 1.5 * test_size) * len(times):
         return f"only {times.count():,} of the {len(times):,} rows have a time"
     is_late = _is_late(frame, test_size)
     if not test_size / 2 <= len(frame.filter(is_late)) / len(frame) <= (1 + test_size) / 2:
-        return "too many rows have the same time"
+        return "the rows are too few, or too many have the same time"
     earliest = pl.col("time").fill_null(-(2**62)).min().over("user")
     if frame.filter(is_late, pl.col("time") > earliest).is_empty():
         return "none of the latest actions follows an earlier one by the same user"

@@ -19,7 +19,7 @@ from openslopeone.evaluation.splits import PAIR, Division, merged
 from openslopeone.history.summary import as_shares, interest, summarise
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items
-from openslopeone.model.learn.holdout import refresh_times
+from openslopeone.model.learn.holdout import refresh_times, sells
 from openslopeone.model.learn.popularity import Popularity, popularity
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.lists import Batch, catalogue_of
@@ -40,6 +40,7 @@ class Trial:
     """
 
     options: EvaluationOptions
+    split: str
     relevance: Relevance
     replay: Replay
     users: Ratings
@@ -67,6 +68,11 @@ class Trial:
         relevance = find_relevance(parts.train, parts.test, meaning, options["scale"])
         kept, test = (rows.filter(relevance.is_accepted) for rows in (parts.train, parts.test))
         light = kept.filter(pl.len().over("user") <= options["max_user_ratings"])
+        if parts.train.is_empty() and parts.test.is_empty():
+            raise InputError(
+                "No action has a user or a visitor and speaks for its item, so there is no history "
+                "to predict from. Guests' baskets alone can be built from, but not evaluated."
+            )
         if light.is_empty():
             raise InputError(
                 "No ratings are left to learn from. Give more ratings, a smaller test_size or a "
@@ -112,6 +118,7 @@ class Trial:
         times = answers["time"].to_numpy() / 1e6 if split == "time" else np.zeros(len(users))
         return cls(
             options=options,
+            split=split,
             relevance=relevance,
             replay=replay,
             users=asked,
@@ -147,7 +154,10 @@ class Trial:
     @cached_property
     def seen(self) -> csr_array:
         """The entries of `users` that a list leaves out. In a shop, what was only viewed stays."""
-        if self.meaning.has_kinds and (self.replay.builds[0].data.log.by_user.data == UNIT).any():
+        is_shop = self.meaning.has_kinds and sells(self.replay.builds[0].data.log.by_user.data)
+        if (
+            is_shop and self.split != "random"
+        ):  # which hides whole pairs, so a viewed item is no hit
             return self.users.where(self.users.by_user.data == UNIT).by_user
         return self.users.by_user
 

@@ -145,7 +145,7 @@ def _from_export(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         rows = rows.with_columns(available=pl.coalesce(draft, stock, "published"))
     if "product" in has:  # a product's first row describes all its variants, which may lack SKUs
         rows = rows if "item" in has else rows.with_columns(item=pl.lit(None, pl.String))
-        shared = (has & {field.role for field in ITEM_FIELDS}) - {"price"}
+        shared = ({field.role for field in ITEM_FIELDS} & set(rows.columns)) - {"price"}
         rows = rows.with_columns(pl.col(shared).drop_nulls().first().over("product"))
         rows = rows.with_columns(item=pl.coalesce(item, item.max().over("product"), "product"))
         rows = rows.with_columns(

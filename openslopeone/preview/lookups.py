@@ -12,6 +12,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
+from openslopeone.catalogue.variant_sql import product_sql
 from openslopeone.database.driver import run
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
@@ -69,12 +70,14 @@ def cards(connection: sa.Connection, state: State, given: Iterable[Id]) -> list[
     else:
         for each, name in read("category", f"JOIN {tables.categories} c ON c.item_id = {item}"):
             categories[each].append(name)
+    product = product_sql(layout, item)
     columns = (
         detail_sql(layout, "title", item),
         detail_sql(layout, "image", item),
         " AND ".join(visible_sql(layout, item)),
-        f"EXISTS (SELECT 1 FROM {tables.trends} t WHERE t.item_id = {item})",
-        f"(SELECT 1 FROM {tables.neighbors} WHERE item_id1 = {item} AND related > 0 LIMIT 1) > 0",
+        f"EXISTS (SELECT 1 FROM {tables.trends} t WHERE t.item_id = {product})",
+        f"(SELECT 1 FROM {tables.neighbors} WHERE item_id1 = {product} "
+        "AND related > 0 LIMIT 1) > 0",
         "COALESCE(s.times, 0), s.times_rank",
     )
     joins = f"LEFT JOIN {tables.item_stats} s ON s.item_id = {item} {join_ours_sql(layout, item)}"

@@ -12,7 +12,7 @@ from openslopeone.errors import InputError, NotBuiltError, SchemaError
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.preview import lookups, overview
 from openslopeone.preview.lookups import Card
-from openslopeone.preview.snippets import ListCall
+from openslopeone.preview.snippets import ListCall, NamedCall
 from openslopeone.results import Recommendation
 from openslopeone.schema.state import State
 
@@ -25,7 +25,7 @@ Context = dict[str, Any]
 class Shelf:
     """A list as a site would get it, or the `problem` that stands in its way."""
 
-    call: ListCall
+    call: ListCall | NamedCall
     rows: list[tuple[Recommendation, Card]]
     problem: str | None = None
 
@@ -41,7 +41,7 @@ class Pages:
             raise SchemaError(f"There is no database at {file}.")
         return self.store.call(lambda _, state: state)
 
-    def overview(self, _: State, __: QueryParams) -> Context:
+    def overview(self, state: State, query: QueryParams) -> Context:
         status, coverage = self.oso.status(), None
         trending = self._shelf(list_kinds.TRENDING, limit=SHORT)
         if not trending.problem:
@@ -51,7 +51,13 @@ class Pages:
             coverage = coverage or overview.measure_coverage(self.oso, self.store, status)
             self._coverage = {model: coverage}
         concerns = list(overview.concerns(status, coverage))
-        return {"status": status, "coverage": coverage, "concerns": concerns, "trending": trending}
+        return {
+            "status": status,
+            "coverage": coverage,
+            "concerns": concerns,
+            "trending": trending,
+            "site_lists": self._named(state, query),
+        }
 
     def search(self, _: State, query: QueryParams) -> Context:
         if not (text := query.get("q", "").strip()):
@@ -62,12 +68,13 @@ class Pages:
             users = [(text, row.total) for row in self.store.call(lookups.history, text, 1)]
         return {"found": self.store.call(lookups.search, text, RESULTS), "users": users}
 
-    def item(self, _: State, query: QueryParams) -> Context:
+    def item(self, state: State, query: QueryParams) -> Context:
         (card,) = self.store.call(lookups.cards, [query.get("id", "")])
         return {
             "item": card,
             "related": self._shelf(list_kinds.BY_ITEM, card.id, limit=SHORT),
             "together": self._shelf(list_kinds.BY_BASKET, [card.id], limit=SHORT),
+            "site_lists": self._named(state, query, item_id=card.id, item_ids=[card.id]),
             "has_baskets": self.store.call(lookups.has_baskets),
         }
 
@@ -86,6 +93,7 @@ class Pages:
             "history": list(zip(history, cards, strict=True)),
             "listed": listed,
             "reasons": reasons,
+            "site_lists": self._named(state, query, user_id=user),
             "again": self._shelf(list_kinds.AGAIN, user, limit=4) if buys else None,
         }
 
@@ -113,7 +121,25 @@ class Pages:
         }
 
     def _shelf(self, kind: list_kinds.ListKind, subject: Any = None, **options: Any) -> Shelf:
-        call = ListCall(kind, subject, options)
+        return self._answered(ListCall(kind, subject, options))
+
+    def _named(self, state: State, query: QueryParams, **subjects: Any) -> Context:
+        """The named lists that are about one of the subjects, and a form for their parameters."""
+        lists = [each for each in state.layout.lists if each.kind.about in (subjects or [None])]
+        values = {
+            name: query.get(f"param.{name}", "") for each in lists for name in each.parameters
+        }
+        shelves = []
+        for each in lists:
+            given: Any = {each.kind.about: subjects[each.kind.about]} if each.kind.about else {}
+            params = {name: values[name] or None for name in each.parameters}
+            call = NamedCall(
+                each.name, each.kind, {**given, **({"params": params} if params else {})}
+            )
+            shelves.append(self._answered(call))
+        return {"shelves": shelves, "values": values, "id": query.get("id")}
+
+    def _answered(self, call: ListCall | NamedCall) -> Shelf:
         try:
             listed = call.answer(self.oso)
         except NotBuiltError as error:

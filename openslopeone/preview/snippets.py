@@ -13,6 +13,8 @@ from openslopeone.list_kinds import ListKind
 from openslopeone.results import Recommendation
 
 SERVER = "http://127.0.0.1:8000"  # where `openslopeone serve` listens by default
+KEY_HEADER = '-H "Authorization: Bearer $OPENSLOPEONE_API_KEY"'
+JSON_HEADER = "-H 'Content-Type: application/json'"
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,10 @@ class ListCall:
     kind: ListKind
     subject: Any = None
     options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.kind.call
 
     @property
     def arguments(self) -> dict[str, Any]:
@@ -49,10 +55,10 @@ class ListCall:
     def curl(self, *, has_key: bool) -> str:
         route, words = self.kind.route, ["curl"]
         if has_key or self.kind.always_needs_key:
-            words.append('-H "Authorization: Bearer $OPENSLOPEONE_API_KEY"')
+            words.append(KEY_HEADER)
         if self.arguments and "{" not in route:
             body = shlex.quote(json.dumps(self.arguments | self.options))
-            words += [SERVER + route, "-H 'Content-Type: application/json'", f"-d {body}"]
+            words += [SERVER + route, JSON_HEADER, f"-d {body}"]
         else:
             if self.subject in (".", ".."):
                 words.append("--path-as-is")
@@ -61,6 +67,31 @@ class ListCall:
             )
             words.append(shlex.quote(f"{SERVER}{path}?limit={self.options['limit']}"))
         return " ".join(words)
+
+
+@dataclass(frozen=True)
+class NamedCall:
+    """The same for a named list. `given` has the keywords of `show`."""
+
+    name: str
+    kind: ListKind
+    given: dict[str, Any]
+
+    def answer(self, oso: OpenSlopeOne) -> list[Recommendation]:
+        return oso.show(self.name, **self.given)
+
+    def python(self) -> str:
+        keywords = "".join(f", {name}={value!r}" for name, value in self.given.items())
+        return f"oso.show({self.name!r}{keywords})"
+
+    def sql(self, dialect: Dialect) -> str | None:
+        request = _sql_literal(dialect, json.dumps(self.given, ensure_ascii=False))
+        return f"CALL oso_show_{self.name}({request});" if dialect.has_procedures else None
+
+    def curl(self, *, has_key: bool) -> str:
+        words = ["curl", *[KEY_HEADER] * (has_key or self.kind.always_needs_key)]
+        body = shlex.quote(json.dumps(self.given))
+        return " ".join([*words, f"{SERVER}/lists/{self.name}", JSON_HEADER, f"-d {body}"])
 
 
 def _sql_literal(dialect: Dialect, value: Id | list[Id]) -> str:

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from scipy.sparse import csr_array
 
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
+from openslopeone.catalogue.variant_sql import boost_sql
 from openslopeone.database.driver import binding_lists
 from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.history.pack import fetch_packed, pack_events, packed_frame, unpack
@@ -24,6 +25,7 @@ from openslopeone.model.constants import Scoring
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.score.lists import Batch, item_lists, neighbor_lists, pattern
 from openslopeone.model.sources import POPULAR, SOURCES
+from openslopeone.model.variants import by_product, with_products
 from openslopeone.model.weights import ListModel, Neighbors, Trends
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import CANDIDATE, excludes_viewed, shaped
@@ -39,10 +41,11 @@ USERS_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class StoredModel:
-    """`items` has a row for each column of the `model`: its id, its title and its filters."""
+    """`items` has a row for each column of the `model`: its id, its filters and what to show."""
 
     items: pl.DataFrame
     model: ListModel
+    variants: pl.DataFrame
 
     @classmethod
     def read(cls, connection: sa.Connection, state: State, request: ListRequest) -> Self:
@@ -52,12 +55,14 @@ class StoredModel:
             items = _read_items(connection, state, request)
             pairs = read_pairs(connection, state.layout, tables.neighbors)
             scoring = read_constants(connection, Scoring)
+            ids = dict.fromkeys(("item_id", "product_id"), items["item_id"].dtype)
+            variants = read_frame(connection, sa.select(*tables.variants.c[tuple(ids)]), ids)
             if connection.scalar(built_at) == before:
                 break  # no swap came between the tables
         # An item that a refresh has dropped is not listed, but it can still be someone's seed.
         seeds = pairs.select(item_id=pl.col("item_id1").unique())
         items = items.join(seeds, "item_id", "full", coalesce=True).sort("item_id")
-        items = items.with_columns(pl.col("trend", "prior", "allowed", "has_page").fill_null(0))
+        items = items.with_columns(pl.col("trend", "prior", "allowed").fill_null(0))
         first, second = (positions(pairs[name], items["item_id"]) for name in pairs.columns[:2])
         kept = np.flatnonzero(second >= 0)
         kept = kept[np.argsort(first[kept], kind="stable")]
@@ -71,30 +76,32 @@ class StoredModel:
                 scoring,
                 first_at=items["first_at"].to_numpy(),
             ),
+            variants,
         )
 
 
-def every_list(
+def lists_in_arrays(
     connection: sa.Connection,
     state: State,
     by: str,
     request: ListRequest,
-    users: Sequence[Id] | None = None,
+    subjects: Sequence[Id] | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Frames of the subject's id, position, item_id, score, source and title; at least one.
 
-    By user, it covers everyone with a history, or else the given `users`, known or not.
+    It covers the given `subjects`, known or not, or by user else everyone with a history. It knows
+    nothing of caps, pins or pairs that are never shown together.
     """
     layout, stored = state.layout, StoredModel.read(connection, state, request)
     items, model, limit = stored.items, stored.model, request["offset"] + request["limit"]
     ids, allowed = items["item_id"], items["allowed"].to_numpy() > 0
     boost = items["boost"].fill_null(1).to_numpy()
 
-    def frame(subjects: pl.Series, batch: Batch) -> pl.DataFrame:
+    def frame(owners: pl.Series, batch: Batch) -> pl.DataFrame:
         columns = {
-            SUBJECTS[by]: subjects.gather(batch.row),
+            SUBJECTS[by]: owners.gather(batch.row),
             "position": batch.place + 1,
-            "item_id": ids.gather(batch.item),
+            "item_id": items["shown"].gather(batch.item),
             "score": batch.score.astype(float),
             "source": pl.Series(SOURCES).gather(batch.source),
             "title": items["title"].gather(batch.item),
@@ -106,10 +113,15 @@ def every_list(
 
     nothing = Batch(*[np.empty(0, int)] * 4)
     if by == "item":
-        shown = np.flatnonzero(items["has_page"].to_numpy())
-        yield frame(ids, nothing)
-        for batch in item_lists(shown, len(ids), model, limit=limit, allowed=allowed, boost=boost):
-            yield frame(ids.gather(shown), batch)
+        assert subjects is not None
+        pages = pl.Series("item_id", subjects, ids.dtype)
+        products = with_products(pages.to_frame(), "item_id", stored.variants)["item_id"]
+        columns = positions(products, ids)
+        columns = np.where(columns < 0, len(ids), columns)  # if a build has just dropped one
+        yield frame(pages, nothing)
+        options = {"allowed": allowed, "boost": boost}
+        for batch in item_lists(columns, len(ids) + 1, model, limit=limit, **options):
+            yield frame(pages, batch)
         return
 
     schema = {"user_id": ID_DTYPES[layout.user_ids], "item_id": ID_DTYPES[layout.item_ids]}
@@ -117,23 +129,21 @@ def every_list(
     lists_open = layout.meaning.has_kinds and not excludes_viewed(
         request["exclude_viewed"], model.scoring
     )
-    packed, settled, counts = _read_users(connection, layout, users, lists_open)
+    packed, settled, counts = _read_users(connection, layout, subjects, lists_open)
     if not request["include_rated"] and settled is not None:
         left_out = pl.concat([left_out, settled])
+    left_out = with_products(left_out, "item_id", stored.variants)
     yield frame(packed["user_id"], nothing)
     for part in packed.iter_slices(USERS_AT_ONCE):
         ratings = unpack(layout, [part])
+        if counts is not None and ratings.by_user.nnz:
+            cells = ratings.by_user.tocoo()
+            ratings = replace(ratings, counts=_cells(ratings, counts)[cells.row, cells.col])
+        ratings = by_product(ratings, stored.variants)
         ratings = on_items(ratings, pl.concat([ids, ratings.item_ids]).unique(maintain_order=True))
         seen = _cells(ratings, left_out)
         if not request["include_rated"] and settled is None:
             seen += pattern(ratings.by_user)
-        if counts is not None:
-            cells = ratings.by_user.tocoo()
-            ratings = (
-                replace(ratings, counts=_cells(ratings, counts)[cells.row, cells.col])
-                if cells.nnz
-                else ratings
-            )
         options = {"allowed": allowed, "boost": boost, "seen": seen}
         for batch in neighbor_lists(
             ratings, model, limit=limit, fallback=request["fallback"], **options
@@ -143,14 +153,16 @@ def every_list(
 
 def _read_items(connection: sa.Connection, state: State, request: ListRequest) -> pl.DataFrame:
     layout, (shape, parameters) = state.layout, shaped(state, request)
-    tests = " AND ".join(shape.allowed(layout)), "COALESCE(ours.hidden, 0) = 0"  # sold out or not
-    title = detail_sql(layout, "title", CANDIDATE, joined=True)
-    columns = ", ".join([CANDIDATE, "trend, prior, first_at * 1e0, boost", *tests, title])
-    sql = f"SELECT {columns} FROM {tables.trends} candidate {join_ours_sql(layout, CANDIDATE)}"
-    schema = {"item_id": ID_DTYPES[layout.item_ids]}
-    schema |= dict.fromkeys(
-        ("trend", "prior", "first_at", "boost", "allowed", "has_page"), pl.Float64()
+    shown, boost = shape.shown_sql(layout), boost_sql(layout, CANDIDATE)
+    title = detail_sql(layout, "title", "listed.shown")
+    allowed, ours = " AND ".join(shape.allowed(layout)), join_ours_sql(layout, CANDIDATE)
+    sql = (
+        f"SELECT listed.*, {title} FROM (SELECT {CANDIDATE}, {shown} AS shown, trend, prior, "
+        f"first_at * 1e0, {boost} * 1e0 AS boost, ({allowed}) AS allowed "
+        f"FROM {tables.trends} candidate {ours} LIMIT {MAX_COUNT}) listed"
     )
+    schema = dict.fromkeys(("item_id", "shown"), ID_DTYPES[layout.item_ids])
+    schema |= dict.fromkeys(("trend", "prior", "first_at", "boost", "allowed"), pl.Float64())
     return read_frame(connection, sa.text(sql), schema | {"title": pl.String()}, **parameters)
 
 

@@ -1,8 +1,10 @@
 """Writes every list to a file or a table. Readers see the old lists or the new, never a part."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from math import inf
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -12,6 +14,7 @@ from openslopeone.database.driver import run
 from openslopeone.errors import BuildError, InputError
 from openslopeone.history.select import ratings_sql
 from openslopeone.ids import Id
+from openslopeone.list_kinds import BY_ITEM, BY_USER
 from openslopeone.options import (
     FilterOptions,
     ListRequest,
@@ -20,9 +23,12 @@ from openslopeone.options import (
     list_request,
     listed_ids,
 )
-from openslopeone.queries.batch import SUBJECTS, every_list
+from openslopeone.queries import named
+from openslopeone.queries.batch import SUBJECTS
+from openslopeone.queries.every_list import every_list
 from openslopeone.queries.export_file import ExportFile
 from openslopeone.queries.export_table import ExportTable, check_table_name
+from openslopeone.queries.questions import Question, ask
 from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import State
@@ -39,12 +45,23 @@ def export(
     by: str,
     users: Iterable[Id] | None,
     format: str | None,
-    limit: int,
+    limit: int | None,
+    name: str | None,
+    params: Mapping[str, Any] | None,
     force: bool,
     options: FilterOptions,
 ) -> int:
     """Returns the number of rows."""
-    request = list_request(complete(FilterOptions, options), limit=limit)
+    request = list_request(
+        complete(FilterOptions, options) | ({} if limit is None else {"limit": limit})
+    )
+    showing = named.Showing(limit=limit, exclude=request["exclude"], params=params)
+    if name is not None:
+        by = store.call(_subject_of, name, showing)
+        if complete(FilterOptions, options | {"exclude": None}) != complete(FilterOptions, {}):
+            raise InputError("A named list has its own filters. Only `exclude` adds to them.")
+    elif params:
+        raise InputError("`params` are for a named list.")
     if (file is None) == (table is None):
         raise InputError("Export to either a file or a table.")
     if by not in SUBJECTS:
@@ -55,7 +72,7 @@ def export(
         given = listed_ids("users", users)
         # Checked before the run is recorded, or its error would keep a user's id.
         users = store.call(lambda _, state: [state.layout.user(user) for user in given])
-    lists = GuardedLists(by, users, request, Switch("").checked("force", force))
+    lists = GuardedLists(by, users, request, name, showing, Switch("").checked("force", force))
     shape, timeout = tables.export(table or "", SUBJECTS[by]), store.settings.lock_timeout
     if table is None:
         target = ExportFile(str(file), format, shape.columns.keys())
@@ -77,13 +94,18 @@ class GuardedLists:
     by: str
     users: list[Id] | None
     request: ListRequest
+    name: str | None
+    showing: named.Showing
     force: bool
 
     def read(
         self, connection: sa.Connection, state: State, *, replacing: bool
     ) -> Iterator[pl.DataFrame]:
         """The lists, or an error if they would put little or nothing in place of an export."""
-        batches = every_list(connection, state, self.by, self.request, self.users)
+        plain = None if self.name or self.request["max_per"] else self.request
+        batches = every_list(
+            connection, state, self.by, self.users, partial(self._pose, state), plain
+        )
         first = next(batches)
         # Counted after the lists' ratings were read, since a table is emptied in an instant
         # and refilled slowly. An item's list needs only the model, which a build has guarded.
@@ -96,6 +118,25 @@ class GuardedLists:
             yield batch
         if replacing and not rows and not self.force:
             raise BuildError(f"Every list is empty and the last export is not, {NOT_EXPORTED}")
+
+    def _pose(self, state: State, subject: Id) -> Question:
+        user, item = (subject, None) if self.by == "user" else (None, subject)
+        if self.name:
+            return named.question(
+                state, self.name, self.showing._replace(user_id=user, item_id=item)
+            )
+        return ask(state, BY_USER if item is None else BY_ITEM, self.request, user, item)
+
+
+def _subject_of(_: sa.Connection, state: State, name: str, showing: named.Showing) -> str:
+    """Whose lists a named list's export holds."""
+    about = named.find(state.layout, name).kind.about
+    if about not in ("user_id", "item_id"):
+        raise InputError(
+            f"Only a list for each user or for each item can be exported. Show {name} instead."
+        )
+    named.question(state, name, showing._replace(item_id=1))  # to refuse bad parameters at once
+    return about.removesuffix("_id")
 
 
 def _check_ratings_are_there(connection: sa.Connection, state: State) -> None:

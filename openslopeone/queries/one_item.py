@@ -1,24 +1,27 @@
 """Questions about one user and one item: the rating they would give, and why it is listed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 
 from openslopeone.catalogue.item_sql import detail_sql
+from openslopeone.catalogue.variant_sql import boost_sql
 from openslopeone.database.driver import run
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
 from openslopeone.ids import Id
-from openslopeone.list_kinds import BY_USER
+from openslopeone.list_kinds import BY_ITEM, BY_USER
 from openslopeone.model.constants import SCORE_DECIMALS, USER_DAMPING, WEIGHT_DAMPING
 from openslopeone.model.sources import SOURCES, source_of
 from openslopeone.options import ListRequest
 from openslopeone.queries import scores
 from openslopeone.queries.questions import ask
 from openslopeone.queries.shape import Shape, shaped
+from openslopeone.queries.statements import Subject, own_sql
 from openslopeone.results import Explanation, Prediction, Reason
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
@@ -45,10 +48,12 @@ def explain(
     connection: sa.Connection, state: State, user: Id | None, item: Id, request: ListRequest
 ) -> Explanation:
     layout, (subject, shape, ids, _) = state.layout, ask(state, BY_USER, request, user)
-    ids["item_id"] = layout.item(item)
+    ids["item_id"] = item = layout.item(item)
+    if layout.has_variants and shape.method == "neighbors":
+        ids["item_id"] = run(connection, own_sql(layout, Subject.of(BY_ITEM)), **ids).scalar()
     rows = run(connection, _explanation_sql(layout, subject.person, shape), **ids).all()
     if request["method"] == "neighbors":
-        return _sum_of_terms(ids["item_id"], rows)
+        return replace(_sum_of_terms(ids["item_id"], rows), item_id=item)
     terms = [row for row in rows if row.source == request["method"]] or rows
     source = terms[0].source
     if source is None or source == "popular":
@@ -63,14 +68,14 @@ def explain(
 def _sum_of_terms(item: Id, rows: Sequence[Any]) -> Explanation:
     """The prior is shared among the reasons that speak for the item, so that they still add up."""
     first, evidence = rows[0], [row.evidence or 0.0 for row in rows]
-    boost = 1.0 if first.boost is None else first.boost
+    boost = float(first.boost)
     personal, is_open = (
         round(sum(evidence), SCORE_DECIMALS),
         any(row.item_id == item for row in rows),
     )
     if first.trend is None or personal < 0 or not (personal or first.is_hot):
         return Explanation(item, round(boost * (first.trend or 0), SCORE_DECIMALS), "popular", ())
-    source = SOURCES[source_of(personal, first.is_hot, is_open)]
+    source = SOURCES[source_of(personal, first.plain_prior, first.is_hot, is_open)]
     if source == "trending":
         score = round(boost * (sum(evidence) + first.prior), SCORE_DECIMALS)
         return Explanation(item, score, source, (), boost * first.prior)
@@ -121,6 +126,7 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
         hot=fill("parts/hot"),
         prior=scores.prior_sql(person),
         visit=scores.VISIT,
+        boost=boost_sql(layout, ":item_id"),
         title=detail_sql(layout, "title", "scored.item_id"),
     )
     return scores.with_sql(

@@ -32,7 +32,19 @@ def ask(
     state: State, kind: ListKind, request: ListRequest, user: Id | None, about: Any = None
 ) -> Question:
     """`about` is the item, the cart or the history that this kind of list is about."""
-    layout, given = state.layout, {}
+    layout, given, request = state.layout, {}, request_for(kind, request)
+    if kind.about == "item_id":
+        given["item_id"] = layout.item(about)
+    elif kind.about == "item_ids":
+        given["item_ids"] = as_json([layout.item(item) for item in about])
+    elif kind.about == "ratings":
+        check_no_visitor(request)
+        given["ratings"] = _history_as_json(state, about)
+    return _question(state, request, Subject.of(kind), user, **given)
+
+
+def request_for(kind: ListKind, request: ListRequest) -> ListRequest:
+    """The request as this kind of list takes it."""
     if (
         not kind.classic
         and kind.about != "ratings"
@@ -42,18 +54,11 @@ def ask(
             f"The {request['method']} method lists by user, by item or by ratings only. "
             "Leave `method` out for this list."
         )
-    if kind.about == "item_id":
-        given["item_id"] = layout.item(about)
-    elif kind.about == "item_ids":
-        given["item_ids"] = as_json([layout.item(item) for item in about])
-    elif kind.about == "ratings":
-        check_no_visitor(request)
-        given["ratings"] = _history_as_json(state, about)
     if kind.seeds == "nothing":
         request = request | {"fallback": True}
     elif kind.seeds in OWN_ITEMS:  # whatever `exclude_top` is set to, they want their own hits
         request = request | {"method": "neighbors", "exclude_top": request["exclude_top"] or 0}
-    return _question(state, request, Subject.of(kind), user, **given)
+    return request
 
 
 def visitor_history(given: History) -> list[tuple[Any, Any]]:

@@ -3,6 +3,7 @@
 They read two common table expressions: `oso_history`, the user's ratings, and `oso_seeds`.
 """
 
+from openslopeone.catalogue.variant_sql import history_by_product_sql
 from openslopeone.history.event_log import bought_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person
@@ -27,7 +28,10 @@ WITHIN_LIMIT = f"(SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM {
 def history_sql(layout: Layout, person: Person, shape: Shape) -> str | None:
     """The classic methods are exact, so only they read all of a long log."""
     latest = shape.method in ("neighbors", "popular")
-    return ratings_sql(layout, person, latest=latest) if person.is_one else None
+    if not person.is_one:
+        return None
+    history = ratings_sql(layout, person, latest=latest)
+    return history_by_product_sql(layout, history) if shape.method == "neighbors" else history
 
 
 def seeds_sql(layout: Layout) -> str:
@@ -53,7 +57,8 @@ def prior_sql(person: Person) -> str:
 
 def personal_sql(layout: Layout, person: Person, shape: Shape) -> str:
     """The score of each item that the user's history reaches, that is open, or that is hot."""
-    least = -1e-11 if shape.fallback else LEAST_PERSONAL
+    enough = f"{LEAST_PERSONAL} * t.prior + 5e-11"
+    least = "-1e-11" if shape.fallback else enough
     return fill(
         "parts/personal",
         evidence=evidence_sql(layout, shape),
@@ -61,7 +66,7 @@ def personal_sql(layout: Layout, person: Person, shape: Shape) -> str:
             [fill("parts/hot"), *[fill("parts/own")] * layout.meaning.has_kinds]
         ),
         competes=f"evidence > CASE WHEN hot THEN {least} ELSE 5e-11 END",
-        least=LEAST_PERSONAL,
+        least=enough,
         prior=prior_sql(person),
         visit=VISIT,
         fill=shape.fill,

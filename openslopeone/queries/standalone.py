@@ -5,12 +5,13 @@ a wrong list.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 from openslopeone.catalogue.item_sql import detail_sql
+from openslopeone.catalogue.variant_sql import product_sql
 from openslopeone.errors import InputError
 from openslopeone.history.event_log import is_long_sql
 from openslopeone.limits import MAX_CATEGORY_LENGTH
@@ -25,6 +26,7 @@ from openslopeone.queries.statements import (
     settled_among_sql,
     without_filler,
 )
+from openslopeone.schema import tables
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -58,16 +60,17 @@ NAMES = [*QUERIES, *(name + IN_CATEGORY for name, q in QUERIES.items() if q.meth
 
 
 def to_paste(layout: Layout, name: str) -> str:
-    """One query as text for a program in any language."""
+    """One query as text for a program in any language. It allows for variants that come later."""
     if name not in NAMES:
         raise InputError(f"There is no such query. Ask for one of {', '.join(NAMES)}.")
-    failures = (layout.dialect.fail_sql(*check) for check in _checks(layout, name, OUTDATED_QUERY))
-    guard = fill(
-        "parts/guard", readiness=_readiness_sql(layout, name), failures="\n  OR ".join(failures)
-    )
-    sql = list_sql(layout, _query(name).subject, _shape(layout, name, guard)).replace("\\:", ":")
+    query = _query(name)
+    layout = replace(layout, has_variants=query.method == "neighbors")
+    checks = *model_checks(layout, query, OUTDATED_QUERY), *_cart_checks(query)
+    failures = "\n  OR ".join(layout.dialect.fail_sql(*check) for check in checks)
+    guard = fill("parts/guard", readiness=readiness_sql(layout, query), failures=failures)
+    sql = list_sql(layout, query.subject, _shape(layout, name, guard)).replace("\\:", ":")
     return (
-        f"-- {_query(name).purpose}, in at most `limit` rows.\n"
+        f"-- {query.purpose}, in at most `limit` rows.\n"
         f"-- `openslopeone sql {name}` prints this query to suit your database.\n{sql};\n"
     )
 
@@ -88,16 +91,14 @@ def list_procedures(layout: Layout) -> dict[str, str]:
     for name in NAMES:
         sql = _procedure_body(layout, name)
         used = set(parameter.findall(sql))
-        checks = (
-            f"IF {condition} THEN\n  SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '{text}';\nEND IF;"
-            for condition, text in _checks(layout, name, OUTDATED_PROCEDURE)
-        )
+        query = _query(name)
+        checks = signals_sql((*model_checks(layout, query), *_cart_checks(query)))
         made[f"oso_{name}"] = fill(
             "procedures/list",
             name=f"oso_{name}",
             parameters=", ".join(f"oso_{each} {types[each]}" for each in types if each in used),
-            readiness=_readiness_sql(layout, name, "id types"),
-            checks=parameter.sub(r"oso_\1", "\n".join(checks)),
+            readiness=readiness_sql(layout, query, "id types"),
+            checks=parameter.sub(r"oso_\1", checks),
             query=parameter.sub(r"oso_\1", sql),
         )
     return made
@@ -107,30 +108,48 @@ def _query(name: str) -> Query:
     return QUERIES[name.removesuffix(IN_CATEGORY)]
 
 
-def _checks(layout: Layout, name: str, outdated: str) -> Iterator[tuple[str, str]]:
-    """Each condition under which the list would be wrong, with what to tell the caller."""
-    query = _query(name)
+def signals_sql(checks: Iterable[tuple[str, str]]) -> str:
+    """The lines by which a procedure fails under each condition, with its message."""
+    return "\n".join(
+        f"IF {condition} THEN\n  SIGNAL SQLSTATE '45000' SET MESSAGE_TEXT = '{text}';\nEND IF;"
+        for condition, text in checks
+    )
+
+
+def model_checks(
+    layout: Layout, query: Query, outdated: str = OUTDATED_PROCEDURE
+) -> Iterator[tuple[str, str]]:
+    """Each answer of `readiness_sql` under which the list would be wrong, with what to say."""
     yield "layouts = 0", outdated
-    build = "Run `openslopeone build`" + " with pairs=all" * (query.method != "neighbors")
-    if query.method != "neighbors" and layout.meaning.has_kinds:
+    is_classic = query.method not in ("neighbors", "popular")
+    build = "Run `openslopeone build`" + " with pairs=all" * is_classic
+    if is_classic and layout.meaning.has_kinds:
         yield "models = 0", "The classic lists need ratings or plays, and these are events."
     else:
         yield "models = 0", f"No model to read. {build}, or retry in a new transaction."
+
+
+def readiness_sql(layout: Layout, query: Query, *also_depends_on: str) -> str:
+    digests, depends_on = layout_digests(layout), ["catalogue", *also_depends_on]
+    depends_on += ["history"] * bool(query.subject.user) + ["id types"] * bool(query.subject.cart)
+    current = [f"INSTR(s.layout_digests, '{digests[each]}')" for each in depends_on]
+    if query.method == "neighbors" and not layout.has_variants:
+        current.append(f"NOT EXISTS (SELECT 1 FROM {tables.variants})")
+    classic = f"m.has_all_pairs AND m.built_values <> '{EVENTS.name}'"
+    needs = {
+        "neighbors": "m.has_neighbors",
+        "popular": "TRUE",
+        "bipolar": f"{classic} AND m.has_bipolar",
+    }
+    return fill(
+        "parts/readiness", current=" AND ".join(current), needs=needs.get(query.method, classic)
+    )
+
+
+def _cart_checks(query: Query) -> Iterator[tuple[str, str]]:
     if cart := query.subject.cart:
         found = f"COALESCE(UPPER(JSON_TYPE(COALESCE({cart}, '[]'))), '')"
         yield f"{found} <> 'ARRAY'", "The cart must be a JSON array of ids, such as [3, 7]."
-
-
-def _readiness_sql(layout: Layout, name: str, *also_depends_on: str) -> str:
-    query, digests = _query(name), layout_digests(layout)
-    depends_on = ["catalogue", *also_depends_on]
-    depends_on += ["history"] * bool(query.subject.user) + ["id types"] * bool(query.subject.cart)
-    classic = f"m.has_all_pairs AND m.built_values <> '{EVENTS.name}'"
-    return fill(
-        "parts/readiness",
-        current=" AND ".join(f"INSTR(s.layout_digests, '{digests[each]}')" for each in depends_on),
-        needs="m.has_neighbors" if query.method == "neighbors" else classic,
-    )
 
 
 def _procedure_body(layout: Layout, name: str) -> str:
@@ -147,7 +166,14 @@ def _procedure_body(layout: Layout, name: str) -> str:
     def after(attempt: str, otherwise: str, **more: object) -> str:
         title = detail_sql(layout, "title", "listed.item_id")
         tried = fill(f"procedures/{attempt}", **parts, **more)
-        return fill("procedures/held_first", **parts, attempt=tried, title=title, query=otherwise)
+        return fill(
+            "procedures/held_first",
+            **parts,
+            attempt=tried,
+            title=title,
+            product=product_sql(layout, "listed.item_id"),
+            query=otherwise,
+        )
 
     sql = list_sql(layout, subject, shape)
     if unfilled := without_filler(subject, shape):

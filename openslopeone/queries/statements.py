@@ -5,7 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
+from openslopeone.catalogue.item_sql import detail_sql, groups_sql, join_ours_sql
+from openslopeone.catalogue.variant_sql import (
+    boost_sql,
+    boosts_sql,
+    product_sql,
+    products_sql,
+    variants_sql,
+)
 from openslopeone.history.event_log import is_settled_sql, settled_sql
 from openslopeone.history.source_rows import Person
 from openslopeone.list_kinds import OWN_ITEMS, ListKind, Seeds
@@ -15,11 +22,10 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
 
-IS_BOOSTED = "(boost < 1 OR boost > 1)"  # SQLite would not use the index for <>
-# Rounded, so that the order of summing cannot break a tie.
-BOOSTED_SCORE = "ROUND(COALESCE(ours.boost, 1) * candidate.score, 10)"
-# For a long history, a list tries this many more rows, as some will prove to be the person's own.
+# For a long history or a cap, a list tries this many more rows, as some will be dropped.
 TRIED_PER_PLACE, TRIED_BESIDES = 3, 20
+DEEPER = 20  # and if the caps leave too few, this many times more
+PIN_SCORE = "1e12"  # less its position, and so above any boosted score
 FEW_MEMBERS = 2000  # the most items in a category that counts as small
 
 
@@ -55,6 +61,10 @@ class Subject:
     def person(self) -> Person:
         return Person(self.user, self.visitor, self.given)
 
+    def lists_products(self, shape: Shape) -> bool:
+        """Whether the candidates are products. Otherwise they are the very items to show."""
+        return shape.method == "neighbors" and not self.ranked and self.seeds != "purchases"
+
     def leaves_out_history(self, shape: Shape) -> bool:
         """Whether what the person has is kept out of the list."""
         is_wanted = shape.include_rated or self.ranked or self.seeds in OWN_ITEMS
@@ -69,36 +79,48 @@ class Candidates(NamedTuple):
     limit: str
     order: str = "tier, score DESC, item_id"
     conditions: Sequence[str] = ()
+    score: str | None = None  # by default, boosted where the method takes boosts
 
 
 @lru_cache(maxsize=1000)
 def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
-    """A statement that gives item_id, score, source and title, best first."""
-    allowed = [*_not_theirs(layout, subject, shape), *shape.allowed(layout)]
-    sources, score = (
-        (_default, BOOSTED_SCORE) if shape.method == "neighbors" else (_classic, "score")
-    )
-    if subject.seeds == "views":
-        sources, score = _viewed, "score"
+    """A statement that gives item_id, score, source and title, best first.
+
+    With caps, it also gives each row's groups.
+    """
+    by_product, keyed = subject.lists_products(shape), _keyed(layout, subject, shape)
+    allowed = [*_not_theirs(keyed, subject, shape), *shape.allowed(layout, products=by_product)]
+    # Rounded, so that the order of summing cannot break a tie.
+    sources, score = _default, f"ROUND({boost_sql(keyed, CANDIDATE)} * candidate.score, 10)"
+    if shape.method != "neighbors" or subject.seeds == "views":
+        sources, score = _viewed if subject.seeds == "views" else _classic, "score"
+    pins = pins_sql(keyed, subject, shape)
+    pinned = [Candidates("pinned", pins, shape.limit, score="score")] if pins else []
     parts = [
         fill(
             "parts/best",
-            **each._asdict(),
-            score=score,
+            **each._asdict() | {"score": each.score or score},
             ours=join_ours_sql(layout, CANDIDATE),
             allowed="\n  AND ".join([*allowed, *each.conditions]),
         )
-        for each in sources(layout, subject, shape)
+        for each in (*sources(layout, subject, shape), *pinned)
     ]
     parts += [shape.guard] if shape.guard else []
-    merged = fill("parts/merged", candidates="\nUNION ALL\n".join(parts))
+    listed = fill("parts/merged") if len(parts) > 1 else "SELECT * FROM oso_candidates"
+    item = "listed.item_id"
+    if keyed.has_variants:
+        listed = fill("parts/with_variant", listed=listed, shown=shape.shown_sql(layout))
+        item = "listed.shown_id"
+    details = [f"{detail_sql(layout, 'title', item)} AS title"]
+    details += [f"{groups_sql(layout, item, dict(shape.caps))} AS counted"] if shape.caps else []
     is_log = not layout.meaning.is_opinion and subject.person.is_one
     is_again = subject.seeds == "purchases"
     dismissed_last = subject.ranked and subject.user
     query = fill(
         "parts/list",
-        listed=merged if len(parts) > 1 else parts[0],
-        title=detail_sql(layout, "title", "listed.item_id"),
+        listed=listed,
+        item=item,
+        details=", ".join(details),
         first=f"listed.item_id IN ({dismissed_sql(subject)}), " if dismissed_last else "",
         limit=shape.limit,
     )
@@ -110,30 +132,96 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
         else None,
         oso_purchases=scores.purchases_sql(layout, subject.person) if is_again else None,
         oso_seeds=scores.seeds_sql(layout),
-        oso_cart=subject.cart and items_in_sql(layout, subject.cart),
+        oso_cart=subject.cart and own_sql(keyed, subject),
         oso_ranked=subject.ranked and items_in_sql(layout, subject.ranked),
+        oso_candidates="\nUNION ALL\n".join(parts),  # not nested, as SQLite limits the depth
     )
+
+
+def own_sql(layout: Layout, subject: Subject) -> str:
+    """A SELECT of the products on the page or in the cart."""
+    if subject.cart:
+        return products_sql(layout, items_in_sql(layout, subject.cart))
+    item = str(subject.item)
+    item = layout.dialect.exact_text_sql(item) if layout.item_ids == "text" else item
+    return f"SELECT {product_sql(layout, item)} AS item_id"
+
+
+def pins_sql(layout: Layout, subject: Subject, shape: Shape) -> str | None:
+    """The candidates that a named list pins, and then those pinned on the page or in the cart."""
+    dialect, pins = layout.dialect, []
+    if shape.pins:
+        columns = {"item_id": dialect.id_type_sql(layout.item_ids), "position": "INTEGER"}
+        pins.append(dialect.json_rows_sql(shape.pins, columns))
+    if _has_rules(subject, shape):
+        pins.append(_rules_sql(layout, subject, "item_id2 AS item_id, position", "item_id1", "pin"))
+    rows, product = "\nUNION ALL\n".join(pins), product_sql(layout, "pins.item_id")
+    return fill("parts/pinned", pins=rows, product=product, score=PIN_SCORE) if pins else None
+
+
+def never_sql(layout: Layout, subject: Subject) -> str:
+    """A SELECT of what is never shown with the page's item or the cart's."""
+    ends = ("item_id1", "item_id2")
+    rows = (
+        _rules_sql(layout, subject, f"{a} AS item_id", b, "never") for a, b in (ends, ends[::-1])
+    )
+    return products_sql(layout, "\nUNION ALL\n".join(rows))
+
+
+def _has_rules(subject: Subject, shape: Shape) -> bool:
+    return bool(subject.item or subject.cart) and shape.method == "neighbors"
+
+
+def _rules_sql(layout: Layout, subject: Subject, columns: str, key: str, rule: str) -> str:
+    if subject.item and not layout.has_variants:
+        rows = f"{tables.pair_rules} WHERE {key} = {subject.item}"
+    else:
+        own, join = (
+            variants_sql(layout, own_sql(replace(layout, has_variants=False), subject)),
+            layout.dialect.ordered_join_sql,
+        )
+        rows = f"({own}) own {join} {tables.pair_rules} WHERE {key} = own.item_id"
+    return f"SELECT {columns} FROM {rows} AND rule = '{rule}'"
+
+
+def _keyed(layout: Layout, subject: Subject, shape: Shape) -> Layout:
+    """The layout by which ids become candidates."""
+    return layout if subject.lists_products(shape) else replace(layout, has_variants=False)
 
 
 def without_filler(subject: Subject, shape: Shape) -> Shape | None:
     """A shape to try first, if the list is likely to be full: filler takes long to plan for."""
     has_scores = shape.method == "neighbors" and subject.seeds in ("history", "item", "cart")
-    is_likely_full = has_scores and not (subject.ranked or shape.filters)
+    is_likely_full = has_scores and not (
+        subject.ranked or shape.members or (shape.filters and not shape.caps)
+    )
     return replace(shape, fill=NO_FILLER) if is_likely_full and shape.fill != NO_FILLER else None
 
 
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
     join, where = layout.dialect.ordered_join_sql, scores.supported_sql(shape)
     if subject.seeds == "purchases":
-        yield Candidates("bought", fill("parts/again"), shape.limit)
+        yield Candidates(
+            "bought",
+            fill("parts/again", product=product_sql(layout, "bought.item_id")),
+            shape.limit,
+        )
         return
     rows = ""
     if subject.seeds == "history":
         rows = scores.personal_sql(layout, subject.person, shape)
+        if subject.ranked and layout.has_variants:
+            product = product_sql(layout, "oso_ranked.item_id")
+            rows = (
+                f"SELECT oso_ranked.item_id, tier, score, source FROM oso_ranked\n"
+                f"JOIN ({rows}) of_product ON of_product.item_id = {product}"
+            )
     elif subject.seeds == "item":
         rows = fill(
             "parts/scored",
-            evidence=fill("parts/related", item=subject.item, where=where),
+            evidence=fill(
+                "parts/related", item=product_sql(layout, str(subject.item)), where=where
+            ),
             join=join,
         )
     elif subject.seeds == "cart":
@@ -145,10 +233,14 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         if shape.fill == NO_FILLER:
             return
 
-    unpushed = [scores.unpushed_sql(shape, CANDIDATE)] * (subject.seeds == "history")
+    product = product_sql(layout, CANDIDATE) if subject.ranked else CANDIDATE
+    unpushed = [scores.unpushed_sql(shape, product)] * (subject.seeds == "history")
     if subject.ranked:
-        source = f"oso_ranked LEFT JOIN {tables.trends} USING (item_id)"
-        rows = _filler("COALESCE(trend, 0)", source)
+        item = "oso_ranked.item_id"
+        source = (
+            f"oso_ranked LEFT JOIN {tables.trends} t ON t.item_id = {product_sql(layout, item)}"
+        )
+        rows = _filler("COALESCE(trend, 0)", source, item=item)
         yield Candidates("filler", rows, shape.fill, conditions=unpushed)
     else:
         yield from _trending(layout, shape, unpushed)
@@ -163,9 +255,9 @@ def _viewed(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidat
 def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[Candidates]:
     """Unboosted filler is read in its stored order, so that only its first rows are touched."""
     trends, join = tables.trends.name, layout.dialect.ordered_join_sql
-    rows, unboosted = _filler("trend", trends, "place"), "COALESCE(ours.boost, 1) = 1"
+    rows, unboosted = _filler("trend", trends, "place"), f"{boost_sql(layout, CANDIDATE)} = 1"
     plain = Candidates("filler", rows, shape.fill, "place", [unboosted, *conditions])
-    source = f"{tables.items} i {join} {trends} t ON t.item_id = i.item_id WHERE {IS_BOOSTED}"
+    source = f"({boosts_sql(layout)}) i {join} {trends} t ON t.item_id = i.item_id"
     rows = _filler("trend", source, item="t.item_id")
     boosted = Candidates("boosted_filler", rows, shape.fill, conditions=conditions)
     whole = Candidates("members", _filler("trend", trends), shape.fill, conditions=conditions)
@@ -180,7 +272,8 @@ def _by_size_of_category(
         yield from usual
         return
     beyond = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS})"
-    small = whole._replace(rows=f"{whole.rows} WHERE item_id IN ({shape.members})")
+    members = products_sql(layout, shape.members) if shape.method == "neighbors" else shape.members
+    small = whole._replace(rows=f"{whole.rows} WHERE item_id IN ({members})")
     for each in (small, *usual):
         applies = f"{beyond} IS NULL" if each is small else f"{beyond} IS NOT NULL"
         limit = layout.dialect.limit_if_sql(each.limit, applies)
@@ -213,7 +306,9 @@ def _filler(score: str, source: str, *more: str, item: str = "item_id") -> str:
 def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]:
     """The conditions that leave out the subject itself, and what the user has or has dismissed."""
     if subject.item:
-        yield f"{CANDIDATE} <> {subject.item}"
+        yield f"{CANDIDATE} <> {product_sql(layout, subject.item)}"
+    if _has_rules(subject, shape):
+        yield f"{CANDIDATE} NOT IN (SELECT item_id FROM ({never_sql(layout, subject)}) never)"
     if subject.cart:
         yield f"{CANDIDATE} NOT IN (SELECT item_id FROM oso_cart)"
     if subject.ranked:
@@ -226,9 +321,9 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
             is_settled = is_settled_sql(layout, shape.excludes_viewed_sql)
             latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled}"
             theirs = "oso_settled" if shape.whole_history else latest
-        yield f"{CANDIDATE} NOT IN (SELECT item_id FROM {theirs})"
+        yield f"{CANDIDATE} NOT IN ({products_sql(layout, f'SELECT item_id FROM {theirs}')})"
     if subject.user:
-        yield f"{CANDIDATE} NOT IN ({dismissed_sql(subject)})"
+        yield f"{CANDIDATE} NOT IN ({products_sql(layout, dismissed_sql(subject))})"
 
 
 def dismissed_sql(subject: Subject) -> str:
@@ -237,8 +332,16 @@ def dismissed_sql(subject: Subject) -> str:
 
 def settled_among_sql(layout: Layout, subject: Subject, shape: Shape, items: str) -> str:
     """Those in a SELECT of distinct items that the person's whole history keeps out of a list."""
-    settled = settled_sql(layout, subject.person, shape.excludes_viewed_sql, items)
-    return f"SELECT item_id FROM ({settled}) theirs"
+    layout = _keyed(layout, subject, shape)
+    asked = variants_sql(layout, items)
+    settled = settled_sql(layout, subject.person, shape.excludes_viewed_sql, asked)
+    if not layout.has_variants:
+        return f"SELECT item_id FROM ({settled}) theirs"
+    ours, theirs = (product_sql(layout, f"{name}.item_id") for name in ("tried", "theirs"))
+    return (
+        f"WITH theirs AS ({settled})\n"
+        f"SELECT item_id FROM ({items}) tried WHERE {ours} IN (SELECT {theirs} FROM theirs)"
+    )
 
 
 def items_in_sql(layout: Layout, parameter: str) -> str:

@@ -57,6 +57,8 @@ def layout_digests(layout: Layout) -> dict[str, str]:
         "item_ids": layout.item_ids,
     }
     parts = {"history": history, "catalogue": catalogue or {}, "id types": id_types}
+    # The named lists may read any field. No pasted query holds this digest.
+    parts["lists"] = {"layout": layout.to_json()}
     return {name: _digest(settings) for name, settings in parts.items()}
 
 

@@ -1,7 +1,7 @@
 """Where the ratings are and what they mean: all that the text of our SQL depends on."""
 
 import json
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from typing import Any, Self
 
@@ -11,6 +11,7 @@ from openslopeone.database.dialects import Dialect
 from openslopeone.ids import Id, IdType, convert_id, is_integer
 from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.kinds import KindWeights
+from openslopeone.named_lists import NamedList, parse_lists
 from openslopeone.schema import tables
 from openslopeone.values import MEANINGS, Meaning, Values
 
@@ -95,7 +96,10 @@ class ProductsTable:
 
 @dataclass(frozen=True)
 class Layout:
-    """Recorded in the database as JSON, all but the dialect."""
+    """Recorded in the database as JSON, all but the dialect and `has_variants`.
+
+    That says whether the SQL must allow for variants, which takes it longer.
+    """
 
     dialect: Dialect
     user_ids: IdType = "integer"
@@ -106,6 +110,8 @@ class Layout:
     kinds: KindWeights = ()
     guest_id: str | None = None  # the user id that means nobody
     upgrading: bool = False  # a migration has run, and `migrate` has yet to finish its work
+    lists: tuple[NamedList, ...] = ()
+    has_variants: bool = False
 
     @classmethod
     @cache
@@ -114,10 +120,17 @@ class Layout:
         source = RatingsTable(**stored["source"] | {"key": tuple(stored["source"]["key"])})
         products = ProductsTable.from_json(stored["products"]) if stored.get("products") else None
         kinds = tuple(map(tuple, stored.get("kinds", ())))
-        return cls(dialect, **stored | {"source": source, "products": products, "kinds": kinds})
+        parts = {"source": source, "products": products, "kinds": kinds}
+        return cls(dialect, **stored | parts | {"lists": parse_lists(stored.get("lists", {}))})
+
+    @classmethod
+    @cache
+    def with_variants(cls, dialect: Dialect, text: str) -> Self:
+        return replace(cls.from_json(dialect, text), has_variants=True)
 
     def to_json(self) -> str:
-        stored = {name: part for name, part in asdict(self).items() if name != "dialect"}
+        stored = asdict(self) | {"lists": {each.name: dict(each.settings) for each in self.lists}}
+        del stored["dialect"], stored["has_variants"]
         if products := stored["products"]:
             products |= dict(products.pop("columns"))
         return json.dumps(stored)

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Iterable
 
 import sqlalchemy as sa
 
@@ -29,9 +30,13 @@ def outdated(connection: sa.Connection, procedures: dict[str, str]) -> list[str]
     return [name for name, sql in procedures.items() if digests.get(name) != _digest(sql)]
 
 
-def install(connection: sa.Connection, procedures: dict[str, str]) -> None:
+def install(
+    connection: sa.Connection, procedures: dict[str, str], removed: Iterable[str] = ()
+) -> None:
     """Install only those that changed, as one is missing for a moment while it is replaced."""
     try:
+        for name in removed:
+            run(connection, f"DROP PROCEDURE IF EXISTS {name}")
         for name in outdated(connection, procedures):
             sql = procedures[name]
             run(connection, f"DROP PROCEDURE IF EXISTS {name}")

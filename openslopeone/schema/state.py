@@ -20,8 +20,9 @@ SCHEMA_VERSION = "0003"
 RECORDED = ("pairs", "bipolar", "exclude_top", "max_user_ratings")
 NOT_MIGRATED = "This database is not set up for openslopeone. Run `openslopeone migrate`."
 VERSION = sa.select(tables.version).scalar_subquery().label("version_num")
+HAS_VARIANTS = sa.select(sa.literal_column("1")).select_from(tables.variants).exists()
 SETTINGS = sa.select(VERSION, tables.settings)
-EVERYTHING = SETTINGS.add_columns(tables.model).outerjoin_from(
+EVERYTHING = SETTINGS.add_columns(tables.model, HAS_VARIANTS.label("has_variants")).outerjoin_from(
     tables.settings, tables.model, tables.model.c.id == tables.settings.c.id
 )
 
@@ -111,7 +112,9 @@ def read_state(connection: sa.Connection, settings: Settings, *, with_model: boo
     check_version(row.version_num if row else None)
     if row is None or row.layout is None:
         raise SchemaError(NOT_MIGRATED)
-    stored, layout = row._mapping, Layout.from_json(dialect_of(connection), row.layout)
+    stored = row._mapping
+    read = Layout.with_variants if stored.get("has_variants") else Layout.from_json
+    layout = read(dialect_of(connection), row.layout)
     if layout.upgrading:
         raise SchemaError("The upgrade of this database is unfinished. Run `openslopeone migrate`.")
 

@@ -6,33 +6,42 @@ second statement applies the filters and fetches the titles. So only the model i
 
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import lru_cache, partial
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import NamedTuple
 
 import numpy as np
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
+from openslopeone.catalogue.item_sql import detail_sql, groups_sql, join_ours_sql
+from openslopeone.catalogue.variant_sql import history_by_product_sql, products_sql
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import select_sql
 from openslopeone.ids import Id
-from openslopeone.limits import LATEST_EVENTS
+from openslopeone.limits import LATEST_EVENTS, MAX_COUNT
 from openslopeone.model.again import repeat_terms
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import MAX_SEEDS
 from openslopeone.model.score import scorer
 from openslopeone.model.sources import SOURCES, source_of
+from openslopeone.queries.answers import Caps
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, excludes_viewed
-from openslopeone.queries.statements import Subject, items_in_sql, settled_among_sql
+from openslopeone.queries.statements import (
+    Subject,
+    dismissed_sql,
+    items_in_sql,
+    never_sql,
+    own_sql,
+    pins_sql,
+    settled_among_sql,
+)
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import unmerged_sql
-from openslopeone.schema.packs import MILLION, key_of, key_sql
+from openslopeone.schema.packs import MILLION, id_of, key_of, key_sql
 from openslopeone.serving.cached_rows import (
     AGAIN_FACTOR,
     AGAIN_INTERVAL,
@@ -97,34 +106,56 @@ class CachedLists:
             raise CacheMiss("min_support")
         if subject.seeds == "views":  # it reads nothing of the model
             raise CacheMiss("recently viewed")
+        if self.layout.has_variants and not subject.lists_products(shape):
+            raise CacheMiss("variants")
         history, dismissed = self._viewer(connection, question)
-        own = [key_of(parameters["item_id"])] if subject.item else []
-        own += _keys(parameters["item_ids"]) if subject.cart else []
+        own, never, pinned = self._page(connection, question)
         scores = self._scores(connection, question, history, own)
         if subject.ranked:
             return self._ranked(connection, question, scores, set(dismissed))
 
-        left_out, depth = dismissed + own, parameters["limit"]
+        left_out, depth = dismissed + own + never, parameters["limit"]
         size = depth + max(5, depth // 2)  # some may be sold out
+        size *= 1 + bool(shape.filters) + bool(shape.caps)
         if subject.leaves_out_history(shape):
             left_out += self._settled(history, shape)
             if history.is_cut:  # older events may rule out more, so each candidate is looked up
-                checked = (*shape.filters, _not_settled(self.layout, subject, shape.exclude_viewed))
-                question = question._replace(shape=replace(shape, filters=checked))
+                checked = _not_settled(self.layout, subject, shape.exclude_viewed)
+                question = question._replace(shape=shape.excluding(checked))
                 size += depth
         is_filled = shape.fill != NO_FILLER and subject.seeds != "purchases"
         filler = partial(self.rows.filler, connection) if is_filled else NO_ITEMS.copy
-        candidates = self._candidates(subject, scores, left_out, filler, size)
+        pins = [each for each in pinned if key_of(each[0]) not in left_out]
+        left_out += [key_of(item) for item, _, _ in pins]
+        candidates = chain(pins, self._candidates(subject, scores, left_out, filler, size))
         return self._first_shown(connection, question, candidates, size)
+
+    def _page(
+        self, connection: sa.Connection, question: Question
+    ) -> tuple[list[str], list[str], list[Candidate]]:
+        """The products on the page or in the cart, those never shown with them, and the pins."""
+        subject, shape, parameters, _ = question
+        own = [key_of(parameters["item_id"])] if subject.item else []
+        own += _keys(parameters["item_ids"]) if subject.cart else []
+        if not (shape.pins or (own and (self.layout.has_variants or self.snapshot.has_rules))):
+            return own, [], []
+        read = _page(self.layout, subject, shape.pins)
+        (keys, scores), *others = self.snapshot.fetch(connection, read, parameters)
+        [own], [never] = others or ([[]], [[]])
+        pins = sorted(
+            (-float(s), id_of(self.layout.item_ids, k)) for k, s in zip(keys, scores, strict=True)
+        )
+        return own, never, [(item, -score, "pinned") for score, item in pins]
 
     def _first_shown(
         self, connection: sa.Connection, question: Question, among: Iterator[Candidate], size: int
     ) -> list[Recommendation]:
         """Try `size` candidates, and then as many as the share that passed makes necessary."""
         depth, listed, tried = question.parameters["limit"], [], 0
+        caps = Caps(question.shape)
         while True:
             some = list(islice(among, size))
-            listed += self._shown(connection, question, some)
+            listed += self._shown(connection, question, some, caps)
             if len(listed) >= depth or len(some) < size:
                 return listed[:depth]
             tried += size
@@ -211,7 +242,9 @@ class CachedLists:
                 NUMBERS[: len(personal)], personal, priors, visit, question.shape.fallback
             ),
             pushed,
-            lambda item: SOURCES[source_of(personal[item], is_hot[item], item in opened)],
+            lambda item: SOURCES[
+                source_of(personal[item], details[PRIOR, item], is_hot[item], item in opened)
+            ],
         )
 
     def _from_purchases(self, connection: sa.Connection, bought: History) -> Scores:
@@ -278,16 +311,17 @@ class CachedLists:
         filler = NO_ITEMS if question.shape.fill == NO_FILLER else self.rows.by_trend(numbers)
         found = self._finished(question.subject, scores, [], filler, len(numbers) + 1)
         found.sort(key=lambda candidate: key_of(candidate[0]) in dismissed)
-        return self._shown(connection, question, found)
+        return self._shown(connection, question, found, Caps(question.shape))
 
     def _shown(
-        self, connection: sa.Connection, question: Question, candidates: list[Candidate]
+        self, connection: sa.Connection, question: Question, candidates: list[Candidate], caps: Caps
     ) -> list[Recommendation]:
-        """Those of the candidates that pass the filters now, with their titles."""
+        """Those of the candidates that pass the filters and the caps now, as they are shown."""
         subject, shape, parameters, _ = question
         # The viewer's statement has checked the stamp, and only this filter reads the model again.
         stamped = bool(shape.exclude_top) or not subject.person.is_one
-        if not (shape.exclude_top or shape.filters or self.snapshot.has_catalogue):
+        is_narrowed = shape.exclude_top or shape.filters or shape.exclusions or shape.caps
+        if not (is_narrowed or self.snapshot.has_catalogue):
             if stamped:
                 self.snapshot.fetch(connection, Read(()), {})
             return [Recommendation(*each) for each in candidates]
@@ -295,12 +329,15 @@ class CachedLists:
         [columns] = self.snapshot.fetch(
             connection, _titles(self.layout, shape, stamped), parameters
         )
-        titles = dict(zip(*columns, strict=True))
-        return [
-            Recommendation(*each, bytes.fromhex(title)[1:].decode() if title else None)
-            for each in candidates
-            if (title := titles.get(key_of(each[0]))) is not None
-        ]
+        rows, listed = {row[0]: row[1:] for row in zip(*columns, strict=True)}, []
+        for item, score, source in candidates:
+            if row := rows.get(key_of(item)):
+                title, groups, *variant = row
+                if not groups or caps.admits(bytes.fromhex(groups).decode(), source):
+                    shown = id_of(self.layout.item_ids, variant[0]) if variant else item
+                    text = bytes.fromhex(title)[1:].decode() if title else None
+                    listed.append(Recommendation(shown, score, source, text))
+        return listed
 
 
 def _keys(array: str) -> list[str]:
@@ -319,12 +356,25 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
         bought = f"({purchases_sql(layout, person)}) bought"
         rows = Pack((item, "times", as_text("bought_at")), bought)
     elif layout.meaning.is_opinion:
-        rows = Pack((item, "rating", time), f"({ratings_sql(layout, person)}) history")
+        rows = Pack(
+            (item, "rating", time),
+            f"({history_by_product_sql(layout, ratings_sql(layout, person))}) history",
+        )
     else:
-        history = f"({ratings_sql(layout, person, latest=True, having='TRUE')}) history"
+        history = ratings_sql(layout, person, latest=True, having="TRUE")
+        history = f"({history_by_product_sql(layout, history)}) history"
         rows = Pack((item, "COALESCE(rating, '')", time, "events", as_text("interest")), history)
-    dismissed = Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")
+    dismissed = Pack((item,), f"({products_sql(layout, dismissed_sql(subject))}) dismissed")
     return Read((rows, dismissed) if subject.user else (rows,))
+
+
+@lru_cache(maxsize=100)
+def _page(layout: Layout, subject: Subject, pins: str | None) -> Read:
+    item = key_sql(layout.item_ids, "item_id")
+    packs = [Pack((item, "score"), f"({pins_sql(layout, subject, Shape(pins=pins))}) pinned")]
+    if subject.item or subject.cart:
+        packs += [Pack((item,), f"({of(layout, subject)}) page") for of in (own_sql, never_sql)]
+    return Read(tuple(packs))
 
 
 @lru_cache(maxsize=100)
@@ -337,15 +387,26 @@ def _not_settled(layout: Layout, subject: Subject, exclude_viewed: bool | None) 
 
 @lru_cache(maxsize=1000)
 def _titles(layout: Layout, shape: Shape, stamped: bool) -> Read:
-    """The titles of those of the given items that may be listed."""
-    dialect = layout.dialect
-    title = f"CAST({detail_sql(layout, 'title', CANDIDATE, joined=True)} AS CHAR)"
-    marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
+    """Those of the given items that may be listed, with their titles, groups and any variant."""
+    dialect, item, rows = layout.dialect, CANDIDATE, None
     items = dialect.json_rows_sql(":items", {"item_id": dialect.id_type_sql(layout.item_ids)})
     allowed = " AND ".join(shape.allowed(layout))
     source = f"({items}) candidate {join_ours_sql(layout, CANDIDATE)} WHERE {allowed}"
-    fields = key_sql(layout.item_ids, CANDIDATE), f"COALESCE(HEX({marked}), '')"
-    if layout.products:
-        columns = dict(zip(("item", "title"), fields, strict=True))
-        fields, source = ("item", "title"), unmerged_sql(select_sql(columns, source, ()))
-    return Read((Pack(fields, source),), stamped=stamped)
+    if layout.has_variants:
+        shown = select_sql({"item_id": CANDIDATE, "shown_id": shape.shown_sql(layout)}, source, ())
+        rows, source, item = (
+            f"{shown} LIMIT {MAX_COUNT}",
+            "oso_rows candidate",
+            "candidate.shown_id",
+        )
+    title = f"CAST({detail_sql(layout, 'title', item, joined=not layout.has_variants)} AS CHAR)"
+    marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
+    columns = {"item": key_sql(layout.item_ids, CANDIDATE), "title": f"COALESCE(HEX({marked}), '')"}
+    columns["counted"] = (
+        f"HEX({groups_sql(layout, item, dict(shape.caps))})" if shape.caps else "''"
+    )
+    columns |= {"variant": key_sql(layout.item_ids, item)} if layout.has_variants else {}
+    fields = tuple(columns.values())
+    if layout.products or shape.caps:
+        fields, source = tuple(columns), unmerged_sql(select_sql(columns, source, ()))
+    return Read((Pack(fields, source),), stamped, rows)

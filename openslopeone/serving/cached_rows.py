@@ -8,6 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import sqlalchemy as sa
 
+from openslopeone.catalogue.item_sql import join_ours_sql
+from openslopeone.catalogue.variant_sql import boost_sql
 from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
 from openslopeone.model.score.scorer import boosted
@@ -69,13 +71,10 @@ class CachedRows:
     def numbered(self, connection: sa.Connection, keys: Sequence[str]) -> list[int]:
         """The items' numbers, after reading the details of those that are new."""
         if new := list({key for key in keys if key not in self.numbers}):
-            fields = (
-                key_sql(self.layout.item_ids, "item_id"),
-                *(f"COALESCE({name}, {usual})" for name, usual in DETAILS.items()),
-            )
-            joins = " ".join(
-                f"LEFT JOIN {t} USING (item_id)" for t in (tables.trends, tables.items)
-            )
+            details = {name: f"COALESCE({name}, {usual})" for name, usual in DETAILS.items()}
+            details["boost"] = boost_sql(self.layout, "given.item_id")
+            fields = key_sql(self.layout.item_ids, "given.item_id"), *details.values()
+            joins = f"LEFT JOIN {tables.trends} USING (item_id) {self._ours('given')}"
             for read, *columns in self._fetch(
                 connection, Pack(fields, joins), new, DETAILS_AT_ONCE
             ):
@@ -85,9 +84,10 @@ class CachedRows:
     def filler(self, connection: sa.Connection) -> Array:
         """The first FILLER items by boost times trend."""
         if self._filler is None:
+            boost = boost_sql(self.layout, "t.item_id")
             best = (
-                f"(SELECT item_id FROM {tables.trends} LEFT JOIN {tables.items} USING (item_id) "
-                f"ORDER BY ROUND(COALESCE(boost, 1) * trend, 10) DESC, 1 LIMIT {FILLER}) best"
+                f"(SELECT t.item_id FROM {tables.trends} t {self._ours('t')} "
+                f"ORDER BY ROUND({boost} * trend, 10) DESC, 1 LIMIT {FILLER}) best"
             )
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), best)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
@@ -108,6 +108,9 @@ class CachedRows:
         scores = boosted(*self.details[[[TREND], [BOOST]], np.array(numbers, np.intp)]).tolist()
         keyed = sorted((-score, self.ids[n], n) for score, n in zip(scores, numbers, strict=True))
         return np.array([number for *_, number in keyed], np.intp)
+
+    def _ours(self, table: str) -> str:
+        return join_ours_sql(self.layout, f"{table}.item_id")
 
     def _add_items(self, keys: list[str], details: Array) -> None:
         with self._turn():

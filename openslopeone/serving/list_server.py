@@ -2,30 +2,17 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
+from openslopeone.database.driver import CONFLICTS, error_code, error_text
 from openslopeone.errors import OpenSlopeOneError
-from openslopeone.history.event_log import is_long_sql
-from openslopeone.queries.questions import Question, as_json
-from openslopeone.queries.shape import Shape
-from openslopeone.queries.statements import (
-    TRIED_BESIDES,
-    TRIED_PER_PLACE,
-    Subject,
-    items_in_sql,
-    list_sql,
-    settled_among_sql,
-    without_filler,
-)
+from openslopeone.queries.answers import by_sql
+from openslopeone.queries.questions import Question
 from openslopeone.results import CacheInfo, Recommendation
-from openslopeone.schema.layout import Layout
 from openslopeone.schema.store import Store
 from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Snapshot
 
@@ -76,7 +63,7 @@ class ListServer:
                 reason, self._cache = "error", None
         state = self.store.state(connection)
         question = pose(state, *arguments)
-        listed = _by_sql(connection, state.layout, question)
+        listed = by_sql(connection, state.layout, question)
         if question.shape.method == "neighbors":
             is_small = state.require_model().items <= MOST_ITEMS
             self._count(reason if is_small else "large model")
@@ -89,49 +76,3 @@ class ListServer:
 
     def _count(self, outcome: str) -> None:
         self._outcomes[outcome] += 1  # threads may lose one now and then, but a lock would not fork
-
-
-def _by_sql(connection: sa.Connection, layout: Layout, question: Question) -> list[Recommendation]:
-    subject, whole, parameters, _ = question
-    rows = _for_long_history(connection, layout, question)
-    if rows is None:
-        rows = _rows(connection, layout, subject, whole, parameters)
-    return [Recommendation(item, float(score), *rest) for item, score, *rest in rows]
-
-
-def _rows(
-    connection: sa.Connection, layout: Layout, subject: Subject, whole: Shape, given: dict[str, Any]
-) -> Sequence[Any]:
-    for shape in filter(None, (without_filler(subject, whole), whole)):
-        rows = run(connection, list_sql(layout, subject, shape), **given).all()
-        if len(rows) == given["limit"]:
-            break
-    return rows
-
-
-def _for_long_history(
-    connection: sa.Connection, layout: Layout, question: Question
-) -> Sequence[Any] | None:
-    """Make a longer list from the latest events, and look only its items up among all the others.
-
-    Gives None if the history is short, or if the person turns out to have too many of them.
-    """
-    subject, shape, parameters, _ = question
-    if layout.meaning.is_opinion or subject.given or not subject.leaves_out_history(shape):
-        return None
-    is_long, settled = _long_history_sql(layout, subject, shape)
-    if not run(connection, is_long, **parameters).scalar():
-        return None
-    limit = parameters["limit"]
-    deeper = parameters | {"limit": TRIED_PER_PLACE * limit + TRIED_BESIDES}
-    rows = _rows(connection, layout, subject, replace(shape, whole_history=False), deeper)
-    items = as_json([row.item_id for row in rows])
-    theirs = set(run(connection, settled, **parameters, items=items).scalars())
-    others = [row for row in rows if row.item_id not in theirs]
-    return others[:limit] if len(others) >= limit or len(rows) < deeper["limit"] else None
-
-
-@lru_cache(maxsize=100)
-def _long_history_sql(layout: Layout, subject: Subject, shape: Shape) -> tuple[str, str]:
-    settled = settled_among_sql(layout, subject, shape, items_in_sql(layout, ":items"))
-    return f"SELECT {is_long_sql(layout, subject.person)}", settled

@@ -37,6 +37,7 @@ def _lists(
     while some := list(islice(users, MAX_IDS)):
         items = server.store.call(lambda _, state: state.require_model(request["method"]).items)
         fits_arrays = request["method"] == "neighbors" and request["min_support"] <= 1
+        fits_arrays &= not request["max_per"]
         if (
             fits_arrays
             and len(some) > FEWEST_FOR_ARRAYS + LISTS_PER_ITEM * items
@@ -51,12 +52,12 @@ def _lists(
 def _from_arrays(
     store: Store, users: list[Id], request: ListRequest
 ) -> Iterator[tuple[Id, Listed]]:
-    from openslopeone.queries.batch import every_list
+    from openslopeone.queries.batch import lists_in_arrays
 
     found: dict[Id, Listed] = {}
     with store.database.session() as connection:
         state = store.state(connection)
-        for frame in every_list(connection, state, "user", request, users):
+        for frame in lists_in_arrays(connection, state, "user", request, users):
             for user, _, *row in frame.iter_rows():
                 found.setdefault(user, []).append(Recommendation(*row))
     return ((user, list(found.get(state.layout.user(user), ()))) for user in users)

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
+from openslopeone.catalogue.variant_sql import IS_BOOSTED
 from openslopeone.database.driver import run
 from openslopeone.model.constants import RepeatScoring, Scoring
-from openslopeone.queries.statements import IS_BOOSTED
+from openslopeone.queries.scores import with_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import columns_of, key_sql
@@ -35,10 +36,14 @@ class Pack(NamedTuple):
 
 
 class Read(NamedTuple):
-    """One statement that gives some packs. If it is `stamped`, it gives the stamp too."""
+    """One statement that gives some packs. If it is `stamped`, it gives the stamp too.
+
+    The packs may read the SELECT `rows` as `oso_rows`.
+    """
 
     packs: tuple[Pack, ...]
     stamped: bool = True
+    rows: str | None = None
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Snapshot:
     repeat_scoring: RepeatScoring
     has_baskets: bool
     has_catalogue: bool
+    has_rules: bool
 
     @classmethod
     def read(cls, connection: sa.Connection, store: Store) -> Self:
@@ -65,6 +71,7 @@ class Snapshot:
             read_constants(connection, RepeatScoring),
             tables.has_rows(connection, tables.together),
             bool(state.layout.products) or tables.has_rows(connection, tables.items),
+            tables.has_rows(connection, tables.pair_rules),
         )
         snapshot.fetch(connection, Read(()), {})
         return snapshot
@@ -102,7 +109,7 @@ def _read_sql(layout: Layout, read: Read) -> str:
     stamp = [
         *map(dialect.number_text_sql, numbers),
         catalogue,
-        f"EXISTS (SELECT 1 FROM {tables.items})",
+        *(f"EXISTS (SELECT 1 FROM {table})" for table in (tables.items, tables.pair_rules)),
     ]
     stamp = [*stamp, "s.layout_digests", "v.version_num"] * read.stamped
     pieces = [piece for part in stamp for piece in (part, "' '")]
@@ -112,4 +119,4 @@ def _read_sql(layout: Layout, read: Read) -> str:
     if read.stamped:
         query += f" FROM {tables.settings} s, {tables.model} m, {tables.version} v"
         query += " WHERE s.id = 1 AND m.id = 1"
-    return query
+    return with_sql(query, oso_rows=read.rows)

@@ -37,8 +37,15 @@ class KeyCheck(HTTPBearer):
                 cause = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
                 raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
         elif self.always:
-            cause = "This route is off until the server has an API key."
-            raise HTTPException(403, f"{cause} {KEY_SETTING}")
+            require_a_key(request.app.state.oso)
+
+
+def require_a_key(oso: OpenSlopeOne) -> None:
+    """If the server has one, every request has been checked against it."""
+    if not oso.settings.api_key:
+        raise HTTPException(
+            403, f"This route is off until the server has an API key. {KEY_SETTING}"
+        )
 
 
 MAY_READ = Depends(KeyCheck(always=False))

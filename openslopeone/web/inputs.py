@@ -120,6 +120,22 @@ class Users(ListBody, strict=True):  # type: ignore[call-arg,misc,valid-type]
     user_ids: list[Id] = Field(max_length=MAX_QUERY_IDS)
 
 
+class Showing(Closed, strict=True):
+    user_id: Id | None = Field(None, description=VIEWER)
+    visitor: Id | None = None
+    item_id: Id | None = Field(None, description="The item on the page.")
+    item_ids: list[Id] | None = Field(None, description="The cart.", max_length=MAX_IDS)
+    limit: int | None = Field(None, ge=0, le=MAX_QUERY_IDS, description="In place of its own.")
+    exclude: list[Id] | None = Field(None, max_length=MAX_IDS)
+    params: dict[str, bool | int | FiniteFloat | str | None] | None = Field(
+        None, description="A value for each parameter of the list's `where`."
+    )
+
+
+class PairRule(Closed, strict=True):
+    rule: Literal["pin", "never"]
+
+
 class Timed(Closed, strict=True):
     at: FiniteFloat | datetime | None = Field(
         None, description="ISO 8601 or epoch seconds; now by default."

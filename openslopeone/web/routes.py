@@ -13,9 +13,12 @@ from pydantic_core import to_json
 from openslopeone.errors import NotBuiltError
 from openslopeone.ids import Id
 from openslopeone.list_kinds import LIST_KINDS, ListKind
+from openslopeone.queries import named
+from openslopeone.queries.questions import Question
 from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation
+from openslopeone.schema.state import State
 from openslopeone.web import inputs
-from openslopeone.web.access import HAS_KEY, MAY_READ, Engine
+from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, require_a_key
 from openslopeone.web.failures import check_ready
 from openslopeone.web.inputs import PathId, ScoreParameters
 
@@ -105,6 +108,18 @@ def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
     return UserLists([UserList(*each) for each in oso.get_recommended_items_by_users(**dict(body))])
 
 
+@reads.post("/lists/{name}", dependencies=[BODY], response_model=Recommendations)
+def show(oso: Engine, name: PathId, body: inputs.Showing | None = None) -> Response:
+    """A list that config.ini names. One of what the user bought or viewed needs the API key."""
+
+    def question(state: State, showing: named.Showing) -> Question:
+        if named.find(state.layout, name).kind.always_needs_key:
+            require_a_key(oso)
+        return named.question(state, name, showing)
+
+    return _listed(oso._lists.answer(question, named.Showing(**dict(body or {}))))
+
+
 @reads.post("/rank", dependencies=[BODY], response_model=Recommendations)
 def rank(oso: Engine, body: inputs.Items) -> Response:
     """The given items in the best order: all of them, unless there is a `limit`."""
@@ -168,6 +183,18 @@ def undismiss(oso: Engine, user_id: PathId, item_id: PathId) -> None:
 def set_item(oso: Engine, item_id: PathId, changes: inputs.ItemChanges) -> None:
     """Describe, hide or boost an item. What is not given stays as it was."""
     oso.set_item(item_id, **dict(changes))
+
+
+@writes.put("/items/{item_id}/pairs/{other_id}", status_code=204)
+def set_pair(oso: Engine, item_id: PathId, other_id: PathId, body: inputs.PairRule) -> None:
+    """Pin the other item on this one's page and in its carts, or never show them together."""
+    oso.set_pair(item_id, other_id, body.rule)
+
+
+@writes.delete("/items/{item_id}/pairs/{other_id}", status_code=204)
+def unset_pair(oso: Engine, item_id: PathId, other_id: PathId) -> None:
+    """Remove the pair's rule, if it has one."""
+    oso.set_pair(item_id, other_id, None)
 
 
 @writes.delete("/users/{user_id}", status_code=204)

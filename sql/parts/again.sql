@@ -18,4 +18,4 @@ FROM (
   GROUP BY item_id
 ) bought
 JOIN oso_scoring ON oso_scoring.id = 1
-LEFT JOIN oso_trends t ON t.item_id = bought.item_id
+LEFT JOIN oso_trends t ON t.item_id = $product

@@ -1,5 +1,5 @@
 -- A ranked list with its titles. It is one statement, so that it never mixes two models.
-SELECT listed.item_id, listed.score, listed.source, $title AS title
+SELECT $item AS item_id, listed.score, listed.source, $details
 FROM (
   $listed
 ) listed

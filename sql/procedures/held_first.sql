@@ -7,7 +7,7 @@ BEGIN
   IF CASE WHEN JSON_VALID(oso_scored) THEN JSON_LENGTH(oso_scored) END >= :limit THEN
     SELECT item_id, score, source, $title AS title
     FROM ($scored) listed
-    ORDER BY score DESC, item_id LIMIT :limit;
+    ORDER BY score DESC, $product LIMIT :limit;
   ELSE
     $query;
   END IF;

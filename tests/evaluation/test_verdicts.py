@@ -78,11 +78,16 @@ def test_a_shop_is_judged_by_purchases_and_against_what_was_viewed(sqlite_db):
     assert 0.7 < home.ndcg == pytest.approx(printed, rel=0.05)
 
 
-def test_a_few_purchases_do_not_stop_a_build_from_learning_what_is_hot(sqlite_db):
+@pytest.mark.parametrize(("purchases", "lists_viewed"), [(1, False), (20, True)])
+def test_a_few_purchases_do_not_stop_a_build_from_learning_what_is_hot(
+    sqlite_db, purchases, lists_viewed
+):
     oso = sqlite_db.open()
-    oso.import_ratings([*news(60), event(1, 0, "purchase", START)])
+    oso.import_ratings([*news(60), *(event(n, 0, "purchase", START) for n in range(purchases))])
     assert oso.build().mix.ndcg > 0.5
     assert oso.evaluate().lists[0].ndcg > 0.4
+    oso.record(500, 179, "view")
+    assert (179 in ids(oso.get_recommended_items_by_user(500))) == lists_viewed
 
 
 def test_visitors_are_scored_as_users_are():

@@ -55,6 +55,7 @@ class Dialect(ABC):
     by_sorting_sql = ""  # after SELECT, it makes a GROUP BY sort its rows
     by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
     arrival_sql: str  # a row's number in the order in which the table returns it
+    now_sql: str  # in epoch seconds
     hex_text_sql: str  # a text literal, with {} for its bytes in hexadecimal
 
     def __repr__(self) -> str:

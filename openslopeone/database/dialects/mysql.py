@@ -34,6 +34,7 @@ class MySQL(Dialect):
     by_sorting_sql = "SQL_BIG_RESULT "
     by_key_sql = " FORCE INDEX (PRIMARY)"
     arrival_sql = "ROW_NUMBER() OVER ()"
+    now_sql = "UNIX_TIMESTAMP()"
     hex_text_sql = "X'{}'"
     caches_table_sizes = True
     statement_time_limit = "max_execution_time"

@@ -27,6 +27,7 @@ class SQLite(Dialect):
     index_hint_sql = " INDEXED BY {}"
     ordered_join_sql = "CROSS JOIN"
     arrival_sql = "ROW_NUMBER() OVER ()"
+    now_sql = "CAST(strftime('%s', 'now') AS INTEGER)"
     hex_text_sql = "CAST(X'{}' AS TEXT)"
 
     def join_transaction(self, connection: sa.Connection) -> bool:

@@ -18,7 +18,7 @@ from openslopeone.values import UNIT
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
 SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
-ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE = 200, 0.05
+ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE, STRAY_SHARE = 200, 0.05, 0.002
 STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
 
@@ -39,6 +39,12 @@ class HeldOut(NamedTuple):
     stretch: Array
     starts: Array
     chosen: csr_array
+
+
+def sells(strengths: Array) -> bool:
+    """Whether events have purchases, beyond a stray few such as a forgotten `kind` makes."""
+    bought = int(np.count_nonzero(strengths == UNIT))
+    return bought >= max(1, min(ENOUGH_PURCHASES, STRAY_SHARE * len(strengths)))
 
 
 def foretells_purchases(strengths: Array) -> bool:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.model.constants import MAX_SEEDS, Scoring
-from openslopeone.model.learn.holdout import foretells_purchases, hold_out
+from openslopeone.model.learn.holdout import foretells_purchases, hold_out, sells
 from openslopeone.model.learn.hot import item_trends, named
 from openslopeone.model.learn.levels import level_scoring
 from openslopeone.model.learn.mix import default_mix, describe, fold
@@ -43,11 +43,10 @@ def learn(
     log = ratings if log is None else log
     scoring = level_scoring(Steps(ratings), values, scale)
     if MEANINGS[values].has_kinds:
-        is_bought = log.by_user.data == UNIT
-        has_interest = ((log.by_user.data > 0) & ~is_bought).any()
-        sells = int(is_bought.any())
+        strengths = log.by_user.data
+        is_shop, has_interest = sells(strengths), ((strengths > 0) & (strengths < UNIT)).any()
         scoring = scoring._replace(
-            exclude_viewed=1 - sells, has_open_items=sells * int(has_interest)
+            exclude_viewed=int(not is_shop), has_open_items=int(is_shop and has_interest)
         )
     trust = min(1, _later_share(ratings) / ENOUGH_TIMED)
     if not trust:

@@ -319,7 +319,9 @@ def _summed(
         _finish_into(out, row, items, scores, pushed[:against], seen, catalogue, marks)
         for place, item in enumerate(out[0][row]):
             if out[2][row, place] != POPULAR:
-                out[2][row, place] = source_of(sums[item], is_hot[item], opened_by[item] == row)
+                out[2][row, place] = source_of(
+                    sums[item], priors.prior[item], is_hot[item], opened_by[item] == row
+                )
         sums[reached[:count]] = 0
 
 
