@@ -119,14 +119,15 @@ def test_a_shop_with_no_orders_table(db):
         ("orders", "order_id customer_id product_id order_date", order_lines()),
         (
             "products",
-            "id name categories",
-            [(i, n, CATEGORIES.get(i)) for i, n in PRODUCTS.items()],
+            "id name categories price",
+            [(i, n, CATEGORIES.get(i), i % 4 * 10) for i, n in PRODUCTS.items()],
         ),
     ):
         with Path(f"{name}.csv").open("w", newline="") as file:
             csv.writer(file).writerows([header.split(), *rows])
     reader = Reader("shop.md", db)
-    reader.ini(f"[database]\nurl = {db.url}")
+    (settings,) = (text for _, language, text in reader.examples if language == "ini")
+    reader.ini(f"[database]\nurl = {db.url}\n{settings[settings.index('[list.') :]}")
     reader.follow("With no orders table", "The lists")
     oso = reader.names["oso"]
     assert ids(oso.get_items_to_buy_again(500)) == [104]
@@ -135,6 +136,18 @@ def test_a_shop_with_no_orders_table(db):
     check_first_lists(shop_lists(reader))
     oso.refresh()
     assert oso.get_recommended_items_by_id(150, fallback=False)[0].item_id in (101, 102, 103)
+
+
+def test_named_lists(server_db):
+    fill_shop(server_db)
+    Reader("shop.md", server_db).follow("Describe your tables", "Build")
+    reader = Reader("named-lists.md", server_db)
+    printed = reader.follow("Named lists and a merchandiser's rules")
+    oso = reader.names["oso"] = server_db.open()
+    assert printed.splitlines()[2].split()[::2] == ["106", "pinned"]
+    reader.follow("Pins and pairs")
+    assert ids(oso.get_recommended_items_by_id(101))[0] == 108
+    assert not reader.unread
 
 
 def test_your_data_in_our_tables(db):

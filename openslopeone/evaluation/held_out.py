@@ -9,7 +9,7 @@ from openslopeone.model.learn import holdout
 from openslopeone.model.ratings import Ratings, positions
 
 # By time, the sample is drawn as a build draws its own, so that their figures agree.
-LIKES_PER_USER, ACTIONS_PER_USER = holdout.ACTIONS_PER_USER, 50
+LIKES_PER_USER, ACTIONS_PER_USER = holdout.ACTIONS_PER_USER, 100
 MOST_ACTIONS = {"time": holdout.MOST_ACTIONS, "last": 50_000}  # liked actions to score
 
 
@@ -61,6 +61,14 @@ def sampled(actions: pl.DataFrame, is_liked: pl.Expr, length: pl.Expr, most: int
     )
 
 
-def with_lots(actions: pl.DataFrame, seconds: pl.Series, log: Ratings, seed: int) -> pl.DataFrame:
-    items = positions(actions["item"], log.item_ids.filter(log.raters > 0))
-    return actions.with_columns(lot=pl.Series(holdout.draw_lots(seconds.to_numpy(), items, seed)))
+def with_lots(
+    actions: pl.DataFrame, seconds: pl.Series, past: pl.DataFrame, log: Ratings, seed: int
+) -> pl.DataFrame:
+    """`past` has the rows of the actions' users, and `log` everyone's."""
+    lowest = past.group_by("user").agg(pl.min("item"))
+    lowest = actions.select("user").join(lowest, "user", "left", maintain_order="left")
+    known = log.item_ids.filter(log.raters > 0)
+    places = (positions(rows["item"], known) for rows in (actions, lowest))
+    return actions.with_columns(
+        lot=pl.Series(holdout.draw_lots(seconds.to_numpy(), *places, seed=seed))
+    )

@@ -100,7 +100,7 @@ def again_job(replay: Replay, k: int, seed: int) -> Job | None:
     bought = bought.with_columns(length=pl.len().over("user"))
     again = bought.filter(time >= replay.starts[0], time > first)
     orders = again.group_by("user", "time", "length").agg(pl.col("item").min())
-    orders = with_lots(orders, orders["time"], replay.whole.log, seed)
+    orders = with_lots(orders, orders["time"], bought, replay.whole.log, seed)
     orders = sampled(orders, time.is_not_null(), pl.col("length"), MOST_ACTIONS["time"])
     if orders.is_empty():
         return None

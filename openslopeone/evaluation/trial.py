@@ -103,7 +103,9 @@ class Trial:
         if parts.past is None:
             users, histories, answers = for_each_user(parts._replace(test=test))
         else:
-            drawn = with_lots(test, test["time"] / 1e6, replay.whole.log, options["seed"])
+            drawn = with_lots(
+                test, test["time"] / 1e6, parts.past, replay.whole.log, options["seed"]
+            )
             sampling = relevance.threshold, MOST_ACTIONS[split]
             users, histories, answers = for_each_action(drawn, parts.past, *sampling)
         if answers.filter(pl.col("rating") >= relevance.threshold).is_empty():

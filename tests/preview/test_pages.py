@@ -198,3 +198,15 @@ def test_a_server_that_is_down_is_named_without_its_password(sqlite_db):
         page = opener(sqlite_db, oso)("/", 503)
     assert "Cannot reach" in page
     assert "hunter2" not in page
+
+
+def test_named_lists_are_shown_with_their_parameters(sqlite_db):
+    lists = {"cheap": {"kind": "item", "where": "price < :most"}, "top": {"kind": "trending"}}
+    oso = sqlite_db.built(B, lists=lists)
+    oso.import_items([{"id": 20, "price": 5}, {"id": 30, "price": 50}])
+    client = sqlite_db.cleanup.enter_context(served(preview.create_app(oso, TOKEN)))
+    page = client.get("/item", params={"id": 10, "param.most": 9, "token": TOKEN}).text
+    shelf = page[page.index('id="cheap"') :]
+    assert ("Item 20" in shelf, "Item 30" in shelf) == (True, False)
+    assert "oso.show(" in shelf
+    assert 'id="top"' in client.get("/", params={"token": TOKEN}).text

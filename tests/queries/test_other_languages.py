@@ -33,7 +33,7 @@ ARGUMENTS = {
 ALL_BUT_ROUTINES = "SELECT, INSERT, UPDATE, DELETE, CREATE, DROP, ALTER"
 # After the page's own PHP: every list, called and pasted, and then all the results as JSON.
 EVERY_LIST = """
-$found = compact('add_ons', 'for_you', 'affordable');
+$found = compact('add_ons', 'for_you', 'related', 'with_cart', 'affordable');
 foreach (json_decode(file_get_contents('lists.json'), true) as $name => $given) {
     $given = array_map(fn($value) => is_array($value) ? json_encode($value) : $value, $given);
     $call = $db->prepare("CALL oso_$name(" . implode(',', array_fill(0, count($given), '?')) . ')');
@@ -115,11 +115,18 @@ def test_the_documented_php_equals_the_api(server_db):
     }
     cheap = [item for item in PRODUCTS if item % 4 < 2]
     assert not set(ids(calls["recommend_by_user"](7, 4))) <= set(cheap)  # so the filter matters
-    affordable = calls["recommend_by_user"](7, 4, only=cheap)
+    viewer = {"user_id": 7, "visitor": "c-41"}
+    oso.record(None, 102, visitor="c-41")
+    affordable = oso.show("home", **viewer, params={"budget": 10})
+    assert affordable == calls["recommend_by_user"](7, 4, only=cheap, visitor="c-41")
+    related = oso.show("product_page", **viewer, item_id=101)
+    assert 102 in set(ids(oso.show("product_page", 7, item_id=101))) - set(ids(related))
     expected = {
         "add_ons": as_rows(calls["recommend_by_basket"]([101, 102], 4)),
         "for_you": as_rows(calls["recommend_by_user"](7, 4)),
-        "affordable": [(row.item_id, row.title, row.item_id % 4 * 10) for row in affordable],
+        "affordable": as_rows(affordable),
+        "related": as_rows(related),
+        "with_cart": as_rows(oso.show("cart", **viewer, item_ids=[101, 102])),
     }
     lists = {n: {p: ARGUMENTS[p] for p in LISTED[n]} for n in LISTED if "classic" not in n}
     for name, given in lists.items():

@@ -13,6 +13,29 @@ from tests.support.generated import orders
 from tests.web.test_http import KEY, as_json, assert_refused, client_of  # noqa: F401
 
 
+def test_named_lists_and_rules(sqlite_db, client_of):  # noqa: F811
+    lists = {"page": {"kind": "item", "where": "price < :most"}, "again": {"kind": "again"}}
+    oso = sqlite_db.built(orders(1), values="events", api_key=KEY, lists=lists)
+    client = client_of(oso)
+    for price, item in enumerate(("pot", "cup", "odd1", "pen")):
+        fields = {"price": price, "brand": "Acme", "added_at": "2999-01-01", "parent": 7 + price}
+        assert client.patch(f"/items/{item}", json=fields).status_code == 204
+    assert client.put("/items/tea/pairs/odd1", json={"rule": "pin"}).status_code == 204
+    request = {"item_id": "tea", "params": {"most": 3}}
+    listed = oso.show("page", **request)
+    assert (ids(listed)[0], len(listed)) == ("odd1", 3)
+    assert client.post("/lists/page", json=request).json() == as_json(listed)
+    assert client.delete("/items/tea/pairs/odd1").status_code == 204
+    listed = oso.get_recommended_items_by_basket(["tea"], price=(1, None), max_per={"brand": 2})
+    assert (ids(listed)[0], len(listed)) == ("cup", 2)
+    body = {"item_ids": ["tea"], "price": [1, None], "max_per": {"brand": 2}, "max_age": "1d"}
+    assert client.post("/basket/recommendations", json=body).json() == as_json(listed)
+    assert len(client.get("/trending?price=1,&max_per=brand:2&max_age=1d").json()["items"]) == 2
+    assert client.post("/lists/page", json={"item_id": "tea"}).status_code == 422
+    assert client.post("/lists/again", json={"user_id": 2}).json()["items"]
+    assert client_of(sqlite_db.open()).post("/lists/again").status_code == 403
+
+
 def test_each_list_equals_the_python_api(sqlite_db, client_of):  # noqa: F811
     oso = sqlite_db.built(orders(1), values="events", api_key=KEY)
     client, many = client_of(oso), [*(f"new{number}" for number in range(25)), "tea"]

@@ -16,7 +16,7 @@ from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT
 
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
-MOST_ACTIONS, ACTIONS_PER_USER = 8000, 10
+MOST_ACTIONS, ACTIONS_PER_USER = 8000, 30
 SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
 ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE, STRAY_SHARE = 200, 0.05, 0.002
 STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
@@ -80,7 +80,8 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     actions = wanted[clock[wanted] > first_time[users[wanted]]]
 
     # Every user gives one action before any gives a second, so heavy users do not choose the mix.
-    lots = draw_lots(clock[actions], places[matrix.indices[actions]])
+    lowest = matrix.indices[matrix.indptr[users[actions]]]
+    lots = draw_lots(clock[actions], places[matrix.indices[actions]], places[lowest])
     order = np.lexsort((lots, users[actions]))
     actions, lots = actions[order], lots[order]
     turn = np.arange(len(actions)) - np.searchsorted(users[actions], users[actions])
@@ -102,7 +103,7 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     histories = log.take(
         np.concatenate(before), np.cumsum([0, *map(len, before)]), pl.Series(range(len(actions)))
     )
-    # As above, ten actions of a user count in full.
+    # As above, only so many actions of a user count in full.
     votes = (
         np.rint(WHOLE * (ACTIONS_PER_USER / np.bincount(users[wanted])[users[wanted]]).clip(max=1))
         / WHOLE
@@ -120,13 +121,15 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     )
 
 
-def draw_lots(times: Array, items: Array, seed: int = 0) -> Array:
+def draw_lots(times: Array, items: Array, lowest: Array, *, seed: int = 0) -> Array:
     """A random-looking number for each action, by which builds and evaluations draw one sample.
 
-    `items` are places among the items that the log has.
+    `items` are places among the items that the log has. The `lowest` such place in the history of
+    the action's user stands for that user, whose id the result must not depend on.
     """
     seconds = np.floor(times).astype(np.int64).view(np.uint64)
-    return scramble(scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64))
+    lots = scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64)
+    return scramble(scramble(lots) + lowest.astype(np.uint64))
 
 
 def user_keys(ratings: Ratings) -> Array:

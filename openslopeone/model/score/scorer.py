@@ -119,9 +119,8 @@ def scored(
     dislike counts against it; and without `with_hot`, it needs enough not to be called trending.
     `visit` is the time of the user's latest action, or minus infinity.
     """
-    least = np.where(
-        priors.is_hot[items], -1e-11 if with_hot else LEAST_PERSONAL, 0.5 / SCORE_SCALE
-    )
+    if_hot = -1e-11 + (not with_hot) * (LEAST_PERSONAL * priors.prior[items] + 6e-11)
+    least = np.where(priors.is_hot[items], if_hot, 0.5 / SCORE_SCALE)
     found = (personal > least).nonzero()[0]
     items = items[found]
     is_new = (priors.first_at[items] > visit) & (visit > -np.inf)
