@@ -80,7 +80,8 @@ SELECT
       WHERE field.entity_id = product.entity_id AND field.store_id = 0
         AND attribute.entity_type_id = 4 AND attribute.attribute_code = 'status'
     ) = 1
-    -- Shown in the catalogue (2) or in the catalogue and in search (4), itself or through its parent.
+    -- Shown in the catalogue (2) or in the catalogue and in search (4), itself or through a parent
+    -- that passes these same tests.
     AND (
       (
         SELECT field.value FROM `${prefix}catalog_product_entity_int` field
@@ -101,7 +102,10 @@ SELECT
       ) = 1 AND (
         SELECT COUNT(*) FROM `${prefix}catalog_product_website` website
         WHERE website.product_id = link.parent_id
-      ) > 0
+      ) > 0 AND (
+        SELECT MAX(stock.stock_status) FROM `${prefix}cataloginventory_stock_status` stock
+        WHERE stock.product_id = link.parent_id AND stock.stock_id = 1
+      ) = 1
     )
   ) IS TRUE AS available,
   -- Put your shop's address in front to see the pictures in the preview.

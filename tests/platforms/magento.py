@@ -17,7 +17,7 @@ DESCRIBED = {
     12: (10, "Hoodie-Red", set(), 0, HOODIE, 30, None),
 }
 AVAILABLE = {1, 2, 7, 10, 11, 14, 24}
-UNAVAILABLE = {3, 4, 5, 6, 8, 12, 13, 20, 21, 22, 23, 25, 26}
+UNAVAILABLE = {3, 4, 5, 6, 8, 12, 13, 20, 21, 22, 23, 25, 26, 27, 28}
 ATTRIBUTES = {
     "name": (73, "varchar"),
     "price": (77, "decimal"),
@@ -108,6 +108,8 @@ def fill(db, prefix=""):
     product(24, "Its variant with a page of its own", parents=[22], visibility=4)
     product(25, "Parent on no website", websites=[])
     product(26, "Its variant", parents=[25])
+    product(27, "Parent that is set to out of stock", stock=0)
+    product(28, "Its variant", parents=[27])
 
     order(1, AWKWARD)
     discount = {"base_discount_amount": 7.2, "base_discount_tax_compensation_amount": 1.2}
