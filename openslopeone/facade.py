@@ -683,7 +683,7 @@ class OpenSlopeOne:
         Raises:
             InputError: There is no such query.
         """
-        return self._store.call(lambda _, state: standalone.to_paste(state.layout, name))
+        return self._store.call(standalone.paste, name)
 
     def export(
         self,

@@ -1,7 +1,5 @@
 """The text of every stored procedure, filled in for one database."""
 
-from dataclasses import replace
-
 import sqlalchemy as sa
 
 from openslopeone import limits
@@ -11,13 +9,12 @@ from openslopeone.database.lock import LOCK_NAME
 from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.model.constants import ITEM_DAMPING, USER_DAMPING
 from openslopeone.queries.named_procedures import named_procedures
-from openslopeone.queries.standalone import list_procedures
+from openslopeone.queries.standalone import allowing_for_variants, list_procedures
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.routines import check_layout_sql
 from openslopeone.schema.runs import KEPT_RUNS
 from openslopeone.schema.shadow import PROCEDURE_TOKEN, SHADOW_NAME, Shadows
-from openslopeone.schema.state import HAS_VARIANTS
 from openslopeone.schema.templates import fill
 
 BUILD_STEPS = (
@@ -30,12 +27,7 @@ BUILD_STEPS = (
 
 
 def all_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str]:
-    """Those for lists allow for variants once an item has a parent, and so before a build does."""
-    has_parents = sa.exists().where(tables.items.c.parent != "")
-    has_variants = layout.linked("parent") or connection.scalar(
-        sa.select(has_parents | HAS_VARIANTS)
-    )
-    listing = replace(layout, has_variants=bool(has_variants))
+    listing = allowing_for_variants(connection, layout)
     return (
         build_procedures(connection, layout) | list_procedures(listing) | named_procedures(listing)
     )

@@ -27,7 +27,7 @@ WITH oso_purchases AS (
         GROUP BY item_id
       ) bought
       JOIN oso_scoring ON oso_scoring.id = 1
-      LEFT JOIN oso_trends t ON t.item_id = COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = bought.item_id), bought.item_id)
+      LEFT JOIN oso_trends t ON t.item_id = bought.item_id
     ) candidate
     LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
     WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
@@ -37,13 +37,13 @@ WITH oso_purchases AS (
   UNION ALL
   SELECT NULL, 0, NULL, NULL
   FROM (
-    SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') THEN 1 END) AS layouts
+    SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') AND NOT EXISTS (SELECT 1 FROM oso_variants) THEN 1 END) AS layouts
     FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
   ) checked
   WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0
     OR ~0 + LENGTH(LEFT('No model to read. Run `openslopeone build`, or retry in a new transaction.', models = 0)) = 0
 )
-SELECT listed.item_id AS item_id, listed.score, listed.source, COALESCE((SELECT title FROM oso_items described WHERE described.item_id = listed.item_id), (SELECT title FROM oso_items described WHERE described.item_id = COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = listed.item_id), listed.item_id))) AS title
+SELECT listed.item_id AS item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (
   SELECT item_id, MIN(tier) AS tier,
     COALESCE(MAX(CASE WHEN tier <= 1 THEN score END), MAX(score)) AS score,

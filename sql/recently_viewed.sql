@@ -1,17 +1,9 @@
 -- What a user has viewed lately, in at most `limit` rows.
 -- `openslopeone sql recently_viewed` prints this query to suit your database.
 WITH oso_history AS (
-  SELECT item_id, CASE WHEN MIN(rating) < 0 AND MAX(rating) < 1 THEN MIN(rating) ELSE MAX(rating) END AS rating,
-    MAX(CASE WHEN rating IS NOT NULL THEN rated_at END) AS rated_at, SUM(events) AS events,
-    SUM(CASE WHEN rating IS NOT NULL THEN interest ELSE 0 END) AS interest
-  FROM (
-    SELECT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = rated.item_id), rated.item_id) AS item_id, rating, rated_at, 1 AS events, 1 AS interest FROM (
-      SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
-      FROM oso_user_ratings origin
-      WHERE origin.user_id = :user_id
-    ) rated
-  ) by_variant
-  GROUP BY item_id
+  SELECT origin.user_id AS user_id, origin.item_id AS item_id, origin.rating AS rating, origin.rated_at AS rated_at
+  FROM oso_user_ratings origin
+  WHERE origin.user_id = :user_id
 ), oso_candidates AS (
   SELECT * FROM (
     SELECT candidate.item_id AS item_id, tier, score AS score, source FROM (
@@ -19,37 +11,25 @@ WITH oso_history AS (
       FROM oso_history WHERE rating > 0 AND TRUE
     ) candidate
     LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
-    WHERE candidate.item_id NOT IN (SELECT DISTINCT COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = of_item.item_id), of_item.item_id) AS item_id FROM (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id) of_item)
-      AND CASE WHEN (SELECT 1 FROM oso_variants v WHERE v.product_id = candidate.item_id LIMIT 1) IS NULL THEN (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-    ELSE (ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE
-    AND (SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
-      WHERE variant.product_id = candidate.item_id
+    WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_dismissals WHERE user_id = :user_id)
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-      ORDER BY variant.place LIMIT 1) IS NOT NULL END
     ORDER BY tier, score DESC, item_id LIMIT :limit
   ) viewed
   UNION ALL
   SELECT NULL, 0, NULL, NULL
   FROM (
-    SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') THEN 1 END) AS layouts
+    SELECT COUNT(m.id) AS models, COUNT(CASE WHEN INSTR(s.layout_digests, '44136fa355b3') AND INSTR(s.layout_digests, '955ff5470c81') AND NOT EXISTS (SELECT 1 FROM oso_variants) THEN 1 END) AS layouts
     FROM oso_settings s LEFT JOIN oso_model m ON m.built_values = s.stored_values AND m.has_neighbors
   ) checked
   WHERE ~0 + LENGTH(LEFT('This query was made for other tables. Print it again with `openslopeone sql`.', layouts = 0)) = 0
     OR ~0 + LENGTH(LEFT('No model to read. Run `openslopeone build`, or retry in a new transaction.', models = 0)) = 0
 )
-SELECT listed.shown_id AS item_id, listed.score, listed.source, COALESCE((SELECT title FROM oso_items described WHERE described.item_id = listed.shown_id), (SELECT title FROM oso_items described WHERE described.item_id = COALESCE((SELECT product_id FROM oso_variants v WHERE v.item_id = listed.shown_id), listed.shown_id))) AS title
+SELECT listed.item_id AS item_id, listed.score, listed.source, (SELECT title FROM oso_items described WHERE described.item_id = listed.item_id) AS title
 FROM (
-  SELECT candidate.*, COALESCE((SELECT variant.item_id FROM oso_variants variant LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = variant.item_id
-    WHERE variant.product_id = candidate.item_id
-    AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
-    ORDER BY variant.place LIMIT 1), candidate.item_id) AS shown_id
-  FROM (
-    SELECT item_id, MIN(tier) AS tier,
-      COALESCE(MAX(CASE WHEN tier <= 1 THEN score END), MAX(score)) AS score,
-      CASE WHEN MIN(tier) = 0 THEN 'pinned' ELSE COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') END AS source
-    FROM oso_candidates
-    GROUP BY item_id
-  ) candidate
-  LIMIT 2000000000
+  SELECT item_id, MIN(tier) AS tier,
+    COALESCE(MAX(CASE WHEN tier <= 1 THEN score END), MAX(score)) AS score,
+    CASE WHEN MIN(tier) = 0 THEN 'pinned' ELSE COALESCE(MAX(CASE WHEN tier = 1 THEN source END), 'popular') END AS source
+  FROM oso_candidates
+  GROUP BY item_id
 ) listed
 ORDER BY listed.tier, listed.score DESC, listed.item_id LIMIT :limit;

@@ -141,7 +141,8 @@ def test_a_shop_with_no_orders_table(db):
 def test_named_lists(server_db):
     fill_shop(server_db)
     Reader("shop.md", server_db).follow("Describe your tables", "Build")
-    reader = Reader("named-lists.md", server_db)
+    reader, settings = Reader("named-lists.md", server_db), Path("config.ini").read_text()
+    reader.ini = lambda text: Path("config.ini").write_text(settings + text)
     printed = reader.follow("Named lists and a merchandiser's rules")
     oso = reader.names["oso"] = server_db.open()
     assert printed.splitlines()[2].split()[::2] == ["106", "pinned"]
@@ -243,11 +244,11 @@ def test_alembic_leaves_our_tables_alone(sqlite_db):
 
 def test_every_example_in_the_config_file_is_a_setting():
     text = (DOCS.parent / "config.ini").read_text()
-    text, count = re.subn(r"^; (?=\w+ =)", "", text, flags=re.M)
+    text, count = re.subn(r"^; (?=\w+ =|\[list)", "", text, flags=re.M)
     Path("all.ini").write_text(text)
     settings, defaults = load_settings("all.ini", {}), load_settings(None, {})
     changed = [name for name in FIELDS if getattr(settings, name) != getattr(defaults, name)]
-    assert len(changed) == count - 1 > 15  # the API key is blank
+    assert len(changed) == count - 4 > 15  # the API key is blank, and four lines make one list
 
 
 def test_the_scheduled_commands_print_nothing(sqlite_db):

@@ -166,7 +166,7 @@ def _extend_items() -> None:
 
 def _extend_scoring() -> None:
     """The stored model gives the lists that it gave. The next build learns the new weights."""
-    added = ["hot_places", "new_weight", "exclude_viewed", "has_open_items"]
+    added = ["hot_places", "new_weight", "page_power", "exclude_viewed", "has_open_items"]
     added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}

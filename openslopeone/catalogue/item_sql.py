@@ -49,13 +49,14 @@ def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
     """A SELECT of the items in or below the categories, or None if no index could find them."""
     if layout.linked("category"):
         return None
-    concat = layout.dialect.concat_sql
-    below = [  # the character after > is ?
-        f"category >= {concat(name, first)} AND category < {concat(name, beyond)}"
-        for name in categories
-        for first, beyond in (("' >'", "' ?'"), ("'>'", "'?'"))
-    ]
-    is_wanted = _any([f"category IN ({', '.join(categories)})", *below])
+
+    def is_within(name: str) -> str:
+        """One range of the index holds them all, as ? comes after a space and after >."""
+        beyond, *below = (layout.dialect.concat_sql(name, end) for end in ("'?'", "' >'", "'>'"))
+        tests = [f"category = {name}", *(f"INSTR(category, {start}) = 1" for start in below)]
+        return f"category >= {name} AND category < {beyond} AND {_any(tests)}"
+
+    is_wanted = _any(list(map(is_within, categories)))
     return f"SELECT item_id FROM {tables.categories} filed WHERE {is_wanted}"
 
 

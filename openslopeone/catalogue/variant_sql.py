@@ -39,12 +39,11 @@ def variants_sql(layout: Layout, items: str) -> str:
     )
 
 
-def history_by_product_sql(layout: Layout, history: str) -> str:
-    if not layout.has_variants:
-        return history
+def history_by_product_sql(layout: Layout) -> str:
+    """Of the history in `oso_rows`, which is apart since SQLite limits a statement's depth."""
     counts = "1 AS events, 1 AS interest" if layout.meaning.is_opinion else "events, interest"
     product = product_sql(layout, "rated.item_id")
-    return fill("parts/by_product", history=history, product=product, counts=counts)
+    return fill("parts/by_product", product=product, counts=counts)
 
 
 def first_variant_sql(product: str, conditions: Sequence[str], join: str) -> str:

@@ -17,6 +17,7 @@ CROWDED = {1040, 1203, 1226}  # a limit on the server's or the account's connect
 OUTAGES = {1053, 1152, 1317, 1927, 2002, 2003, 2006, 2013, 2055, 4031}
 REMEDIES = {
     (1044, 1142, 1143, 1370): "Grant the account that right.",
+    (1356,): "Check that the view's tables exist, and that the account may read them.",
     (1045, 1698): "Check the username and password.",
     (1049,): "Create the database, or correct its name.",
     (NO_TLS,): "Turn TLS on at the server, or set `ssl = preferred` to go without it.",

@@ -39,7 +39,7 @@ def actions(frame: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     if meaning.has_kinds:
         frame = frame.with_columns(pl.col("rating").clip(upper_bound=UNIT))
     else:  # someone may have rated several variants of one product
-        frame = frame.group_by(PAIR).agg(pl.max("rating", "time"))
+        frame = frame.group_by(PAIR, maintain_order=True).agg(pl.max("rating", "time"))
     return (frame if meaning.is_opinion else frame.filter(pl.col("rating") > 0)).select(COLUMNS)
 
 

@@ -1,6 +1,6 @@
 """The numbers that scoring needs. Queries read them, so this module must not import NumPy."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 DECIMALS = 6  # of every learned number, so that each database sums them to the same score
 SCORE_DECIMALS = 10  # of a score, so that floating-point noise never breaks a tie
@@ -31,6 +31,7 @@ class Scoring(NamedTuple):
     dislike_slope: float = 0.0  # a dislike counts for dislike_slope * (share - dislike_share)
     hot_places: int = 0  # this many of the trending items compete in a personal list
     new_weight: float = 0.0  # for an item that first appeared after the user's latest action
+    page_power: float = 0.0  # of `currency`, by which an item's page is multiplied
     exclude_viewed: int = 0  # 1 where nothing is bought, so that a user is done with what they open
     has_open_items: int = 0  # 1 where people look before they buy, and the weights below apply
     own_base: float = 0.0  # for an item that the user has shown interest in, and does not have
@@ -39,6 +40,11 @@ class Scoring(NamedTuple):
     own_last: float = 0.0  # times each of its three strengths as a seed
     own_recent: float = 0.0
     own_lasting: float = 0.0
+
+
+def currency(trend: Any, scoring: Scoring) -> Any:
+    """How current items are for a page, from their trends of 0 to 1,000. related.sql agrees."""
+    return ((trend + 1) / 1000) ** scoring.page_power
 
 
 class RepeatScoring(NamedTuple):

@@ -131,6 +131,6 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     )
     return scores.with_sql(
         query,
-        oso_history=scores.history_sql(layout, person, shape),
+        **scores.histories(layout, person, shape),
         oso_seeds=scores.seeds_sql(layout),
     )

@@ -25,13 +25,16 @@ VISIT = "(SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) vi
 WITHIN_LIMIT = f"(SELECT COUNT(*) FROM oso_history) <= (SELECT user_limit FROM {tables.model})"
 
 
-def history_sql(layout: Layout, person: Person, shape: Shape) -> str | None:
-    """The classic methods are exact, so only they read all of a long log."""
+def histories(layout: Layout, person: Person, shape: Shape) -> dict[str, str | None]:
+    """The common table expressions up to `oso_history`.
+
+    The classic methods are exact, so only they read all of a long log.
+    """
     latest = shape.method in ("neighbors", "popular")
-    if not person.is_one:
-        return None
-    history = ratings_sql(layout, person, latest=latest)
-    return history_by_product_sql(layout, history) if shape.method == "neighbors" else history
+    history = ratings_sql(layout, person, latest=latest) if person.is_one else None
+    if history and layout.has_variants and shape.method == "neighbors":
+        return {"oso_rows": history, "oso_history": history_by_product_sql(layout)}
+    return {"oso_history": history}
 
 
 def seeds_sql(layout: Layout) -> str:

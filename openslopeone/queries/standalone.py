@@ -10,6 +10,8 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
+import sqlalchemy as sa
+
 from openslopeone.catalogue.item_sql import detail_sql
 from openslopeone.catalogue.variant_sql import product_sql
 from openslopeone.errors import InputError
@@ -29,6 +31,7 @@ from openslopeone.queries.statements import (
 from openslopeone.schema import tables
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.state import HAS_VARIANTS, State
 from openslopeone.schema.templates import fill
 from openslopeone.values import EVENTS
 
@@ -59,12 +62,22 @@ QUERIES |= {
 NAMES = [*QUERIES, *(name + IN_CATEGORY for name, q in QUERIES.items() if q.method == "neighbors")]
 
 
+def allowing_for_variants(connection: sa.Connection, layout: Layout) -> Layout:
+    """SQL that is kept allows for them once an item has a parent, and so before a build does."""
+    has_parents = sa.exists().where(tables.items.c.parent != "") | HAS_VARIANTS
+    found = layout.linked("parent") or connection.scalar(sa.select(has_parents))
+    return replace(layout, has_variants=bool(found))
+
+
+def paste(connection: sa.Connection, state: State, name: str) -> str:
+    return to_paste(allowing_for_variants(connection, state.layout), name)
+
+
 def to_paste(layout: Layout, name: str) -> str:
-    """One query as text for a program in any language. It allows for variants that come later."""
+    """One query as text for a program in any language."""
     if name not in NAMES:
         raise InputError(f"There is no such query. Ask for one of {', '.join(NAMES)}.")
     query = _query(name)
-    layout = replace(layout, has_variants=query.method == "neighbors")
     checks = *model_checks(layout, query, OUTDATED_QUERY), *_cart_checks(query)
     failures = "\n  OR ".join(layout.dialect.fail_sql(*check) for check in checks)
     guard = fill("parts/guard", readiness=readiness_sql(layout, query), failures=failures)
@@ -131,7 +144,9 @@ def model_checks(
 
 def readiness_sql(layout: Layout, query: Query, *also_depends_on: str) -> str:
     digests, depends_on = layout_digests(layout), ["catalogue", *also_depends_on]
-    depends_on += ["history"] * bool(query.subject.user) + ["id types"] * bool(query.subject.cart)
+    depends_on += ["history"] * bool(query.subject.user) + ["id types"] * bool(
+        query.subject.cart or layout.has_variants
+    )
     current = [f"INSTR(s.layout_digests, '{digests[each]}')" for each in depends_on]
     if query.method == "neighbors" and not layout.has_variants:
         current.append(f"NOT EXISTS (SELECT 1 FROM {tables.variants})")

@@ -126,7 +126,7 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     )
     return scores.with_sql(
         query,
-        oso_history=scores.history_sql(layout, subject.person, shape),
+        **scores.histories(layout, subject.person, shape),
         oso_settled=settled_sql(layout, subject.person, shape.excludes_viewed_sql)
         if is_log
         else None,
@@ -220,7 +220,7 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         rows = fill(
             "parts/scored",
             evidence=fill(
-                "parts/related", item=product_sql(layout, str(subject.item)), where=where
+                "parts/related", join=join, item=product_sql(layout, str(subject.item)), where=where
             ),
             join=join,
         )

@@ -21,7 +21,7 @@ from openslopeone.ids import Id
 from openslopeone.limits import LATEST_EVENTS, MAX_COUNT
 from openslopeone.model.again import repeat_terms
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import MAX_SEEDS
+from openslopeone.model.constants import MAX_SEEDS, currency
 from openslopeone.model.score import scorer
 from openslopeone.model.sources import SOURCES, source_of
 from openslopeone.queries.answers import Caps
@@ -198,6 +198,8 @@ class CachedLists:
             table = tables.together if in_baskets else tables.neighbors
             pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)
             evidence = np.bincount(pairs[0], pairs[-1] / MILLION)
+            if subject.item and (scoring := self.snapshot.scoring).page_power:
+                evidence = evidence * currency(self.rows.details[TREND, : len(evidence)], scoring)
             return Scores(
                 *scorer.scored(NUMBERS[: len(evidence)], evidence, NO_PRIORS, -np.inf, False)
             )
@@ -352,20 +354,20 @@ def _keys(array: str) -> list[str]:
 def _viewer(layout: Layout, subject: Subject) -> Read:
     item, as_text = key_sql(layout.item_ids, "item_id"), layout.dialect.number_text_sql
     person, time = subject.person, as_text("rated_at")
+    fields: tuple[str, ...]
     if subject.seeds == "purchases":
-        bought = f"({purchases_sql(layout, person)}) bought"
-        rows = Pack((item, "times", as_text("bought_at")), bought)
+        fields, rows = (item, "times", as_text("bought_at")), purchases_sql(layout, person)
     elif layout.meaning.is_opinion:
-        rows = Pack(
-            (item, "rating", time),
-            f"({history_by_product_sql(layout, ratings_sql(layout, person))}) history",
-        )
+        fields, rows = (item, "rating", time), ratings_sql(layout, person)
     else:
-        history = ratings_sql(layout, person, latest=True, having="TRUE")
-        history = f"({history_by_product_sql(layout, history)}) history"
-        rows = Pack((item, "COALESCE(rating, '')", time, "events", as_text("interest")), history)
-    dismissed = Pack((item,), f"({products_sql(layout, dismissed_sql(subject))}) dismissed")
-    return Read((rows, dismissed) if subject.user else (rows,))
+        fields = item, "COALESCE(rating, '')", time, "events", as_text("interest")
+        rows = ratings_sql(layout, person, latest=True, having="TRUE")
+    dismissed = [Pack((item,), f"{tables.dismissals} WHERE user_id = {subject.user}")]
+    if not layout.has_variants:
+        return Read((Pack(fields, f"({rows}) history"), *dismissed * bool(subject.user)))
+    dismissed = [Pack((item,), f"({products_sql(layout, dismissed_sql(subject))}) dismissed")]
+    history = Pack(fields, f"({history_by_product_sql(layout)}) history")
+    return Read((history, *dismissed * bool(subject.user)), rows=rows)
 
 
 @lru_cache(maxsize=100)

@@ -65,7 +65,9 @@ def serve(oso: OpenSlopeOne, host: str = "127.0.0.1", port: int = 8000, workers:
             return
         with tempfile.TemporaryDirectory() as shared_metrics:
             os.environ[SHARED_FOLDER] = shared_metrics
-            os.environ[WORKER_SETTINGS] = json.dumps(asdict(oso.settings))
+            os.environ[WORKER_SETTINGS] = json.dumps(
+                asdict(oso.settings) | {"lists": None}
+            )  # they are recorded
             run(f"{__name__}:worker_app", factory=True)
     except SystemExit as error:  # how uvicorn reports a failed start, once it has logged the cause
         raise ConfigError(f"Cannot serve on {host}, port {port}. Try another address.") from error

@@ -211,3 +211,8 @@ def test_the_deepest_statements_fit_the_parser(db):
             "ORDER BY source = 'popular', score DESC, item_id"
         )
         assert db.sql(wrapped, {"user_id": "ann", "category": "odd", "limit": 3}) == as_rows(listed)
+    oso.set_item("i38", parent="i36")
+    oso.build()
+    pasted = oso.sql("recommend_by_user_in_category")
+    listed = oso.get_recommended_items_by_user("ann", **options)
+    assert db.sql(pasted, {"user_id": "ann", "category": "odd", "limit": 3}) == as_rows(listed)

@@ -46,7 +46,7 @@ def by_the_formula(db, history, boosts):
     for item in trends.keys() - {item for item, _, _ in history}:
         (trend, prior), scored = trends[item], round(evidence[item], 10) > 0
         scored |= item in hot and evidence[item] >= 0
-        source = "trending" if item in hot and evidence[item] <= 0.1 else "neighbors"
+        source = "trending" if item in hot and evidence[item] <= prior / 4 else "neighbors"
         score = boosts.get(item, 1) * (evidence[item] + prior if scored else trend)
         listed.append((0 if scored else 1 + (item in pushed), -round(score, 10), item, source))
     return [

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.databases import as_rows, ids
 from tests.support.generated import DAY, START, event, journeys, news, orders
+from tests.support.ways import agreed
 
 SHOP = [
     event(user, item, "purchase" if stars > 3 else "view", at)
@@ -54,6 +55,16 @@ def test_a_new_hit_rises_at_the_next_refresh(db):
     assert personal == [row for row in whole if row.source == "neighbors"]
     # So the ORDER BY that docs/other-languages.md puts after a join restores the list.
     assert whole == sorted(whole, key=lambda r: (r.source == "popular", -r.score, r.item_id))
+
+
+def test_a_page_in_a_feed_leans_on_what_is_current(db):
+    oso = db.built(news(60))
+    before = agreed(db, oso, "item", 100, 10)
+    assert {row.source for row in before} == {"neighbors"}
+    last = before[-1].item_id
+    oso.import_ratings([event(1000 + n, last, "view", START + 60 * DAY + n) for n in range(60)])
+    oso.refresh()
+    assert last in ids(agreed(db, oso, "item", 100, 2))
 
 
 def test_a_long_history_does_not_slow_the_trend(sqlite_db):

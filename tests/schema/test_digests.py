@@ -45,7 +45,7 @@ def test_queries_that_check_the_same_digests_are_the_same(dialect):
 def test_the_digests_that_sites_have_pasted_never_change():
     plain = Layout(DIALECTS["mysql"])
     linked = replace(plain, values="events", source=THEIRS, products=PRODUCTS, guest_id="0")
-    assert [" ".join(layout_digests(each).values()) for each in (plain, linked)] == [
+    assert [" ".join([*layout_digests(each).values()][:3]) for each in (plain, linked)] == [
         "955ff5470c81 44136fa355b3 402167c45305",
         "07a0cd7296b7 4b25b5521761 402167c45305",
     ]

@@ -155,7 +155,9 @@ def test_a_row_with_no_time_given_is_from_the_present(db):
     (_, _, _, waiting), (user, _, _, at) = db.history()[-2:]
     assert (user, at) == (77, pytest.approx(time.time(), abs=600))
     assert waiting > START + 365 * 86400  # on MySQL, the release had yet to give it one
-    assert db.sql("SELECT * FROM oso_items WHERE item_id = 3") == [(3, None, 0, "3.jpg", 0, 1)]
+    assert db.sql("SELECT * FROM oso_items WHERE item_id = 3") == [
+        (3, None, 0, "3.jpg", 0, 1, *[None] * 4)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -179,7 +181,8 @@ def test_a_query_pasted_from_an_old_release_is_sound_or_fails(db, schema, site, 
                 with pytest.raises(sa.exc.DBAPIError, match=missing):
                     db.sql(query, given)
             elif "classic" not in name or site in ("stars", "linked"):
-                assert db.sql(query, given) == db.sql(oso.sql(name), given) != []
+                rows = [pytest.approx(row, abs=1e-12) for row in db.sql(oso.sql(name), given)]
+                assert db.sql(query, given) == rows != []
         oso.build()
 
 

@@ -76,7 +76,8 @@ def data_routes(client):
     for path, methods in client.get("/openapi.json").json()["paths"].items():
         if path != "/health":
             yield from (
-                (method, path.format(user_id=1, item_id=10, visitor=1)) for method in methods
+                (method, path.format(user_id=1, item_id=10, visitor=1, name="top", other_id=20))
+                for method in methods
             )
 
 
@@ -85,7 +86,8 @@ def test_answers_equal_the_python_api(db, client_of):
     oso.set_item(20, categories=["films"])
     oso.set_item(40, title="Café ☕", categories=["books"])
     client, visitor = client_of(oso), {10: 5, 30: 1.5}
-    assert {"visitor", "exclude_viewed", *(name for options in OPTIONS for name in options)} == {
+    elsewhere = "visitor", "exclude_viewed", "price", "max_age", "max_per"  # in the shop's tests
+    assert {*elsewhere, *(name for options in OPTIONS for name in options)} == {
         "limit",
         *ListOptions.__annotations__,
     }

@@ -23,6 +23,7 @@ LASTING_POWER = 0.5  # with order, the lasting strength fades as one over the ro
 SMALL_ORDER, MOST_STRETCH = 6, 2.5  # larger orders stretch the window of seeds, up to this much
 ENOUGH_TIMED = 0.25  # order counts in full once this share of the ratings has it
 FEWEST_HELD_OUT = 50
+PAGE_POWER = 0.5  # where nothing is bought, as in a news feed
 
 
 def learn(
@@ -69,7 +70,11 @@ def learn(
     )
     (held_out, choice), default = tuned, default_mix(parts, scoring, trust)
     mix, trend, ndcg, trending_ndcg = choice or (default, None, None, None)
-    scoring = mix.scoring(default.scoring(scoring))._replace(hot_places=HOT_PLACES if choice else 0)
+    scoring = mix.scoring(default.scoring(scoring))
+    if choice:
+        scoring = scoring._replace(
+            hot_places=HOT_PLACES, page_power=PAGE_POWER * scoring.exclude_viewed
+        )
     hot = HotWeights(named(mix.hot), trend)
     model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
     model = model._replace(neighbors=with_pages(model, likeness))

@@ -12,7 +12,7 @@ from numba.extending import register_jitable
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import Scoring, currency
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import scorer
@@ -173,7 +173,8 @@ def item_lists(
 ) -> Iterator[Batch]:
     """The default list for each of `items`, which are columns among `width`."""
     pairs, catalogue = model.neighbors, catalogue_of(model.trends.trend, allowed, boost)
-    rows = Rows.of(pairs.first, pairs.second, (pairs.related,), width)
+    related = pairs.related * currency(model.trends.trend, model.scoring)[pairs.second]
+    rows = Rows.of(pairs.first, pairs.second, (related,), width)
     return plain_lists(one_each(items, width), rows, catalogue, limit=limit, exclude=exclude)
 
 
