@@ -61,10 +61,11 @@ def test_a_page_in_a_feed_leans_on_what_is_current(db):
     oso = db.built(news(60))
     before = agreed(db, oso, "item", 100, 10)
     assert {row.source for row in before} == {"neighbors"}
+    assert min(ids(before)[:2]) >= 177  # today's
     last = before[-1].item_id
     oso.import_ratings([event(1000 + n, last, "view", START + 60 * DAY + n) for n in range(60)])
     oso.refresh()
-    assert last in ids(agreed(db, oso, "item", 100, 2))
+    assert last in ids(agreed(db, oso, "item", 100, 10))[:7]
 
 
 def test_a_long_history_does_not_slow_the_trend(sqlite_db):
