@@ -35,6 +35,8 @@ class NamedList:
     @cached_property
     def kind(self) -> ListKind:
         with self.blaming("kind"):
+            if not self.text("kind"):
+                raise InputError(f"It needs a `kind`: one of {', '.join(KINDS)}.")
             return KINDS[
                 options.Choice("", choices=tuple(KINDS)).checked("kind", self.text("kind"))
             ]

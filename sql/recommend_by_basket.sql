@@ -67,7 +67,7 @@ WITH oso_cart AS (
       FROM (
         SELECT pins.item_id AS item_id, position FROM (
           SELECT item_id2 AS item_id, position FROM (SELECT DISTINCT item_id FROM (SELECT * FROM JSON_TABLE(:item_ids, '$[*]' COLUMNS (item_id BIGINT PATH '$')) given) ids WHERE item_id IS NOT NULL) own STRAIGHT_JOIN oso_pair_rules WHERE item_id1 = own.item_id AND rule = 'pin'
-        ) pins
+        ) pins LIMIT 2000000000
       ) placed
       GROUP BY item_id
     ) candidate

@@ -57,7 +57,7 @@ WITH oso_candidates AS (
       FROM (
         SELECT pins.item_id AS item_id, position FROM (
           SELECT item_id2 AS item_id, position FROM oso_pair_rules WHERE item_id1 = :item_id AND rule = 'pin'
-        ) pins
+        ) pins LIMIT 2000000000
       ) placed
       GROUP BY item_id
     ) candidate

@@ -64,15 +64,8 @@ def upgrade() -> None:
 
 def _extend_log() -> None:
     added = {"visitor": "VARCHAR(255)", "amount": _number(), "event_id": "VARCHAR(255)"}
-    present = added.keys() & _columns("oso_events").keys()
-    if present == added.keys():
+    if not (changes := _adding("oso_events", added)):
         return
-    if present:
-        raise ValueError(
-            f"This release needs the name {min(present)} for a column of its own in oso_events. "
-            "Rename your column, and run `openslopeone migrate` again."
-        )
-    changes = [f"ADD COLUMN {name} {kind}" for name, kind in added.items()]
     if not _is_sqlite():
         changes += [f"ADD {name} ({columns})" for name, columns in INDEXES.items()]
         op.execute(f"ALTER TABLE oso_events {', '.join(changes)}, DROP INDEX oso_events_by_user")
@@ -135,17 +128,10 @@ def _show_product_details() -> None:
 def _extend_items() -> None:
     added = {"parent": "VARCHAR(255)", "price": "DOUBLE", "brand": "VARCHAR(255)"}
     added["added_at"] = "DOUBLE"
-    present, item = _columns("oso_items"), _id_type("oso_dismissals", "item_id")
-    # A column of the site's own with such a name serves as ours, if it holds the same.
-    for name in added.keys() & present.keys():
-        fits = ("char", "text") if "CHAR" in added[name] else ("double", "decimal", "real", "float")
-        if not any(word in present[name] for word in fits):
-            raise ValueError(
-                f"This release needs the name {name} for a column of its own in oso_items. "
-                "Rename your column, and run `openslopeone migrate` again."
-            )
-    for name in (name for name in added if name not in present):
-        op.execute(f"ALTER TABLE oso_items ADD COLUMN {name} {added[name]}")
+    item = _id_type("oso_dismissals", "item_id")
+    if changes := _adding("oso_items", added):
+        with _transaction():
+            _alter("oso_items", changes)
     _create(
         "oso_variants",
         f"item_id {item} NOT NULL, product_id {item} NOT NULL, place INTEGER NOT NULL, "
@@ -171,19 +157,32 @@ def _extend_scoring() -> None:
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
     present = _columns("oso_scoring")
-    _alter_scoring([f"ADD COLUMN {name} {kinds[name]}" for name in kinds if name not in present])
+    _alter(
+        "oso_scoring", [f"ADD COLUMN {name} {kinds[name]}" for name in kinds if name not in present]
+    )
     if present.keys() >= set(old.values()):
         rows = op.get_bind().execute(sa.text(f"SELECT {', '.join(old.values())} FROM oso_scoring"))
         for row in rows.all():
             hot = json.dumps({"prior": dict(zip(old, map(float, row), strict=True))})
             op.get_bind().execute(sa.text("UPDATE oso_scoring SET hot = :hot"), {"hot": hot})
-    _alter_scoring([f"DROP COLUMN {name}" for name in old.values() if name in present])
+    _alter("oso_scoring", [f"DROP COLUMN {name}" for name in old.values() if name in present])
 
 
-def _alter_scoring(changes: list[str]) -> None:
+def _adding(table: str, added: dict[str, str]) -> list[str]:
+    """The changes that add the columns. As they come at once, a few alone are the site's own."""
+    present = added.keys() & _columns(table).keys()
+    if present and present != added.keys():
+        raise ValueError(
+            f"This release needs the name {min(present)} for a column of its own in {table}. "
+            "Rename your column, and run `openslopeone migrate` again."
+        )
+    return [] if present else [f"ADD COLUMN {name} {kind}" for name, kind in added.items()]
+
+
+def _alter(table: str, changes: list[str]) -> None:
     """SQLite takes one change at a time."""
     for change in changes if _is_sqlite() or not changes else [", ".join(changes)]:
-        op.execute(f"ALTER TABLE oso_scoring {change}")
+        op.execute(f"ALTER TABLE {table} {change}")
 
 
 def _convert(layout: dict[str, Any]) -> None:

@@ -3,8 +3,6 @@
 An `item` is a qualified SQL expression for an id, and `items` a SELECT of item_id.
 """
 
-from collections.abc import Sequence
-
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.templates import fill
@@ -46,11 +44,8 @@ def history_by_product_sql(layout: Layout) -> str:
     return fill("parts/by_product", product=product, counts=counts)
 
 
-def first_variant_sql(product: str, conditions: Sequence[str], join: str) -> str:
-    """The product's best seller among those that meet the conditions on `variant`, or NULL."""
-    return fill(
-        "parts/first_variant", product=product, join=join, allowed="\nAND ".join(conditions)
-    )
+def is_parent_sql(item: str) -> str:
+    return f"(SELECT 1 FROM {tables.variants} v WHERE v.product_id = {item} LIMIT 1) IS NOT NULL"
 
 
 def boosts_sql(layout: Layout) -> str:

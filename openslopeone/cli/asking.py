@@ -73,7 +73,14 @@ def recommend(user: str | None, form: str, **flags: Any) -> None:
 @output_format
 def show(name: str, form: str, **showing: Any) -> None:
     """Give a list that config.ini names."""
-    _show_list(engine().show(name, **given(showing)), form)
+    oso = engine()
+    listed, recorded = (
+        oso.show(name, **given(showing)),
+        oso._store.call(lambda _, s: s.layout.lists),
+    )
+    if any(each.name == name and each not in recorded for each in oso.settings.lists):
+        log.warning("This is the list as it was recorded. To apply your changes, run `migrate`.")
+    _show_list(listed, form)
 
 
 def _why_empty(user: str | None, kind: ListKind, flags: dict[str, Any]) -> str:

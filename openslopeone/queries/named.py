@@ -97,6 +97,8 @@ def check(connection: sa.Connection, layout: Layout, named: NamedList) -> None:
     kind, request = named.kind, named.request
     with named.blaming("method"):
         request_for(kind, request)
+        if layout.meaning.has_kinds and request["method"] not in ("neighbors", "popular"):
+            raise InputError("The classic methods need ratings or plays, and these are events.")
     for setting, ids in {
         "pin": named.pins,
         "only": request["only"],

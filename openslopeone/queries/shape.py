@@ -6,13 +6,14 @@ from datetime import timedelta
 from typing import Any, Self
 
 from openslopeone.catalogue import item_sql
-from openslopeone.catalogue.variant_sql import first_variant_sql, products_sql
+from openslopeone.catalogue.variant_sql import is_parent_sql, products_sql
 from openslopeone.errors import NotBuiltError
 from openslopeone.model.constants import Scoring
 from openslopeone.options import ListRequest, Method
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
+from openslopeone.schema.templates import fill
 
 CANDIDATE, VARIANT = "candidate.item_id", "variant.item_id"  # what every filter tests
 NO_FILLER = "0"
@@ -77,24 +78,27 @@ class Shape:
         own = [*self.filters, *item_sql.visible_sql(layout, CANDIDATE)]
         if not (products and layout.has_variants):
             return wholly + own
-        variants = f"SELECT 1 FROM {tables.variants} v WHERE v.product_id = {CANDIDATE} LIMIT 1"
         return [
             *wholly,
-            f"CASE WHEN ({variants}) IS NULL THEN {' AND '.join(own)}\n"
-            "ELSE (ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE\n"
-            f"AND {self._first_variant_sql(layout)} IS NOT NULL END",
+            "(ours.hidden = 1 AND ours.parent IS NULL) IS NOT TRUE",  # a parent hides them all
+            f"({self._first_variant_sql(layout)} IS NOT NULL\n"
+            f"OR NOT ({is_parent_sql(CANDIDATE)}) AND {' AND '.join(own)})",
         ]
 
-    def shown_sql(self, layout: Layout) -> str:
-        """The item to show for a candidate that is allowed."""
+    def shown_sql(self, layout: Layout, pinned: str | None = None) -> str:
+        """The item to show for a candidate that is allowed. `pinned` selects the pins' item_id."""
         if not layout.has_variants:
             return CANDIDATE
-        return f"COALESCE({self._first_variant_sql(layout)}, {CANDIDATE})"
+        first = f"{VARIANT} NOT IN (SELECT item_id FROM ({pinned}) chosen), " if pinned else ""
+        return f"COALESCE({self._first_variant_sql(layout, first)}, {CANDIDATE})"
 
-    def _first_variant_sql(self, layout: Layout) -> str:
+    def _first_variant_sql(self, layout: Layout, first: str = "") -> str:
         filters = [condition.replace(CANDIDATE, VARIANT) for condition in self.filters]
-        allowed = [*filters, *item_sql.visible_sql(layout, VARIANT)]
-        return first_variant_sql(CANDIDATE, allowed, item_sql.join_ours_sql(layout, VARIANT))
+        allowed = "\nAND ".join([*filters, *item_sql.visible_sql(layout, VARIANT)])
+        join = item_sql.join_ours_sql(layout, VARIANT)
+        return fill(
+            "parts/first_variant", product=CANDIDATE, join=join, allowed=allowed, first=first
+        )
 
 
 def excludes_viewed(asked: bool | None, scoring: Scoring) -> bool:

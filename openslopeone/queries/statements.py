@@ -9,6 +9,7 @@ from openslopeone.catalogue.item_sql import detail_sql, groups_sql, join_ours_sq
 from openslopeone.catalogue.variant_sql import (
     boost_sql,
     boosts_sql,
+    is_parent_sql,
     product_sql,
     products_sql,
     variants_sql,
@@ -95,7 +96,9 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     if shape.method != "neighbors" or subject.seeds == "views":
         sources, score = _viewed if subject.seeds == "views" else _classic, "score"
     pins = pins_sql(keyed, subject, shape)
-    pinned = [Candidates("pinned", pins, shape.limit, score="score")] if pins else []
+    pinned = (
+        [Candidates("pinned", pinned_sql(keyed, pins), shape.limit, score="score")] if pins else []
+    )
     parts = [
         fill(
             "parts/best",
@@ -109,7 +112,7 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     listed = fill("parts/merged") if len(parts) > 1 else "SELECT * FROM oso_candidates"
     item = "listed.item_id"
     if keyed.has_variants:
-        listed = fill("parts/with_variant", listed=listed, shown=shape.shown_sql(layout))
+        listed = fill("parts/with_variant", listed=listed, shown=shape.shown_sql(layout, pins))
         item = "listed.shown_id"
     details = [f"{detail_sql(layout, 'title', item)} AS title"]
     details += [f"{groups_sql(layout, item, dict(shape.caps))} AS counted"] if shape.caps else []
@@ -147,16 +150,21 @@ def own_sql(layout: Layout, subject: Subject) -> str:
     return f"SELECT {product_sql(layout, item)} AS item_id"
 
 
-def pins_sql(layout: Layout, subject: Subject, shape: Shape) -> str | None:
-    """The candidates that a named list pins, and then those pinned on the page or in the cart."""
+def pins_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
+    """The item_id and position of a named list's pins, and of the page's or the cart's, if any."""
     dialect, pins = layout.dialect, []
     if shape.pins:
         columns = {"item_id": dialect.id_type_sql(layout.item_ids), "position": "INTEGER"}
         pins.append(dialect.json_rows_sql(shape.pins, columns))
     if _has_rules(subject, shape):
         pins.append(_rules_sql(layout, subject, "item_id2 AS item_id, position", "item_id1", "pin"))
-    rows, product = "\nUNION ALL\n".join(pins), product_sql(layout, "pins.item_id")
-    return fill("parts/pinned", pins=rows, product=product, score=PIN_SCORE) if pins else None
+    return "\nUNION ALL\n".join(pins)
+
+
+def pinned_sql(layout: Layout, pins: str) -> str:
+    """The same as candidates."""
+    product = product_sql(layout, "pins.item_id")
+    return fill("parts/pinned", pins=pins, product=product, score=PIN_SCORE)
 
 
 def never_sql(layout: Layout, subject: Subject) -> str:
@@ -201,11 +209,10 @@ def without_filler(subject: Subject, shape: Shape) -> Shape | None:
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
     join, where = layout.dialect.ordered_join_sql, scores.supported_sql(shape)
     if subject.seeds == "purchases":
-        yield Candidates(
-            "bought",
-            fill("parts/again", product=product_sql(layout, "bought.item_id")),
-            shape.limit,
-        )
+        bought = fill("parts/again", product=product_sql(layout, "bought.item_id"))
+        is_variant = f"EXISTS (SELECT 1 FROM {tables.variants} v WHERE v.item_id = {CANDIDATE})"
+        for_sale = [f"({is_variant} OR NOT ({is_parent_sql(CANDIDATE)}))"] * layout.has_variants
+        yield Candidates("bought", bought, shape.limit, conditions=for_sale)
         return
     rows = ""
     if subject.seeds == "history":

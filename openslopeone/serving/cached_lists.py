@@ -34,6 +34,7 @@ from openslopeone.queries.statements import (
     items_in_sql,
     never_sql,
     own_sql,
+    pinned_sql,
     pins_sql,
     settled_among_sql,
 )
@@ -328,8 +329,11 @@ class CachedLists:
                 self.snapshot.fetch(connection, Read(()), {})
             return [Recommendation(*each) for each in candidates]
         parameters = parameters | {"items": as_json([item for item, _, _ in candidates])}
+        has_pins = any(source == "pinned" for _, _, source in candidates)
         [columns] = self.snapshot.fetch(
-            connection, _titles(self.layout, shape, stamped), parameters
+            connection,
+            _titles(self.layout, shape, stamped, subject if has_pins else None),
+            parameters,
         )
         rows, listed = {row[0]: row[1:] for row in zip(*columns, strict=True)}, []
         for item, score, source in candidates:
@@ -373,7 +377,8 @@ def _viewer(layout: Layout, subject: Subject) -> Read:
 @lru_cache(maxsize=100)
 def _page(layout: Layout, subject: Subject, pins: str | None) -> Read:
     item = key_sql(layout.item_ids, "item_id")
-    packs = [Pack((item, "score"), f"({pins_sql(layout, subject, Shape(pins=pins))}) pinned")]
+    pinned = pinned_sql(layout, pins_sql(layout, subject, Shape(pins=pins)))
+    packs = [Pack((item, "score"), f"({pinned}) pinned")]
     if subject.item or subject.cart:
         packs += [Pack((item,), f"({of(layout, subject)}) page") for of in (own_sql, never_sql)]
     return Read(tuple(packs))
@@ -388,14 +393,15 @@ def _not_settled(layout: Layout, subject: Subject, exclude_viewed: bool | None) 
 
 
 @lru_cache(maxsize=1000)
-def _titles(layout: Layout, shape: Shape, stamped: bool) -> Read:
+def _titles(layout: Layout, shape: Shape, stamped: bool, with_pins: Subject | None) -> Read:
     """Those of the given items that may be listed, with their titles, groups and any variant."""
     dialect, item, rows = layout.dialect, CANDIDATE, None
     items = dialect.json_rows_sql(":items", {"item_id": dialect.id_type_sql(layout.item_ids)})
     allowed = " AND ".join(shape.allowed(layout))
     source = f"({items}) candidate {join_ours_sql(layout, CANDIDATE)} WHERE {allowed}"
     if layout.has_variants:
-        shown = select_sql({"item_id": CANDIDATE, "shown_id": shape.shown_sql(layout)}, source, ())
+        variant = shape.shown_sql(layout, pins_sql(layout, with_pins, shape) if with_pins else None)
+        shown = select_sql({"item_id": CANDIDATE, "shown_id": variant}, source, ())
         rows, source, item = (
             f"{shown} LIMIT {MAX_COUNT}",
             "oso_rows candidate",

@@ -213,6 +213,11 @@ def test_a_list_stays_recorded_until_it_is_removed(db, caplog):
     assert "Still recorded: [list.top]" in caplog.text
     db.open(lists={"top": {"kind": "trending", "limit": 3}}).migrate()
     assert len(shown(db, oso, "top")) == 3
+    for limit in (3, 4):
+        Path("shop.ini").write_text(f"[list.top]\nlimit = {limit}\nkind = trending\n")
+        assert ("migrate" in cli(f"--db {db.url} --config shop.ini show top").stderr) == (
+            limit == 4
+        )
     db.open(lists={"top": {"kind": "none"}}).migrate()
     with pytest.raises(InputError, match="recorded are: other"):
         oso.show("top")

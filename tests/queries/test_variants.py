@@ -63,6 +63,25 @@ def test_a_category_includes_those_below_it(db, oso):
     assert ids(agreed(db, oso, "trending", None, category="Clothing > Hats")) == ["CAP"]
 
 
+def test_a_pinned_size_is_the_one_shown(db, oso):
+    lists = {
+        kind: {"kind": kind, "pin": "TEE-XL", "max_per": "family: 1"} for kind in ("item", "basket")
+    }
+    db.open(lists=lists).migrate()
+    for size in ("TEE-L", "TEE-M"):
+        oso.set_pair("MUG", size, "pin")
+        assert ids(agreed(db, oso, "item", "MUG"))[0] == size
+        oso.set_pair("MUG", size, None)
+        # The second time round, the server has the procedures compiled.
+        assert tees(shown(db, oso, "item", item_id="CAP", user_id=999)) == ["TEE-XL"]
+        assert tees(shown(db, oso, "basket", item_ids=["CAP"])) == ["TEE-XL"]
+
+
+def test_a_parent_is_not_offered_to_buy_again(db, oso):
+    oso.record(1, "TEE")
+    assert tees(agreed(db, oso, "again", 1)) == ["TEE-S"]
+
+
 def test_a_boost_on_one_size_lifts_the_product(db, oso):
     plain = {row.item_id: row.score for row in oso.get_trending_items()}
     oso.set_item("TEE-XL", boost=0.5)
