@@ -17,6 +17,7 @@ from openslopeone.values import UNIT
 
 MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 30
+FULL_ACTIONS = 10  # a user's further actions share the weight of this many
 SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
 ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE, STRAY_SHARE = 200, 0.05, 0.002
 STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
@@ -26,7 +27,7 @@ MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories toget
 class HeldOut(NamedTuple):
     """The log before a cut in time, and some of the actions after it that a list should foretell.
 
-    Each action has an entry in `items`, a row in `histories` with all that its user did before it,
+    Each action has `items`, `weights`, a row in `histories` with all that its user did before it,
     and a `stretch`. `half` divides the actions in two, keeping each user's together. `starts` has
     the first time of each stretch, and `chosen` has a row for each with the votes cast in it.
     """
@@ -35,6 +36,7 @@ class HeldOut(NamedTuple):
     earlier: Ratings
     histories: Ratings
     items: Array
+    weights: Array
     half: Array
     stretch: Array
     starts: Array
@@ -103,22 +105,24 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
     histories = log.take(
         np.concatenate(before), np.cumsum([0, *map(len, before)]), pl.Series(range(len(actions)))
     )
-    # As above, only so many actions of a user count in full.
-    votes = (
-        np.rint(WHOLE * (ACTIONS_PER_USER / np.bincount(users[wanted])[users[wanted]]).clip(max=1))
-        / WHOLE
-    )
+    votes = _shares(users[wanted])
     chosen = csr_array(
         (votes, (stretch[wanted], matrix.indices[wanted])), shape=(len(starts), matrix.shape[1])
     )
     half = keys[users[actions]] >= 2**63
-    given = matrix.indices[actions], half, stretch[actions], starts, chosen
+    given = matrix.indices[actions], _shares(users[actions]), half, stretch[actions], starts, chosen
     return HeldOut(
         log,
         merged(log.where(~late)),
         (with_interest if scoring.has_open_items else merged)(histories),
         *given,
     )
+
+
+def _shares(users: Array) -> Array:
+    """What each action counts for, in multiples of 1 / WHOLE, whose sums are exact in any order."""
+    shares: Array = np.rint(WHOLE * (FULL_ACTIONS / np.bincount(users)[users]).clip(max=1)) / WHOLE
+    return shares
 
 
 def draw_lots(times: Array, items: Array, lowest: Array, *, seed: int = 0) -> Array:

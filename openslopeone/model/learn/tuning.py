@@ -56,7 +56,8 @@ class ChosenMix(NamedTuple):
 class RankingExamples(NamedTuple):
     """A row for each candidate of each held-out action whose item is among its candidates.
 
-    A candidate's score is its `features` times the mix, and `target` marks the action's item.
+    A candidate's score is its `features` times the mix. `target` is the action's weight at its
+    item, and otherwise 0.
     """
 
     action: Array
@@ -67,7 +68,7 @@ class RankingExamples(NamedTuple):
         return RankingExamples(*(column[keep] for column in self))
 
     def fit(self, default: Array, penalty: Array, guess: Array) -> Array:
-        given = self.features, self.action, self.target * 1.0
+        given = self.features, self.action, self.target
         return fit_softmax(*given, default, penalty, guess).round(MIX_DECIMALS)
 
     def places(self, mix: Array) -> Array:
@@ -158,7 +159,9 @@ def _examples(
         own = own_terms(seeds.value, seeds.interest, seeds.strength)
         features += [evidence(three, itself) for three in np.split(own, 2, axis=1)]
     return RankingExamples(
-        action, np.concatenate(features, axis=1, dtype=float), item == held.items[action]
+        action,
+        np.concatenate(features, axis=1, dtype=float),
+        (item == held.items[action]) * held.weights[action],
     )
 
 
