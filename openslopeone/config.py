@@ -6,19 +6,21 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, make_dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self, get_args
 
 import sqlalchemy as sa
 
-from openslopeone.errors import ConfigError
+from openslopeone.errors import ConfigError, InputError
 from openslopeone.ids import IdType
 from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.kinds import KindWeights, parse_kinds
 from openslopeone.limits import MAX_COUNT, MAX_USER_RATINGS
 from openslopeone.named_lists import NamedList, named_list, parse_lists
-from openslopeone.options import Pairs
+from openslopeone.options import Duration, Pairs
 from openslopeone.values import Values
 
 File = str | os.PathLike[str]
@@ -68,6 +70,22 @@ def _size(value: Any) -> int:
     if not match:
         raise ValueError("a size such as 800MB or 4GB")
     return int(float(match[1]) * 1024 ** " KMGT".index(match[2] or " "))
+
+
+def _share(value: Any) -> float:
+    text = str(value).strip().lower()
+    with suppress(ValueError):
+        share = 0 if text in ("none", "off") else float(text.removesuffix("%"))
+        if 0 <= (share := round(share / (100 if text.endswith("%") else 1), 8)) < 1:
+            return share
+    raise ValueError("a share below 100%, such as 10%, or none")
+
+
+def _duration(value: Any) -> timedelta:
+    with suppress(InputError):
+        if duration := Duration("").checked("", value):
+            return duration
+    raise ValueError("a time with its unit, such as 7d or 12h")
 
 
 def _setting(section: str, parse: Callable[[Any], Any] = str, default: Any = None) -> Any:
@@ -132,6 +150,10 @@ class Settings(ItemColumns):  # type: ignore[misc]
     lock_timeout: int = _setting("build", _whole(0), 60)
 
     api_key: str | None = _setting("serve")
+
+    control: float | None = _setting("tracking", _share)
+    window: timedelta | None = _setting("tracking", _duration)
+    keep: timedelta | None = _setting("tracking", _duration)
 
     lists: tuple[NamedList, ...] = _setting("list.NAME", parse_lists, ())
 

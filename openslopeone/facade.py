@@ -46,12 +46,15 @@ from openslopeone.results import (
     Prediction,
     Recommendation,
     RefreshReport,
+    Report,
+    ShownList,
     Status,
 )
 from openslopeone.schema.store import Store
 from openslopeone.serving import many_users
 from openslopeone.serving.list_server import ListServer
 from openslopeone.status import read_status
+from openslopeone.tracking.showing import Tracker
 from openslopeone.values import Scale, Values
 
 
@@ -82,6 +85,7 @@ class OpenSlopeOne:
         self.settings = settings_for(database, config, settings)
         self._store = Store(Database.open(self.settings, database), self.settings)
         self._lists = ListServer(self._store)
+        self._tracker = Tracker(self._lists)
         self._recorder = record.Recorder(self._store)
 
     @classmethod
@@ -290,8 +294,8 @@ class OpenSlopeOne:
         limit: int | None = None,
         exclude: Iterable[Id] | None = None,
         params: Mapping[str, Any] | None = None,
-    ) -> list[Recommendation]:
-        """Give a list that config.ini names and `migrate` has recorded, with all its rules.
+    ) -> ShownList:
+        """Give a list that config.ini names and `migrate` has recorded, and log it for `report`.
 
         Args:
             name: What follows `list.` in its section's name.
@@ -304,14 +308,36 @@ class OpenSlopeOne:
             params: A value for each parameter of the list's `where`.
 
         Returns:
-            The items, pinned ones first and then the best.
+            The items, pinned ones first and then the best, with the `id` that a click needs.
+            The control group gets trending items, under the same rules.
 
         Raises:
             InputError: There is no such list, or an argument is invalid or missing.
             NotBuiltError: There is no model, or it lacks what the list's method needs.
         """
         showing = named.Showing(user_id, visitor, item_id, item_ids, limit, exclude, params)
-        return self._lists.answer(named.question, name, showing.repeatable())
+        return self._tracker.show(name, showing.repeatable())
+
+    @property
+    def unlogged_lists(self) -> int:
+        """How many lists this object's `show` has given without being able to log them."""
+        return self._tracker.unlogged
+
+    def report(self, days: int = 28) -> Report:
+        """Say what the named lists earned, and with a control group, how much of that is extra.
+
+        Args:
+            days: How many days to cover, in UTC, today included.
+
+        Returns:
+            Each list's totals, also by day, the lift, and what can be concluded.
+
+        Raises:
+            InputError: `days` is not a whole number from 1.
+        """
+        from openslopeone.tracking.report import report
+
+        return report(self._store, days)
 
     def rank(
         self,
@@ -439,6 +465,7 @@ class OpenSlopeOne:
         visitor: Id | None = None,
         amount: float | None = None,
         event_id: Id | None = None,
+        shown: Id | None = None,
         connection: sa.Connection | None = None,
     ) -> None:
         """Add one event, or some plays, to the log. The user's lists change at once.
@@ -453,13 +480,14 @@ class OpenSlopeOne:
             visitor: The id of the browser or device, such as a cookie's value.
             amount: What the whole quantity cost.
             event_id: Your own name for this event. A second one with that name is not stored.
+            shown: For a click, the `id` of the list that `show` gave.
             connection: Your own connection, to write within its transaction.
 
         Raises:
             InputError: An argument is invalid.
-            ConfigError: The database holds star ratings.
+            ConfigError: The database holds star ratings, and this is no click.
         """
-        details = kind, quantity, basket, at, visitor, amount, event_id
+        details = kind, quantity, basket, at, visitor, amount, event_id, shown
         self._recorder.record(record.Event(user_id, item_id, *details), connection)
 
     def sign_in(self, visitor: Id, user_id: Id) -> int:
@@ -624,7 +652,7 @@ class OpenSlopeOne:
             builder: Where pairs are summed: "python", "procedure" or "dask".
             pairs: "all", which the classic methods need, or "strongest". Later builds keep it.
             bipolar: Also sum for the bi-polar method. Later builds keep it.
-            force: Build even if the ratings are empty or mostly gone.
+            force: Build even if the ratings are mostly gone, or the lists' quality collapses.
             scheduler: The address of the Dask scheduler, for that builder.
             progress: Show a progress bar on a terminal.
 
@@ -655,11 +683,22 @@ class OpenSlopeOne:
 
         return refresh(self._store)
 
+    def rollback(self) -> None:
+        """Swap the model before the current one back in. Nothing else changes.
+
+        Raises:
+            NotBuiltError: No earlier model is kept, as after the first build or a rollback.
+            BuildRunningError: A build outlasted `lock_timeout`.
+        """
+        from openslopeone.building.rollback import rollback
+
+        rollback(self._store)
+
     def status(self) -> Status:
         """Describe the database.
 
         Returns:
-            The model's age and size, and the latest runs.
+            The model's age and size, the age of the data, and the latest runs with their quality.
         """
         return self._store.call(read_status, self._store.database.name)
 

@@ -11,7 +11,8 @@ from openslopeone.config import Settings
 from openslopeone.database.dialects import dialect_of
 from openslopeone.errors import ConfigError
 from openslopeone.history.source import check_times, link_ratings
-from openslopeone.named_lists import REMOVED, NamedList
+from openslopeone.ids import is_integer
+from openslopeone.named_lists import REMOVED
 from openslopeone.procedures import all_procedures
 from openslopeone.queries.named import check
 from openslopeone.queries.named_procedures import PREFIX
@@ -45,7 +46,7 @@ def migrate(store: Store) -> None:
     settings = store.settings
     with locked(store.database, settings.lock_timeout) as connection:
         upgrade(connection, settings.lock_timeout)
-        apply_settings(connection, settings, settings.lists)
+        apply_settings(connection, settings, with_lists=True)
         record_settings(connection, settings)
         _say_what_else_is_recorded(read_state(connection, settings).layout, settings)
 
@@ -58,6 +59,9 @@ def _say_what_else_is_recorded(layout: Layout, settings: Settings) -> None:
         is_optional = name.endswith(("table", "_column", "guest_id")) and name not in NEEDED
         if is_optional and value and value != usual[name] and not getattr(settings, name):
             log.info("Still recorded: %s = %s. To unset it, set it to %s.", name, value, undo)
+    if layout.tracking.control and settings.control is None:
+        share = f"{100 * layout.tracking.control:g}%"
+        log.info("Still recorded: control = %s. To unset it, set it to none.", share)
     for name in {each.name for each in layout.lists} - {each.name for each in settings.lists}:
         log.info("Still recorded: [list.%s]. To remove it, set its kind to %s.", name, REMOVED)
 
@@ -90,11 +94,11 @@ def prepare_for_build(connection: sa.Connection, settings: Settings) -> State:
 
 
 def apply_settings(
-    connection: sa.Connection, settings: Settings, lists: Sequence[NamedList] = ()
+    connection: sa.Connection, settings: Settings, *, with_lists: bool = False
 ) -> None:
     """Make the recorded layout, the id columns and the procedures agree with the settings.
 
-    The `lists` replace the recorded ones of their names. The connection must hold the build lock.
+    `with_lists`, the named lists and their tracking follow too. The connection must hold the lock.
     """
     layout = recorded = read_layout(connection) or Layout(dialect_of(connection))
     columns = ("kind", "basket", "quantity", "visitor", "amount")
@@ -104,10 +108,14 @@ def apply_settings(
     layout = replace(layout, values=values, kinds=settings.kinds or layout.kinds, upgrading=False)
     layout = link_ratings(connection, layout, settings)
     if layout.source.ours:
+        # Until the first import, only the named lists say what an item's id looks like.
+        is_empty = not any(tables.has_rows(connection, t) for t in (tables.ratings, tables.events))
+        named_ids = (item for each in settings.lists * with_lists for item in each.item_ids)
+        has_text = is_empty and not all(map(is_integer, named_ids))
         layout = replace(
             layout,
             user_ids=settings.user_ids or layout.user_ids,
-            item_ids=settings.item_ids or layout.item_ids,
+            item_ids=settings.item_ids or ("text" if has_text else layout.item_ids),
         )
     guest = settings.guest_id or layout.guest_id
     layout = replace(
@@ -116,7 +124,9 @@ def apply_settings(
     if found := differences(layout, settings):
         raise ConfigError(f"The linked table rules out the settings {', '.join(found)}.")
 
-    named = {each.name: each for each in (*recorded.lists, *lists)}
+    if with_lists:
+        layout = replace(layout, tracking=layout.tracking.updated(settings))
+    named = {each.name: each for each in (*recorded.lists, *settings.lists * with_lists)}
     kept = {name: each for name, each in named.items() if each.text("kind") != REMOVED}
     layout = replace(layout, lists=tuple(kept.values()))
     for each in layout.lists:

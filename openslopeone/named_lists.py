@@ -56,6 +56,11 @@ class NamedList:
     def pins(self) -> list[str]:
         return _split(self.text("pin"))
 
+    @property
+    def item_ids(self) -> list[str]:
+        """Every id that its settings name."""
+        return [item for name in ("pin", "only", "exclude") for item in _split(self.text(name))]
+
     @cached_property
     def parameters(self) -> list[str]:
         """The names that a caller must give a value for."""

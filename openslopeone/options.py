@@ -301,6 +301,12 @@ class ListRequest(Limit, ListOptions, total=False):
     """All that a caller asks of one list."""
 
 
+class ReportOptions(TypedDict, total=False):
+    """What a report covers."""
+
+    days: Annotated[int, Count("How many days to cover, today included.", 28, least=1)]
+
+
 @cache
 def declared(options: type) -> dict[str, Option]:
     """Each option in a set, by its keyword."""

@@ -4,8 +4,9 @@ import sqlalchemy as sa
 
 from openslopeone import limits
 from openslopeone.config import Settings
-from openslopeone.database.dialects.mysql import rename_sql
+from openslopeone.database.dialects.mysql import renames_sql
 from openslopeone.database.lock import LOCK_NAME
+from openslopeone.history.erase import ROWS_AT_ONCE
 from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.model.constants import ITEM_DAMPING, USER_DAMPING
 from openslopeone.queries.named_procedures import named_procedures
@@ -67,6 +68,13 @@ def build_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str
         "ratings": ratings_sql(layout),
         "packed": packed_sql(layout, copied, "oso_user_limit"),
         "create_shadows": "\n".join(f"{str(c.compile(connection)).strip()};" for c in creations),
-        "rename": rename_sql(shadows.renames(tables.SUMMED, tables.metadata.tables)),
+        "retire_previous": ",\n".join(
+            "IF(EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() "
+            "AND table_name = '{0}'), '{0} TO {1}', NULL)".format(*shadows.retired(table))
+            for table in tables.PREVIOUS.values()
+        ),
+        "renames": renames_sql(shadows.renames(tables.SUMMED, keeping=True)),
+        "keep": layout.tracking.keep,
+        "rows_at_once": ROWS_AT_ONCE,
     }
     return {name: fill(f"procedures/{name}", **parts) for name in BUILD_STEPS}

@@ -1,12 +1,15 @@
 """What the public calls return."""
 
+from collections.abc import Iterable
 from dataclasses import astuple, dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from openslopeone.ids import Id
 from openslopeone.options import Builder, Pairs
 from openslopeone.values import Values
+
+Measure = Literal["revenue", "orders", "opened"]
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,19 @@ class Recommendation:
     score: float
     source: str
     title: str | None = None
+
+
+class ShownList(list[Recommendation]):
+    """A named list as one person got it.
+
+    Attributes:
+        id: For the `shown` of a click. It is None if the list could not be logged.
+        control: Whether the person is in the control group, and so got trending items.
+    """
+
+    def __init__(self, items: Iterable[Recommendation], id: int | None, control: bool) -> None:
+        super().__init__(items)
+        self.id, self.control = id, control
 
 
 @dataclass(frozen=True)
@@ -124,6 +140,7 @@ class ForgetReport:
     events: int = 0
     dismissals: int = 0
     sign_ins: int = 0
+    shown_lists: int = 0
     exported_rows: int = 0
     in_model: bool = False
 
@@ -146,7 +163,10 @@ class CacheInfo:
 
 @dataclass(frozen=True)
 class Run:
-    """One build or refresh. `outcome` is running, ok, failed or interrupted."""
+    """One build, refresh or the like. `outcome` is running, ok, failed or interrupted.
+
+    A build that got as far as measuring its lists has `ndcg` and `trending_ndcg`, as in `Mix`.
+    """
 
     kind: str
     holder: str
@@ -154,6 +174,8 @@ class Run:
     finished_at: datetime | None
     outcome: str
     error: str | None
+    ndcg: float | None = None
+    trending_ndcg: float | None = None
 
 
 @dataclass(frozen=True)
@@ -164,6 +186,8 @@ class Status:
     our tables, and `runs` are the latest builds, refreshes and exports, newest first.
     A bare CALL moves `built_at` but not `learned_at`, and `age_seconds` is that of the older.
     `procedures` is None on SQLite. An account sees only the procedures that it may call.
+    `newest_data_at` is the time of the latest rating or event, and `data_age_seconds` its age.
+    `previous_built_at` is when the model that `rollback` would restore was built.
     """
 
     database: str
@@ -182,3 +206,66 @@ class Status:
     learned_at: datetime | None
     mix: Mix | None
     procedures: Literal["current", "missing or outdated"] | None
+    newest_data_at: datetime | None
+    data_age_seconds: float | None
+    previous_built_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Totals:
+    """How often a list was shown and clicked, and what those clicks led to, less refunds."""
+
+    shown: int
+    clicks: int
+    orders: int
+    revenue: float
+
+
+@dataclass(frozen=True)
+class DayTotals(Totals):
+    """The same for one list on one day, in UTC."""
+
+    list: str
+    day: date
+
+
+@dataclass(frozen=True)
+class Lift:
+    """How much more each person bought with our lists than with trending ones: 0.05 is 5%.
+
+    Attributes:
+        estimate: None, as are the ends of its 95% interval, until both groups have some buyers.
+        people: Those who were shown a list. `control_people` of them were in the control group.
+        share: The `control` setting.
+        groups_fit: Whether the sizes of the groups fit that share. If not, trust nothing here.
+        measure: What is counted. Without amounts it is orders, and without orders, items opened.
+        mean: That count for each person who got our lists. `control_mean` is the others'.
+        more_people: Roughly how many more are needed to conclude, where that can be said.
+    """
+
+    estimate: float | None
+    low: float | None
+    high: float | None
+    people: int
+    control_people: int
+    share: float
+    groups_fit: bool
+    measure: Measure
+    mean: float
+    control_mean: float
+    more_people: int | None
+
+
+@dataclass(frozen=True)
+class Report:
+    """What the named lists earned from the day `since`. `lift` is None with no control group.
+
+    `conclusion` says what the figures show, and `notes` what they had to leave out.
+    """
+
+    since: date
+    lists: dict[str, Totals]
+    days: tuple[DayTotals, ...]
+    lift: Lift | None
+    conclusion: str
+    notes: tuple[str, ...]

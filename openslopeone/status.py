@@ -2,15 +2,21 @@
 
 import json
 import time
+from contextlib import suppress
 
 import sqlalchemy as sa
 
+from openslopeone.database.driver import run
+from openslopeone.history.source_rows import OUR_LOG, sources
+from openslopeone.model.constants import DAY
 from openslopeone.moments import as_datetime
 from openslopeone.procedures import all_procedures
 from openslopeone.results import Mix, Status
 from openslopeone.schema import routines, tables
 from openslopeone.schema.runs import read_runs
-from openslopeone.schema.state import SCHEMA_VERSION, State
+from openslopeone.schema.state import SCHEMA_VERSION, State, read_previous_model
+
+FEW_RATINGS = 200_000
 
 
 def read_status(connection: sa.Connection, state: State, database: str) -> Status:
@@ -22,6 +28,8 @@ def read_status(connection: sa.Connection, state: State, database: str) -> Statu
     )
     mix = json.loads(learned.mix) if learned and learned.mix else None
     oldest = model and min(model.built_at, learned.learned_at if learned else model.built_at)
+    newest = _newest_data(connection, state, learned.newest_at if learned else None)
+    previous = read_previous_model(connection)
     has_procedures = layout.dialect.has_procedures
     are_outdated = has_procedures and routines.outdated(
         connection, all_procedures(connection, layout)
@@ -43,4 +51,25 @@ def read_status(connection: sa.Connection, state: State, database: str) -> Statu
         learned_at=as_datetime(learned.learned_at) if learned else None,
         mix=Mix(**mix) if mix else None,
         procedures="missing or outdated" if are_outdated else "current" if has_procedures else None,
+        newest_data_at=as_datetime(newest) if newest else None,
+        data_age_seconds=round(max(0.0, time.time() - newest), 3) if newest else None,
+        previous_built_at=as_datetime(previous.built_at) if previous else None,
     )
+
+
+def _newest_data(connection: sa.Connection, state: State, last_read: float | None) -> float | None:
+    """A large table is not read again: the last build or refresh has said what it held."""
+    layout, times = state.layout, [last_read or 0.0]
+    is_small = not state.model or state.model.ratings <= FEW_RATINGS
+    for rows in sources(layout):
+        if rows.source is OUR_LOG:
+            last = connection.scalar(sa.select(sa.func.max(tables.events.c.id))) or 0
+            rows = rows.narrowed(f"origin.id > {last - FEW_RATINGS}")
+        elif not (is_small and rows.source.time):
+            continue
+        rows = rows.narrowed(f"{rows.time} < {time.time() + DAY}")
+        with suppress(sa.exc.DBAPIError):  # the site's table may be gone, which a build will say
+            times.append(
+                run(connection, rows.select({"newest": f"MAX({rows.time})"})).scalar() or 0
+            )
+    return float(max(times)) or None

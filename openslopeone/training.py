@@ -1,5 +1,6 @@
 """From what people did and what items are, to a model. Builds and evaluations both train here."""
 
+import time
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -18,7 +19,7 @@ from openslopeone.history.baskets import (
 from openslopeone.history.summary import IS_PURCHASE, STRENGTH, standing, weighed
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
-from openslopeone.model.constants import DECIMALS
+from openslopeone.model.constants import DAY, DECIMALS
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.buying_again import learn_repeats
 from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges, hold_back_charges
@@ -139,6 +140,12 @@ class TrainingData:
     @cached_property
     def first_at(self) -> Array:
         return first_times(self.log)
+
+    @property
+    def newest_at(self) -> float | None:
+        """The time of the latest rating or event. One that is dated after tomorrow is a mistake."""
+        times = np.zeros(0) if self.log.times is None else self.log.times
+        return float(np.max(times, where=times < time.time() + DAY, initial=0)) or None
 
     @cached_property
     def private(self) -> Array:

@@ -1,4 +1,4 @@
-"""Make the log the only record of events, add visitors, and make every column visible.
+"""Make the log the only record of events, add visitors and shown lists, and show every column.
 
 Schema 0002 also kept a summary of the log in oso_user_ratings, which sites could change and which
 then had the last word. Its changes are carried into the log here, once.
@@ -28,6 +28,10 @@ INDEXES = {
     "INDEX oso_events_by_user_and_item": "user_id, item_id, kind",
     "UNIQUE INDEX oso_events_by_event_id": "event_id",
 }
+NEW_TABLES = (
+    "oso_(kinds|forgotten|sign_ins|shown|variants|pair_rules|previous_(model|slope_one|bipolar|"
+    "item_stats|built_ratings|neighbors|together|trends|variants|scoring|rating_neighbors))"
+)
 # The kinds of schema 0002, where any other was a purchase.
 FAMILIES = {
     "view": (1, "view viewed pageview productview detailview detail viewitem visit seen pv"),
@@ -41,14 +45,20 @@ RETURNS = "return returned refund refunded cancel cancelled canceled cancellatio
 
 
 def upgrade() -> None:
+    _check_names_are_free()
     _extend_log()
     _create_tables()
+    _create_shown_lists()
     _show_product_details()
     _extend_items()
     _extend_scoring()
-    for name in ("description_hash", "first_at", "family"):
-        if name not in _columns("oso_trends"):
-            op.execute(f"ALTER TABLE oso_trends ADD COLUMN {name} BIGINT")
+    for table, kind, names in (
+        ("oso_trends", "BIGINT", ("description_hash", "first_at", "family")),
+        ("oso_builds", "DOUBLE", ("ndcg", "trending_ndcg")),
+    ):
+        _alter(
+            table, [f"ADD COLUMN {name} {kind}" for name in names if name not in _columns(table)]
+        )
     # Without this column, a worker of the last release can no longer write to the summary.
     if "awaits_time" in _columns("oso_user_ratings"):
         waits = "awaits_time AND rated_at IS NULL"
@@ -62,8 +72,19 @@ def upgrade() -> None:
     _finish_ratings_table()
 
 
+def _check_names_are_free() -> None:
+    """An export of schema 0002 could take any name that was not in use."""
+    for name in _column("SELECT name FROM oso_exports"):
+        if re.fullmatch(NEW_TABLES, name) and {"position", "score"} <= _columns(name).keys():
+            raise ValueError(
+                f"This release needs the name {name} for a table of its own. Rename your export, "
+                "and run `openslopeone migrate` again."
+            )
+
+
 def _extend_log() -> None:
     added = {"visitor": "VARCHAR(255)", "amount": _number(), "event_id": "VARCHAR(255)"}
+    added["shown_id"] = "BIGINT"
     if not (changes := _adding("oso_events", added)):
         return
     if not _is_sqlite():
@@ -117,6 +138,23 @@ def _create_tables() -> None:
     )
 
 
+def _create_shown_lists() -> None:
+    indexes = {"oso_shown_by_user": "user_id", "oso_shown_by_visitor": "visitor"}
+    columns = (
+        f"shown_at BIGINT NOT NULL, list VARCHAR(64) NOT NULL, "
+        f"user_id {_id_type('oso_dismissals', 'user_id')}, visitor VARCHAR(255), "
+        f"items {'TEXT' if _is_sqlite() else 'LONGTEXT'} NOT NULL, comparison INTEGER, "
+        "control BOOLEAN, built_at DOUBLE NOT NULL, PRIMARY KEY (id)"
+    )
+    if not _is_sqlite():
+        keys = "".join(f", INDEX {name} ({first}, comparison)" for name, first in indexes.items())
+        _create("oso_shown", f"id BIGINT NOT NULL AUTO_INCREMENT, {columns}{keys}")
+        return
+    op.execute(f"CREATE TABLE IF NOT EXISTS oso_shown (id INTEGER NOT NULL, {columns})")
+    for name, first in indexes.items():
+        op.execute(f"CREATE INDEX IF NOT EXISTS {name} ON oso_shown ({first}, comparison)")
+
+
 def _show_product_details() -> None:
     if "image" in _invisible("oso_items"):
         op.execute(
@@ -155,6 +193,7 @@ def _extend_scoring() -> None:
     added = ["hot_places", "new_weight", "page_power", "exclude_viewed", "has_open_items"]
     added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
+    kinds |= {"recent_quality": "TEXT", "newest_at": "DOUBLE"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
     present = _columns("oso_scoring")
     _alter(

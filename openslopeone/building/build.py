@@ -5,11 +5,12 @@ import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
-from openslopeone.building import planning
+from openslopeone.building import planning, quality
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
 from openslopeone.building.pair_tables import strongest_pairs
@@ -18,6 +19,7 @@ from openslopeone.building.rows import learned_rows, model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
+from openslopeone.history.erase import erase_old_lists
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
@@ -27,6 +29,7 @@ from openslopeone.model.variants import with_products
 from openslopeone.options import Builder, Pairs, Switch
 from openslopeone.results import BuildReport
 from openslopeone.schema import tables
+from openslopeone.schema.runs import record_quality
 from openslopeone.schema.shadow import shadowed
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import record_settings
@@ -42,6 +45,7 @@ def build(
     builder, force = choose_builder(name, scheduler), Switch("").checked("force", force)
     with store.exclusive("build") as connection:
         state = prepare_for_build(connection, store.settings)
+        erase_old_lists(connection, state.layout)
         planning.check_pairs(state)
         builder.check(connection, state.layout)
         with shadowed(connection, state.layout, tables.MODEL, builder.shadow_token) as shadows:
@@ -89,6 +93,11 @@ class Build:
                     working, spread, planning.has_room(data.histories, settings.memory)
                 )
                 trained = train(data, survey.scale, resources)
+            record_quality(connection, trained.mix)
+            recent = [] if self.force else quality.recent_quality(connection, state)
+            without_sales = partial(quality.on_ordinary_days, data.log, layout.values, survey.scale)
+            quality.check_not_collapsed(recent, trained.mix, without_sales)
+            recent = quality.with_latest(recent, trained.mix)
             only = None
             if counts is None:
                 only = strongest_pairs(data, trained.learned.neighbors)
@@ -97,7 +106,7 @@ class Build:
 
         with self._phase("write"):
             with workspace.writers() as write:
-                for table, frame in learned_rows(data, trained, portion):
+                for table, frame in learned_rows(data, trained, recent, portion):
                     write(workspace.inserts(table, frame))
             rows = self._write_pairs(PairPlan(ratings, only, blocks(counts, portion)))
             # Written last: a transaction that can see this row can see the whole model.
@@ -106,7 +115,13 @@ class Build:
             send(connection, workspace.inserts(tables.model, model))
 
         with self._phase("publish"):
-            workspace.shadows.publish(connection, tables.MODEL, settings.lock_timeout)
+            workspace.shadows.publish(
+                connection,
+                tables.MODEL,
+                settings.lock_timeout,
+                retiring=tables.PREVIOUS.values(),
+                keeping=state.serving_model is not None,
+            )
             is_chosen = state.pairs is None or state.pairs_automatic
             record_settings(connection, settings, pairs if is_chosen else None)
 

@@ -8,6 +8,7 @@ from openslopeone.history.erase import erase_from_exports, erase_person
 from openslopeone.ids import Id, visitor_id
 from openslopeone.results import ForgetReport
 from openslopeone.schema.shadow import drop_shadows
+from openslopeone.schema.state import read_previous_model
 from openslopeone.schema.store import Store
 
 log = logging.getLogger("openslopeone")
@@ -34,6 +35,9 @@ def _erase_from_model(store: Store, user: Id) -> bool:
             layout, model = state.layout, state.model
             erase_from_exports(connection, layout, user)  # an export may have held the lock
             was_there = model and withdraw_user(connection, layout, model, layout.user(user))
+            if kept := read_previous_model(connection):  # or a rollback would bring them back
+                was_kept = withdraw_user(connection, layout, kept, layout.user(user), previous=True)
+                was_there = was_there or was_kept
             drop_shadows(connection)  # the tables of a killed build or export hold a copy too
             return bool(was_there)
     except BuildRunningError as error:

@@ -81,7 +81,8 @@ def refresh_items(
         bulk.store(connection, trends, rows.join(stored, rows.columns, "anti"))
         bulk.store(connection, tables.variants, added)
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
-        connection.execute(tables.scoring.update().values(repeats.scoring._asdict()))
+        constants = repeats.scoring._asdict() | {"newest_at": data.newest_at}
+        connection.execute(tables.scoring.update().values(constants))
         for table, pairs in outdated.items():  # its own rows, and those that its kin gave it
             bulk.delete(connection, table, pairs)
             bulk.delete(connection, table, pairs.select(item_id2="item_id1", item_id1="item_id2"))

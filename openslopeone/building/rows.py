@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.building.quality import Quality
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.families import find_families
@@ -90,7 +91,7 @@ def model_row(
 
 
 def learned_rows(
-    data: TrainingData, model: TrainedModel, portion: int
+    data: TrainingData, model: TrainedModel, recent: list[Quality], portion: int
 ) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
     """Each table with some of its rows, `portion` at a time."""
     lists, weights = model.learned, model.weights
@@ -98,6 +99,7 @@ def learned_rows(
     scoring |= lists.scoring._asdict() | model.repeats.scoring._asdict()
     scoring["mix"] = json.dumps(asdict(model.mix) if model.mix else None)
     scoring["hot"] = json.dumps(lists.hot._asdict())
+    scoring |= {"recent_quality": json.dumps(recent), "newest_at": data.newest_at}
 
     def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):

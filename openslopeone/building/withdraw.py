@@ -20,24 +20,29 @@ ITEMS_AT_ONCE = 100
 Units = Mapping[Id, int]  # a user's rating of each item, in whole ten-thousandths
 
 
-def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user: Id) -> bool:
+def withdraw_user(
+    connection: sa.Connection, layout: Layout, model: Model, user: Id, *, previous: bool = False
+) -> bool:
     """In one transaction, so that the sums match our copy of the ratings. Needs the build lock.
 
-    Returns whether the copy held the user.
+    Returns whether the copy held the user. The `model` is the live one, or the `previous` one.
     """
-    copy = tables.built_ratings
+    copy, sums, bipolar, described = (
+        tables.PREVIOUS[table] if previous else table
+        for table in (tables.built_ratings, tables.slope_one, tables.bipolar, tables.model)
+    )
     row = connection.execute(sa.select(copy.c.ratings).filter_by(user_id=user)).first()
     if row is None:
         return False
     units: Units = _unpacked(layout, row.ratings) if row.ratings else {}  # NULL if never summed
-    shares: list[tuple[sa.Table, Units, str]] = [(tables.slope_one, units, "")]
+    shares: list[tuple[sa.Table, Units, str]] = [(sums, units, "")]
     if model.has_bipolar:
         total = sum(units.values())
         for side in (-1, 1):
             own: Units = {
                 item: n for item, n in units.items() if side * (n * len(units) - total) > 0
             }
-            shares.append((tables.bipolar, own, f"{side},"))
+            shares.append((bipolar, own, f"{side},"))
     with transaction(connection):
         gone = [
             _subtract(connection, layout, *share, every_pair=model.has_all_pairs)
@@ -46,7 +51,7 @@ def withdraw_user(connection: sa.Connection, layout: Layout, model: Model, user:
         connection.execute(copy.delete().filter_by(user_id=user))
         left = {"ratings": model.ratings - len(units), "users": model.users - bool(units)}
         left["pair_rows"] = model.pair_rows - gone[0]
-        connection.execute(tables.model.update().values(refreshed_at=time.time(), **left))
+        connection.execute(described.update().values(refreshed_at=time.time(), **left))
     return True
 
 

@@ -72,7 +72,7 @@ def recommend(user: str | None, form: str, **flags: Any) -> None:
 @limit_option
 @output_format
 def show(name: str, form: str, **showing: Any) -> None:
-    """Give a list that config.ini names."""
+    """Give a list that config.ini names, and log it as shown."""
     oso = engine()
     listed, recorded = (
         oso.show(name, **given(showing)),
@@ -80,7 +80,11 @@ def show(name: str, form: str, **showing: Any) -> None:
     )
     if any(each.name == name and each not in recorded for each in oso.settings.lists):
         log.warning("This is the list as it was recorded. To apply your changes, run `migrate`.")
-    _show_list(listed, form)
+    if form == "table":
+        log.info("Shown id: %s.%s", listed.id, " This is the control group." * listed.control)
+        _show_list(listed, form)
+    else:
+        _show_list(listed, form, shown_id=listed.id, control=listed.control)
 
 
 def _why_empty(user: str | None, kind: ListKind, flags: dict[str, Any]) -> str:
@@ -111,11 +115,12 @@ def rank(items: tuple[str, ...], user: str | None, form: str, **flags: Any) -> N
     _show_list(engine().rank(user, items, **given(flags)), form)
 
 
-def _show_list(listed: list[Recommendation], form: str) -> None:
+def _show_list(listed: list[Recommendation], form: str, **more: object) -> None:
+    rows = [asdict(each) | more for each in listed]
     if form == "json":
-        show_json(listed)
+        show_json(rows)
     else:
-        show_rows(list(map(asdict, listed)), ("item_id", "score", "source", "title"), form)
+        show_rows(rows, ("item_id", "score", "source", "title", *more), form)
 
 
 @main.command()

@@ -3,16 +3,17 @@
 import logging
 import re
 from dataclasses import asdict
+from decimal import Decimal
 from typing import Any, get_args
 
 import click
 
-from openslopeone.cli.output import show_record, show_rows
-from openslopeone.cli.parameters import meaning, output_format
+from openslopeone.cli.output import show_json, show_record, show_rows
+from openslopeone.cli.parameters import meaning, output_format, parameters
 from openslopeone.cli.root import engine, log, main
 from openslopeone.errors import ConfigError, NotBuiltError
 from openslopeone.ids import IdType
-from openslopeone.options import Builder, Pairs
+from openslopeone.options import Builder, Pairs, ReportOptions
 from openslopeone.results import Mix
 from openslopeone.text import printable
 
@@ -47,7 +48,7 @@ def migrate(**settings: Any) -> None:
 @click.option("--bipolar/--no-bipolar", default=None, help="Also sum for the bi-polar method.")
 @click.option("--exclude-top", type=int, metavar="N", help="Leave the N biggest hits out of lists.")
 @click.option("--memory", metavar="SIZE", help="The most memory to use, such as 2GB.")
-@click.option("--force", is_flag=True, help="Build even if the ratings are empty or mostly gone.")
+@click.option("--force", is_flag=True, help="Build even if data or quality has collapsed.")
 @quiet
 @output_format
 def build(
@@ -104,6 +105,37 @@ def refresh(quiet: bool, form: str) -> None:
         click.echo(f"Refreshed the trends and new items{pairs}, in {report.seconds:.1f} s.")
 
 
+@main.command()
+def rollback() -> None:
+    """Swap the model before the current one back in."""
+    oso = engine()
+    oso.rollback()
+    click.echo(f"The model built at {oso.status().built_at:%F %T} UTC is live again.")
+
+
+@main.command()
+@parameters(ReportOptions)
+@click.option("--by-day", is_flag=True, help="A row for each list and day.")
+@output_format
+def report(days: int, by_day: bool, form: str) -> None:
+    """Show what the named lists earned, and what can be concluded."""
+    found = engine().report(days)
+    if form == "json":
+        show_json(found)
+        return
+    rows = [{"list": name} | asdict(totals) for name, totals in found.lists.items()]
+    rows = list(map(asdict, found.days)) if by_day else rows
+    columns = ["list", *["day"] * by_day, "shown", "clicks", "orders", "revenue"]
+    if form == "table":
+        click.echo(f"Since {found.since}, in UTC:\n")
+        show_rows([row | {"revenue": round(Decimal(row["revenue"]), 2)} for row in rows], columns)
+        click.echo(f"\n{found.conclusion}")
+    else:
+        show_rows(rows, columns, form)
+    for note in found.notes:
+        log.warning("%s", note)
+
+
 def _duration(text: str) -> float:
     match = re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text)
     if not match:
@@ -115,9 +147,12 @@ def _duration(text: str) -> float:
 @click.option(
     "--max-age", type=_duration, metavar="AGE", help="Exit 1 if the last build is older, as in 26h."
 )
+@click.option(
+    "--max-data-age", type=_duration, metavar="AGE", help="Exit 1 if the newest data is older."
+)
 @output_format
-def status(max_age: float | None, form: str) -> None:
-    """Show the model's age and size, and the latest builds."""
+def status(max_age: float | None, max_data_age: float | None, form: str) -> None:
+    """Show the age of the model and of the data, and the latest builds with their quality."""
     found = engine().status()
     if form != "table":
         show_record(found, form)
@@ -125,7 +160,7 @@ def status(max_age: float | None, form: str) -> None:
         fields = asdict(found)
         runs, _ = fields.pop("runs"), fields.pop("mix")
         for name, value in fields.items():
-            click.echo(f"{name:15} {'-' if value is None else printable(str(value))}")
+            click.echo(f"{name:17} {'-' if value is None else printable(str(value))}")
         _show_mix(found.mix)
         if runs:
             click.echo()
@@ -138,6 +173,9 @@ def status(max_age: float | None, form: str) -> None:
         raise NotBuiltError(
             f"No build in the last {max_age:g} s has learned the model. Run `openslopeone build`."
         )
+    age = found.data_age_seconds
+    if max_data_age is not None and (age is None or age > max_data_age):
+        raise click.ClickException(f"No rating or event is dated in the last {max_data_age:g} s.")
 
 
 @main.command()

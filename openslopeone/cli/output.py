@@ -6,7 +6,8 @@ import json
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from datetime import datetime
+from datetime import date
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -15,8 +16,11 @@ from openslopeone.text import printable, spreadsheet_text
 
 
 def show_json(value: Any) -> None:
-    plain = [asdict(each) for each in value] if isinstance(value, list) else asdict(value)
-    click.echo(json.dumps(plain, indent=2, default=datetime.isoformat))
+    click.echo(json.dumps(value, indent=2, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.isoformat() if isinstance(value, date) else asdict(value)
 
 
 def show_record(value: Any, form: str) -> None:
@@ -46,7 +50,7 @@ def table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
 
     shown = [name for name in columns if not rows or any(row[name] is not None for row in rows)]
     cells = [[_table_cell(row[name]) for name in shown] for row in rows]
-    numeric = [any(isinstance(row[name], int | float) for row in rows) for name in shown]
+    numeric = [any(isinstance(row[name], int | float | Decimal) for row in rows) for name in shown]
     align = ["right" if number else "left" for number in numeric] if rows else None
     return str(tabulate(cells, shown, disable_numparse=True, colalign=align))
 

@@ -34,6 +34,7 @@ def rate(**rating: Any) -> None:
 @click.option("--visitor", metavar="ID", help="The browser or device.")
 @click.option("--amount", type=float, help="What the whole quantity cost.")
 @click.option("--event-id", metavar="ID", help="A name that makes a retry safe.")
+@click.option("--shown", metavar="ID", help="For a click, the id of the list that was shown.")
 @_at
 def record(**event: Any) -> None:
     """Add one event to the log."""

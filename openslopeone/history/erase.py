@@ -1,4 +1,4 @@
-"""Deleting all that our tables hold of one person, and remembering to keep it out."""
+"""Deleting all that our tables hold of one person, and the shown lists that are too old."""
 
 import hashlib
 import time
@@ -17,7 +17,9 @@ from openslopeone.ids import Id, convert_id
 from openslopeone.schema import tables
 from openslopeone.schema.exported import exported_columns
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.tables import events, sign_ins
+from openslopeone.schema.tables import events, shown, sign_ins
+
+ROWS_AT_ONCE = 2000
 
 
 def digest_of(role: str, given: Id) -> str:
@@ -35,7 +37,7 @@ def erase_person(
         take_turn(connection)
         visitors = {visitor} if visitor else set()
         if user is not None:
-            for named in (sign_ins,) if layout.meaning.is_opinion else (sign_ins, events):
+            for named in (sign_ins, shown, *[events] * (not layout.meaning.is_opinion)):
                 theirs = sa.select(named.c.visitor).filter_by(user_id=user).distinct()
                 visitors.update(filter(None, connection.scalars(theirs)))
             for name, table in (
@@ -44,17 +46,31 @@ def erase_person(
                 ("ratings", tables.ratings),
                 ("dismissals", tables.dismissals),
                 ("sign_ins", sign_ins),
+                ("shown_lists", shown),
             ):
                 found[name] += _delete_rows(connection, layout, table.name, user)
             found["exported_rows"] = erase_from_exports(connection, layout, user)
         for each in visitors:
             nameless = events.delete().where(events.c.visitor == each, is_nameless(layout))
             found["events"] += connection.execute(nameless).rowcount
+            nameless = shown.delete().filter_by(visitor=each).where(is_nameless(layout, shown))
+            found["shown_lists"] += connection.execute(nameless).rowcount
         digests = [digest_of("visitor", each) for each in visitors]
         for digest in digests if user is None else [*digests, digest_of("user", user)]:
             forgotten = {"digest": digest, "forgotten_at": time.time()}
             connection.execute(layout.dialect.upsert(tables.forgotten, forgotten))
     return found
+
+
+def erase_old_lists(connection: sa.Connection, layout: Layout) -> None:
+    """A few at a time and by their ids, so that no list waits to be logged."""
+    oldest = sa.select(shown.c.id, shown.c.shown_at).order_by(shown.c.id).limit(ROWS_AT_ONCE)
+    cutoff, first = time.time() - layout.tracking.keep, oldest.subquery()
+    ends = sa.select(sa.func.min(first.c.id), sa.func.max(first.c.id))
+    while (found := connection.execute(ends.where(first.c.shown_at < cutoff)).one())[0] is not None:
+        with transaction(connection):
+            old = shown.c.id.between(*found), shown.c.shown_at < cutoff
+            connection.execute(shown.delete().where(*old))
 
 
 def erase_from_exports(connection: sa.Connection, layout: Layout, user: Id) -> int:

@@ -1,5 +1,6 @@
 """Adding one event to the log, and giving a visitor's events to a user."""
 
+import re
 import time
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -36,6 +37,7 @@ class Event(NamedTuple):
     visitor: Id | None
     amount: float | None
     event_id: Id | None
+    shown: Id | None
 
 
 class Recorder:
@@ -92,8 +94,10 @@ class Recorder:
 
 
 def _checked(layout: Layout, event: Event) -> dict[str, Any]:
-    user, item, kind, quantity, basket, at, visitor, amount, event_id = event
-    if layout.meaning.is_opinion:
+    user, item, kind, quantity, basket, at, visitor, amount, event_id, shown = event
+    if shown not in (None, "") and not re.fullmatch("[0-9]{1,18}", str(shown)):
+        raise InputError("`shown` must be the `id` of a list that `show` gave.")
+    if layout.meaning.is_opinion and not shown:  # a click is for the report alone there
         raise ConfigError(
             "This database holds ratings, so use `rate`. To record events or plays, run "
             "`openslopeone migrate --values events` (or plays) first."
@@ -109,6 +113,7 @@ def _checked(layout: Layout, event: Event) -> dict[str, Any]:
         "amount": None if amount is None else checked_number(amount, "amount"),
         "happened_at": epoch_seconds(at),
         "event_id": None if event_id is None else convert_id(event_id, "text", "event"),
+        "shown_id": int(shown) if shown else None,
     }
 
 
@@ -134,8 +139,8 @@ def sign_in(connection: sa.Connection, state: State, given: Id, user: Id) -> int
         return connection.execute(theirs.values(user_id=user)).rowcount
 
 
-def is_nameless(layout: Layout) -> sa.ColumnElement[bool]:
-    """Whether an event in our log has no user. The CASE keeps a server from reading every guest."""
-    user = events.c.user_id
+def is_nameless(layout: Layout, table: sa.Table = events) -> sa.ColumnElement[bool]:
+    """Whether a row of a log has no user. The CASE keeps a server from reading every guest."""
+    user = table.c.user_id
     nobody = [layout.guest, *[""] * (layout.user_ids == "text")]
     return sa.case((user.is_(None) | user.in_(nobody), 1), else_=0) == 1

@@ -143,6 +143,10 @@ class SourceRows:
         return self._text(self.source.basket)
 
     @property
+    def amount(self) -> str:
+        return _column(self.source.amount) if self.source.amount else "NULL"
+
+    @property
     def order(self) -> list[str]:
         """What makes one of a user's repeated ratings the later. Without a key, arrival does."""
         source = self.source

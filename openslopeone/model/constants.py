@@ -8,6 +8,7 @@ ITEM_DAMPING = 5  # ratings' worth of "no bias" that an item's bias starts from
 USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
 WEIGHT_DAMPING = 0.02  # added to the weights under a predicted rating
 MAX_SEEDS = 2000  # only this many of a user's latest ratings are read
+ENOUGH_PURCHASES, STRAY_SHARE = 200, 0.002
 DAY = 86400.0
 HALF_INTEREST = 2 * DAY  # an event this long before the user's latest counts half for its item
 
@@ -63,3 +64,8 @@ class RepeatScoring(NamedTuple):
     @property
     def powers(self) -> tuple[float, float, float]:
         return self.count_power, self.recency_power, self.wait
+
+
+def are_sales(purchases: int, events: int) -> bool:
+    """Whether the purchases are more than a stray few, such as a forgotten `kind` makes."""
+    return purchases >= max(1, min(ENOUGH_PURCHASES, STRAY_SHARE * events))

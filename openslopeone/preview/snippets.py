@@ -10,6 +10,7 @@ from openslopeone.database.dialects import Dialect
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.ids import Id
 from openslopeone.list_kinds import ListKind
+from openslopeone.queries import named
 from openslopeone.results import Recommendation
 
 SERVER = "http://127.0.0.1:8000"  # where `openslopeone serve` listens by default
@@ -78,7 +79,8 @@ class NamedCall:
     given: dict[str, Any]
 
     def answer(self, oso: OpenSlopeOne) -> list[Recommendation]:
-        return oso.show(self.name, **self.given)
+        """Not by `show`, which would log it."""
+        return oso._lists.answer(named.question, self.name, named.Showing(**self.given))
 
     def python(self) -> str:
         keywords = "".join(f", {name}={value!r}" for name, value in self.given.items())

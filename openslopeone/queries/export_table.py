@@ -23,7 +23,7 @@ def check_table_name(name: str) -> None:
             f"Name the table {tables.PREFIX} and then up to 36 of a-z, 0-9 and _. "
             f"Names that start with {shadow.PREFIX} are reserved."
         )
-    if name in tables.metadata or name == tables.version.name:
+    if name in (*tables.metadata.tables, *map(str, tables.PREVIOUS.values()), tables.version.name):
         raise InputError(f"{name} is one of openslopeone's own tables, so it was left alone.")
 
 

@@ -1,4 +1,4 @@
-"""A named list as a question, and the check that `migrate` makes of it."""
+"""A named list as a question, the SQL that tracks it, and the check that `migrate` makes of it."""
 
 import math
 import re
@@ -11,16 +11,20 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from openslopeone.catalogue.item_sql import meets_sql, products_table_sql
+from openslopeone.database.dialects import Dialect
 from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
 from openslopeone.errors import InputError
 from openslopeone.ids import Id, visitor_id
 from openslopeone.limits import MAX_PARAMETER_LENGTH
 from openslopeone.named_lists import NAME, TOKEN, NamedList
-from openslopeone.options import Limit, ListRequest, complete, listed_ids
+from openslopeone.options import Limit, ListRequest, Method, complete, listed_ids
 from openslopeone.queries.questions import Question, as_json, ask, request_for
 from openslopeone.queries.shape import CANDIDATE, Shape
+from openslopeone.queries.statements import Subject
+from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
+from openslopeone.schema.templates import fill
 from openslopeone.text import is_storable
 
 PARAMETER = "param_"  # before the name of each parameter of a `where`
@@ -83,6 +87,37 @@ def with_rules(layout: Layout, named: NamedList, shape: Shape) -> tuple[Shape, d
     # Their positions come before those of a page's own pins, which start at 0.
     pins = [[layout.item(item), place] for place, item in enumerate(named.pins, -len(named.pins))]
     return replace(shape, pins=":pins"), {"pins": as_json(pins)}
+
+
+def trending_instead(subject: Subject, shape: Shape) -> tuple[Subject, Shape]:
+    """The list for the control group, which has the same rules and no scores of its own."""
+    method: Method = "neighbors" if shape.method == "neighbors" else "popular"
+    filled = replace(shape, method=method, fill=shape.limit, fallback=True, min_support=None)
+    return replace(subject, seeds="nothing"), filled
+
+
+def for_control_group(asked: Question) -> Question:
+    return Question(*trending_instead(asked.subject, asked.shape), *asked[2:])
+
+
+@lru_cache(maxsize=100)
+def group_sql(layout: Layout) -> str:
+    hint = layout.dialect.index_hint_sql.format
+    return fill(
+        "parts/group",
+        comparison=layout.tracking.comparison,
+        join=layout.dialect.ordered_join_sql,
+        by_user=hint(tables.SHOWN_BY_USER),
+        by_visitor=hint(tables.SHOWN_BY_VISITOR),
+    )
+
+
+@lru_cache
+def log_sql(dialect: Dialect) -> str:
+    """The INSERT that logs a list, with a parameter for each column."""
+    names = tables.shown.columns.keys()[1:]
+    values = ", ".join(f":{name}" for name in names)
+    return f"{dialect.brief_insert_sql} INTO {tables.shown} ({', '.join(names)}) VALUES ({values})"
 
 
 def request_of(named: NamedList) -> ListRequest:

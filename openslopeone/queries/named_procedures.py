@@ -11,7 +11,15 @@ from openslopeone.catalogue.variant_sql import products_sql
 from openslopeone.limits import MAX_COUNT, MAX_ID_LENGTH, MAX_PARAMETER_LENGTH
 from openslopeone.named_lists import NamedList
 from openslopeone.queries import standalone
-from openslopeone.queries.named import PARAMETER, Showing, request_of, with_rules
+from openslopeone.queries.named import (
+    PARAMETER,
+    Showing,
+    group_sql,
+    log_sql,
+    request_of,
+    trending_instead,
+    with_rules,
+)
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, shape_of
 from openslopeone.queries.statements import (
     DEEPER,
@@ -48,14 +56,30 @@ def _procedure(layout: Layout, named: NamedList) -> str:
         attempts = fill(
             "procedures/by_viewer", viewer=attempts, nobody=_attempts(layout, subject, shape)
         )
-    text = dialect.id_type_sql("text")
-    types = {"user_id": dialect.id_type_sql(layout.user_ids), "visitor": text}
+    text, user_type = dialect.id_type_sql("text"), dialect.id_type_sql(layout.user_ids)
+    if layout.tracking.control:
+        attempts = fill(
+            "procedures/control",
+            user_type=user_type,
+            unless_failing=fill("procedures/unless_failing"),
+            group=group_sql(layout),
+            comparison=layout.tracking.comparison,
+            threshold=layout.tracking.threshold,
+            trending=_attempts(layout, *trending_instead(viewer, shape)),
+            usual=attempts,
+        )
+    types = {"user_id": user_type, "visitor": text}
     types["item_id"] = dialect.id_type_sql(layout.item_ids)
     wide = text.replace(str(MAX_ID_LENGTH), str(MAX_PARAMETER_LENGTH))
     values = {name: _scalar(name) for name in types} | {
         "visitor": f"NULLIF({_scalar('visitor')}, '')"
     }
     values |= {PARAMETER + name: _scalar(f"params.{name}") for name in named.parameters}
+    guest = "NULL" if layout.guest is None else _literal(layout, layout.guest)
+    types["viewer"], values["viewer"] = user_type, f"NULLIF(oso_user_id, {guest})"
+    logged = {"shown_at": dialect.now_sql, "list": f"'{named.name}'", "user_id": "oso_viewer"}
+    logged["items"] = "oso_page"
+    skipped = ", ".join(["'$[0]'"] * request["offset"])
     query = standalone.Query("", viewer, shape.method)
     sql = fill(
         "procedures/named",
@@ -69,6 +93,9 @@ def _procedure(layout: Layout, named: NamedList) -> str:
         offset=request["offset"],
         most=MAX_COUNT,
         attempts=attempts,
+        unless_failing=fill("procedures/unless_failing"),
+        page=f"JSON_REMOVE(oso_listed, {skipped})" if skipped else "oso_listed",
+        log=re.sub(r":(\w+)", lambda at: logged.get(at[1], f"oso_{at[1]}"), log_sql(dialect)),
         title=detail_sql(layout, "title", "listed.item_id"),
         listed=dialect.json_rows_sql(
             "oso_listed",

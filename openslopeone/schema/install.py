@@ -17,7 +17,8 @@ def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> Non
     """Give every id column the layout's type, and record the layout. Safe to run again."""
     drop_shadows(connection)  # all that is left to do if a run was cut short after its swap
     unused = [] if layout.source.ours else [tables.ratings]
-    unused += [tables.events] if unused and layout.meaning.is_opinion else []
+    if unused and layout.meaning.is_opinion and tables.has_rows(connection, tables.events):
+        unused.append(tables.events)  # an empty log is converted, as it may get clicks
     in_use = [table for table in tables.of_parts("data") if table not in unused]
     changes = {table: wrong for table in in_use if (wrong := _wrong_ids(connection, layout, table))}
     for table, columns in changes.items():
@@ -25,7 +26,8 @@ def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> Non
     # The user ids of a model are in the first of these tables, and its item ids in the second.
     if any(_wrong_ids(connection, layout, t) for t in (tables.built_ratings, tables.item_stats)):
         with shadowed(connection, layout, tables.MODEL) as empty:
-            empty.publish(connection, tables.MODEL, timeout)  # a model of other ids is of no use
+            # A model of other ids is of no use, nor is the one before it.
+            empty.publish(connection, tables.MODEL, timeout, retiring=tables.PREVIOUS.values())
     for table, columns in changes.items():
         change = partial(layout.dialect.change_id_types, connection, table, columns)
         retry_ddl_until_unlocked(connection, change, timeout)

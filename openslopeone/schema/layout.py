@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import sqlalchemy as sa
 
+from openslopeone.config import Settings
 from openslopeone.database.dialects import Dialect
 from openslopeone.ids import Id, IdType, convert_id, is_integer
 from openslopeone.item_fields import LINKED_FIELDS
@@ -95,6 +96,30 @@ class ProductsTable:
 
 
 @dataclass(frozen=True)
+class Tracking:
+    """The settings under [tracking], in seconds. Each new `control` share is a new `comparison`."""
+
+    control: float = 0.0
+    window: float = 7 * 86400.0
+    keep: float = 90 * 86400.0
+    comparison: int = 0
+
+    @property
+    def threshold(self) -> int:
+        """A person whose 32-bit lot is below this is in the control group."""
+        return round(self.control * 2**32)
+
+    def updated(self, settings: Settings) -> Self:
+        control = self.control if settings.control is None else settings.control
+        return type(self)(
+            control,
+            settings.window.total_seconds() if settings.window else self.window,
+            settings.keep.total_seconds() if settings.keep else self.keep,
+            self.comparison + (control != self.control),
+        )
+
+
+@dataclass(frozen=True)
 class Layout:
     """Recorded in the database as JSON, all but the dialect and `has_variants`.
 
@@ -111,6 +136,7 @@ class Layout:
     guest_id: str | None = None  # the user id that means nobody
     upgrading: bool = False  # a migration has run, and `migrate` has yet to finish its work
     lists: tuple[NamedList, ...] = ()
+    tracking: Tracking = Tracking()
     has_variants: bool = False
 
     @classmethod
@@ -120,7 +146,8 @@ class Layout:
         source = RatingsTable(**stored["source"] | {"key": tuple(stored["source"]["key"])})
         products = ProductsTable.from_json(stored["products"]) if stored.get("products") else None
         kinds = tuple(map(tuple, stored.get("kinds", ())))
-        parts = {"source": source, "products": products, "kinds": kinds}
+        parts: dict[str, Any] = {"source": source, "products": products, "kinds": kinds}
+        parts["tracking"] = Tracking(**stored.get("tracking", {}))
         return cls(dialect, **stored | parts | {"lists": parse_lists(stored.get("lists", {}))})
 
     @classmethod

@@ -13,7 +13,7 @@ from openslopeone.database.dialects import dialect_of
 from openslopeone.database.driver import error_text
 from openslopeone.errors import BuildRunningError, OpenSlopeOneError
 from openslopeone.moments import as_datetime
-from openslopeone.results import Run
+from openslopeone.results import Mix, Run
 from openslopeone.schema.tables import runs
 
 BUILD_WAIT_SECONDS = 600
@@ -71,6 +71,13 @@ def recorded(database: Database, connection: sa.Connection, kind: str) -> Iterat
     finish(connection, None)
 
 
+def record_quality(connection: sa.Connection, mix: Mix | None) -> None:
+    """Of the build that is running, whether or not it goes on to publish."""
+    if mix:
+        figures = {"ndcg": mix.ndcg, "trending_ndcg": mix.trending_ndcg}
+        connection.execute(sa.update(runs).where(IS_RUNNING).values(figures))
+
+
 def read_runs(connection: sa.Connection) -> tuple[Run, ...]:
     """Newest first. A run that was killed could not record that, but its lock is free."""
     # Asking takes SQLite's lock for an instant, so ask only when the answer matters.
@@ -83,6 +90,8 @@ def read_runs(connection: sa.Connection) -> tuple[Run, ...]:
             row.finished_at and as_datetime(row.finished_at),
             "interrupted" if row.outcome == "running" and was_killed else row.outcome,
             row.error,
+            row.ndcg,
+            row.trending_ndcg,
         )
         for row in connection.execute(NEWEST_FIRST).all()
     )

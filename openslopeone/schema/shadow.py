@@ -2,7 +2,7 @@
 
 import re
 import secrets
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import sqlalchemy as sa
@@ -38,22 +38,49 @@ class Shadows:
         """Made from the definition, as CREATE TABLE LIKE would copy an adopted MyISAM table."""
         return self.layout.concrete(live, self.name(live), sa.MetaData())
 
-    def renames(self, live: Sequence[sa.Table], existing: Container[str]) -> list[tuple[str, str]]:
-        """Each old name with its new one: live tables retire, and shadows take their names."""
-        retired = [(old.name, f"{self.name(old)}_old") for old in live if old.name in existing]
-        return retired + [(self.name(table), table.name) for table in live]
+    def retired(self, table: sa.Table) -> tuple[str, str]:
+        """A table's name, and the name under which it will be dropped."""
+        return table.name, f"{self.name(table)}_old"
 
-    def publish(self, connection: sa.Connection, live: Sequence[sa.Table], timeout: int) -> None:
-        """Swap the shadows in, waiting up to `timeout` seconds for open transactions."""
-        dialect = self.layout.dialect
-        renames = self.renames(live, sa.inspect(connection).get_table_names())
+    def renames(self, live: Sequence[sa.Table], *, keeping: bool) -> list[tuple[str, str]]:
+        """Each old name with its new one: shadows take the names of the live tables.
 
-        def swap() -> None:
-            check_lock(connection)
-            dialect.rename_tables(connection, renames)
+        Those retire, or with `keeping` become the previous model.
+        """
+        old = ((t.name, tables.PREVIOUS[t].name) if keeping else self.retired(t) for t in live)
+        return [*old, *((self.name(table), table.name) for table in live)]
 
-        dialect.analyze(connection, map(self.name, live))
-        retry_ddl_until_unlocked(connection, swap, timeout)
+    def publish(
+        self,
+        connection: sa.Connection,
+        live: Sequence[sa.Table],
+        timeout: int,
+        *,
+        retiring: Iterable[sa.Table] = (),
+        keeping: bool = False,
+    ) -> None:
+        """Swap the shadows in, and drop any of the tables that are `retiring` in the same step."""
+        self.layout.dialect.analyze(connection, map(self.name, live))
+        renames = [*map(self.retired, retiring), *self.renames(live, keeping=keeping)]
+        _rename(connection, renames, timeout)
+
+    def restore(self, connection: sa.Connection, live: Sequence[sa.Table], timeout: int) -> None:
+        """Swap in what was kept of these tables."""
+        existing = sa.inspect(connection).get_table_names()
+        kept = [table for table in live if tables.PREVIOUS[table].name in existing]
+        restored = ((tables.PREVIOUS[table].name, table.name) for table in kept)
+        _rename(connection, [*map(self.retired, kept), *restored], timeout)
+
+
+def _rename(connection: sa.Connection, renames: Sequence[tuple[str, str]], timeout: int) -> None:
+    """Those of the tables that exist, waiting up to `timeout` seconds for open transactions."""
+    existing = sa.inspect(connection).get_table_names()
+
+    def swap() -> None:
+        check_lock(connection)
+        dialect_of(connection).rename_tables(connection, [r for r in renames if r[0] in existing])
+
+    retry_ddl_until_unlocked(connection, swap, timeout)
 
 
 @contextmanager

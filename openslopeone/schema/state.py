@@ -136,6 +136,15 @@ def read_constants(connection: sa.Connection, kind: type[Constants]) -> Constant
     return kind(*connection.execute(sa.select(*tables.scoring.c[kind._fields])).one())
 
 
+def read_previous_model(connection: sa.Connection) -> Model | None:
+    """The row of the model before the current one, if one is kept."""
+    kept = tables.PREVIOUS[tables.model]
+    if not dialect_of(connection).columns(connection, kept.name):
+        return None
+    row = connection.execute(sa.select(*kept.c[tuple(f.name for f in fields(Model))])).first()
+    return Model(*row) if row else None
+
+
 def read_layout(connection: sa.Connection) -> Layout | None:
     """The recorded layout, or None until the first migration has finished."""
     recorded = connection.scalar(sa.select(tables.settings.c.layout))

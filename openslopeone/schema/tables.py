@@ -106,11 +106,32 @@ events = _table(
     sa.Column("visitor", sa.String(MAX_ID_LENGTH)),
     sa.Column("amount", _decimal(14)),
     sa.Column("event_id", sa.String(MAX_ID_LENGTH)),
+    sa.Column("shown_id", sa.BigInteger),  # for a click, the row of the list that it came from
     # The first two hold all that a list reads, in the order in which it reads it.
     sa.Index(EVENTS_BY_USER, "user_id", "happened_at", "item_id", "kind", "quantity"),
     sa.Index(EVENTS_BY_VISITOR, "visitor", "happened_at", "item_id", "kind", "quantity"),
     sa.Index(EVENTS_BY_PAIR, "user_id", "item_id", "kind"),
     sa.Index(f"{PREFIX}events_by_event_id", "event_id", unique=True),
+    large=True,
+)
+
+SHOWN_BY_USER, SHOWN_BY_VISITOR = (f"{PREFIX}shown_by_{name}" for name in ("user", "visitor"))
+
+# Each named list that was shown, until it is older than `keep`.
+shown = _table(
+    "shown",
+    "data",
+    _row_number(),
+    _required("shown_at", sa.BigInteger),  # in whole epoch seconds
+    _required("list", sa.String(64)),
+    sa.Column("user_id", USER),
+    sa.Column("visitor", sa.String(MAX_ID_LENGTH)),
+    _required("items", mysql.LONGTEXT().with_variant(sa.Text(), "sqlite")),  # a JSON array of ids
+    sa.Column("comparison", sa.Integer),  # its number, if the viewer was in one of its groups
+    sa.Column("control", sa.Boolean),
+    _required("built_at", sa.Double),  # of the model
+    sa.Index(SHOWN_BY_USER, "user_id", "comparison"),
+    sa.Index(SHOWN_BY_VISITOR, "visitor", "comparison"),
     large=True,
 )
 
@@ -202,6 +223,7 @@ runs = _table(
     sa.Column("finished_at", sa.Double),
     _required("outcome", sa.String(16)),
     sa.Column("error", sa.Text),
+    *(sa.Column(name, sa.Double) for name in ("ndcg", "trending_ndcg")),
     large=True,
 )
 
@@ -316,6 +338,8 @@ scoring = _table(
     *(_required(name, sa.Double) for name in (*Scoring._fields, *RepeatScoring._fields)),
     sa.Column("mix", sa.Text),
     sa.Column("hot", sa.Text),
+    sa.Column("recent_quality", sa.Text),  # also JSON: the figures that the next build must match
+    sa.Column("newest_at", sa.Double),  # the time of the latest rating or event that was read
 )
 
 # The default method's weights for predicted ratings.
@@ -341,6 +365,14 @@ def of_parts(*parts: Part) -> list[sa.Table]:
 
 SUMMED = of_parts("summed")
 MODEL = of_parts("summed", "learned")
+
+# The tables of the model before the current one. After a bare CALL, only the summed ones exist.
+PREVIOUS = {
+    table: table.to_metadata(
+        sa.MetaData(), name=table.name.replace(PREFIX, f"{PREFIX}previous_", 1)
+    )
+    for table in MODEL
+}
 
 
 def export(name: str, subject: str) -> sa.Table:

@@ -194,7 +194,9 @@ class CachedLists:
         self, connection: sa.Connection, question: Question, history: History, own: list[str]
     ) -> Scores:
         subject = question.subject
-        if own:  # either table has the weight to go by as its last column
+        if (
+            own and subject.seeds != "nothing"
+        ):  # either table has the weight to go by as its last column
             in_baskets = subject.cart and self.snapshot.has_baskets
             table = tables.together if in_baskets else tables.neighbors
             pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)

@@ -34,14 +34,14 @@ class ListServer:
 
     def answer(self, pose: Callable[..., Question], *arguments: Any) -> list[Recommendation]:
         """The list for the question that `pose(state, *arguments)` makes."""
-        return self.store.database.retrying(lambda on: self._answer(on, pose, arguments))
+        return self.store.database.retrying(lambda on: self.answer_on(on, pose, *arguments))
 
     def cache_info(self) -> CacheInfo:
         misses = dict(self._outcomes)
         return CacheInfo(misses.pop("hit", 0), sum(misses.values()), misses)
 
-    def _answer(
-        self, connection: sa.Connection, pose: Callable[..., Question], arguments: tuple[Any, ...]
+    def answer_on(
+        self, connection: sa.Connection, pose: Callable[..., Question], *arguments: Any
     ) -> list[Recommendation]:
         reason = "starting"
         if cache := self._cache:

@@ -27,7 +27,7 @@ WORKER_SETTINGS = "OSO_WORKER_SETTINGS"
 
 def create_app(oso: OpenSlopeOne) -> FastAPI:
     """An ASGI application. Nothing connects until a request, so it starts during an outage too."""
-    metrics = Metrics(oso.cache_info)
+    metrics = Metrics(oso)
     oso._lists.lists_before_caching = 0  # a server is busy, and its first health check shows it
     # With no key, a web page could read lists by pointing its own name at 127.0.0.1.
     hosts = ["*"] if oso.settings.api_key else list(LOOPBACK.values())
@@ -65,9 +65,8 @@ def serve(oso: OpenSlopeOne, host: str = "127.0.0.1", port: int = 8000, workers:
             return
         with tempfile.TemporaryDirectory() as shared_metrics:
             os.environ[SHARED_FOLDER] = shared_metrics
-            os.environ[WORKER_SETTINGS] = json.dumps(
-                asdict(oso.settings) | {"lists": None}
-            )  # they are recorded
+            recorded = dict.fromkeys(("lists", "window", "keep"))  # only `migrate` reads these
+            os.environ[WORKER_SETTINGS] = json.dumps(asdict(oso.settings) | recorded)
             run(f"{__name__}:worker_app", factory=True)
     except SystemExit as error:  # how uvicorn reports a failed start, once it has logged the cause
         raise ConfigError(f"Cannot serve on {host}, port {port}. Try another address.") from error

@@ -30,7 +30,7 @@ from openslopeone.ids import Id
 from openslopeone.item_fields import ItemFields
 from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_IDS
 from openslopeone.moments import parse_moment
-from openslopeone.options import ListRequest, Option, ScoreOptions, declared
+from openslopeone.options import ListRequest, Option, ReportOptions, ScoreOptions, declared
 
 MAX_BODY = 2**20
 MAX_QUERY_IDS = 1000
@@ -93,6 +93,7 @@ def _model(name: str, option_set: type, *, in_query: bool) -> Any:
 
 
 ScoreQuery = _model("ScoreQuery", ScoreOptions, in_query=True)
+ReportQuery = _model("ReportQuery", ReportOptions, in_query=True)
 ListQuery = _model("ListQuery", ListRequest, in_query=True)
 ListBody = _model("ListBody", ListRequest, in_query=False)
 
@@ -160,6 +161,7 @@ class NewEvent(Timed):
     visitor: Id | None = None
     amount: FiniteFloat | None = None
     event_id: Id | None = Field(None, description="A second event with this id is not stored.")
+    shown: Id | None = Field(None, description="For a click, the `id` of the list.")
 
 
 class ItemChanges(_model("ItemFields", ItemFields, in_query=False), strict=True):  # type: ignore[call-arg,misc]
@@ -244,6 +246,6 @@ def route_undecoded(app: ASGIApp) -> ASGIApp:
     return undecoded
 
 
-LIST, VIEWED, SCORE = map(QueryReader, (ListQuery, ViewerQuery, ScoreQuery))
+LIST, VIEWED, SCORE, REPORT = map(QueryReader, (ListQuery, ViewerQuery, ScoreQuery, ReportQuery))
 BODIES: dict[str | None, type] = {"ratings": Visitor, "item_ids": Items}  # by what a list is about
 ScoreParameters = Annotated[dict[str, Any], Depends(SCORE)]

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from http import HTTPMethod
 
 from prometheus_client import (
@@ -15,7 +14,7 @@ from prometheus_client import (
 from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from openslopeone.results import CacheInfo
+from openslopeone.facade import OpenSlopeOne
 
 SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several workers keep their counts
 
@@ -23,8 +22,9 @@ SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several workers keep their c
 class Metrics:
     """No label holds text of a client's choosing: that would leak ids, and grow without end."""
 
-    def __init__(self, cache_info: Callable[[], CacheInfo]) -> None:
-        self._cache_info, self._counted = cache_info, cache_info()
+    def __init__(self, oso: OpenSlopeOne) -> None:
+        self._oso, self._counted = oso, oso.cache_info()
+        self._unlogged_lists = oso.unlogged_lists
         self._registry = CollectorRegistry()
         ProcessCollector(registry=self._registry)
         self._seconds = Histogram(
@@ -42,9 +42,17 @@ class Metrics:
             ["reason"],
             registry=self._registry,
         )
+        self._unlogged = Counter(
+            "openslopeone_unlogged_lists",
+            "Named lists that were given, but could not be logged.",
+            registry=self._registry,
+        )
 
     def _count_lists(self) -> None:
-        before, now = self._counted, self._cache_info()
+        if more := self._oso.unlogged_lists - self._unlogged_lists:
+            self._unlogged_lists += more
+            self._unlogged.inc(more)
+        before, now = self._counted, self._oso.cache_info()
         self._counted = now
         if now.hits > before.hits:
             self._hits.inc(now.hits - before.hits)

@@ -13,10 +13,9 @@ from pydantic_core import to_json
 from openslopeone.errors import NotBuiltError
 from openslopeone.ids import Id
 from openslopeone.list_kinds import LIST_KINDS, ListKind
-from openslopeone.queries import named
-from openslopeone.queries.questions import Question
-from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation
-from openslopeone.schema.state import State
+from openslopeone.named_lists import NamedList
+from openslopeone.queries.named import Showing
+from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation, Report
 from openslopeone.web import inputs
 from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, require_a_key
 from openslopeone.web.failures import check_ready
@@ -34,6 +33,12 @@ class Recommendations:
 
 
 @dataclass(frozen=True)
+class Shown(Recommendations):
+    id: int | None
+    control: bool
+
+
+@dataclass(frozen=True)
 class UserList:
     user_id: Id
     items: list[Recommendation]
@@ -44,9 +49,9 @@ class UserLists:
     users: list[UserList]
 
 
-def _listed(items: list[Recommendation]) -> Response:
+def _listed(items: list[Recommendation], **more: object) -> Response:
     """Ready to send. FastAPI would check each item again, in a second trip to a thread."""
-    return Response(to_json({"items": items}), media_type="application/json")
+    return Response(to_json({"items": items, **more}), media_type="application/json")
 
 
 def _add_list_routes(kind: ListKind) -> None:
@@ -108,16 +113,22 @@ def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
     return UserLists([UserList(*each) for each in oso.get_recommended_items_by_users(**dict(body))])
 
 
-@reads.post("/lists/{name}", dependencies=[BODY], response_model=Recommendations)
+@reads.post("/lists/{name}", dependencies=[BODY], response_model=Shown)
 def show(oso: Engine, name: PathId, body: inputs.Showing | None = None) -> Response:
     """A list that config.ini names. One of what the user bought or viewed needs the API key."""
 
-    def question(state: State, showing: named.Showing) -> Question:
-        if named.find(state.layout, name).kind.always_needs_key:
+    def check(named: NamedList) -> None:
+        if named.kind.always_needs_key:
             require_a_key(oso)
-        return named.question(state, name, showing)
 
-    return _listed(oso._lists.answer(question, named.Showing(**dict(body or {}))))
+    shown = oso._tracker.show(name, Showing(**dict(body or {})), check)
+    return _listed(list(shown), id=shown.id, control=shown.control)
+
+
+@reads.get("/report", dependencies=[HAS_KEY], openapi_extra=inputs.REPORT.openapi)
+def report(oso: Engine, query: Annotated[dict[str, Any], Depends(inputs.REPORT)]) -> Report:
+    """What the named lists earned. Always needs the API key."""
+    return oso.report(**query)
 
 
 @reads.post("/rank", dependencies=[BODY], response_model=Recommendations)

@@ -6,7 +6,7 @@ BEGIN
   DECLARE v_force BOOLEAN DEFAULT @oso_force IS TRUE;
   DECLARE v_lock_wait BIGINT DEFAULT @@SESSION.lock_wait_timeout;
   DECLARE v_strongest, v_automatic, v_bipolar, v_published BOOLEAN DEFAULT FALSE;
-  DECLARE v_run, v_limit, v_ratings, v_users, v_items, v_deadline BIGINT;
+  DECLARE v_run, v_limit, v_ratings, v_users, v_items, v_deadline, v_first, v_last BIGINT;
   DECLARE v_least, v_most, v_peak_ratings, v_peak_users, v_peak_items DOUBLE;
   DECLARE v_total DECIMAL(30,4);
   DECLARE v_message TEXT CHARACTER SET utf8mb4;
@@ -134,13 +134,19 @@ BEGIN
     FROM oso_tmp_call_ratings;
     COMMIT;
 
+    -- The live tables become the previous model, and the one before that goes.
+    SET @oso_sql = CONCAT('RENAME TABLE ', CONCAT_WS(', ',
+      $retire_previous,
+      '$renames'
+    ));
+    PREPARE oso_swap FROM @oso_sql;
     -- Readers queue behind a waiting RENAME, so it waits a second at a time.
     SET v_deadline = UNIX_TIMESTAMP() + COALESCE(@oso_lock_timeout, $lock_timeout);
     SET SESSION lock_wait_timeout = 1;
     WHILE NOT v_published DO
       BEGIN
         DECLARE EXIT HANDLER FOR 1205, 1213 DO SLEEP(1);
-        $rename;
+        EXECUTE oso_swap;
         SET v_published = TRUE;
       END;
       IF NOT v_published AND UNIX_TIMESTAMP() >= v_deadline THEN
@@ -149,8 +155,17 @@ BEGIN
       END IF;
     END WHILE;
     SET SESSION lock_wait_timeout = v_lock_wait;
+    DEALLOCATE PREPARE oso_swap;
 
     CALL oso_drop_shadows();
+    -- Old shown lists go as in openslopeone/history/erase.py.
+    REPEAT
+      SELECT MIN(id), MAX(id) INTO v_first, v_last
+      FROM (SELECT id, shown_at FROM oso_shown ORDER BY id LIMIT $rows_at_once) oldest
+      WHERE shown_at < UNIX_TIMESTAMP() - $keep;
+      DELETE FROM oso_shown WHERE id BETWEEN v_first AND v_last AND shown_at < UNIX_TIMESTAMP() - $keep;
+      COMMIT;
+    UNTIL v_first IS NULL END REPEAT;
     UPDATE oso_settings SET pairs = 'all', pairs_automatic = TRUE WHERE pairs IS NULL;
     UPDATE oso_builds SET finished_at = UNIX_TIMESTAMP(), outcome = 'ok' WHERE id = v_run;
     COMMIT;

@@ -19,6 +19,7 @@ JOBS = (
     jobs.Build,
     jobs.BuildByProcedure,
     jobs.Refresh,
+    jobs.Rollback,
     jobs.ExportToTable,
     jobs.ExportToFile,
     jobs.Forget,
@@ -29,6 +30,7 @@ JOBS = (
     jobs.UpgradeLinked,
     jobs.CorrectOrders,
     jobs.RecordWithAnId,
+    jobs.SetPair,
     jobs.SignIn,
     jobs.ForgetEvents,
 )

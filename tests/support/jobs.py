@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from openslopeone import SchemaError
+from openslopeone import NotBuiltError, SchemaError
 from openslopeone.schema.tables import MODEL, of_parts
 from tests.support import reference
 from tests.support.faults import (
@@ -37,7 +37,7 @@ class Job:
     def prepare(self):
         """Give the job something to do."""
         if not self.db.tables():
-            self.db.built(RATINGS)
+            self.db.built(RATINGS).build()  # twice, so that there is a previous model
         self.db.sql("DELETE FROM oso_user_ratings WHERE user_id >= 12")
         self.db.sql("UPDATE oso_user_ratings SET rating = 6 - rating WHERE item_id = 1")
 
@@ -81,7 +81,7 @@ class Build(Job):
         r"INSERT INTO oso_tmp_\w+_built_ratings",
         r"INSERT INTO oso_tmp_\w+_slope_one",
         SWAP,
-        r"DROP TABLE oso_tmp_\w+_slope_one_old",
+        r"DROP TABLE oso_tmp_\w+_previous_slope_one_old",
     )
 
     @staticmethod
@@ -96,7 +96,7 @@ class BuildByProcedure(Job):
         "INSERT INTO oso_tmp_call_neighbors",
         "CALL oso_sum_pairs",
         SWAP,
-        "DROP TABLE oso_tmp_call_slope_one_old",
+        "DROP TABLE oso_tmp_call_previous_slope_one_old",
     )
 
     @staticmethod
@@ -141,6 +141,28 @@ class Refresh(Job):
         """One transaction updates the pair sums, and a second the default method's tables."""
         learned = {table.name: first[1][table.name] for table in of_parts("learned")}
         return first, (last[0], last[1] | learned), last
+
+
+class Rollback(Job):
+    points = (
+        r"RENAME TABLE|ALTER TABLE oso_previous_slope_one RENAME",
+        r"DROP TABLE oso_tmp_\w+_slope_one_old",
+    )
+
+    def prepare(self):
+        super().prepare()
+        self.oso.build()
+        self.kept = model(self.db)
+        super().prepare()
+        self.oso.build()
+
+    @staticmethod
+    def act(oso):
+        with suppress(NotBuiltError):  # the first call got that far
+            oso.rollback()
+
+    def check(self):
+        assert model(self.db) == self.kept != self.seen[0][1]
 
 
 class Import(Job):
@@ -327,6 +349,17 @@ class RecordWithAnId(CorrectOrders):
 
     def check(self):
         assert self.state()[0] == [(1, 1, 1), (1, 2, 1), (1, 5, 1), (None, 9, 1)]
+
+
+class SetPair(CorrectOrders):
+    def act(self, oso):
+        oso.set_pair(1, 2, "pin")
+
+    def state(self):
+        return self.db.sql("SELECT item_id1, item_id2, rule FROM oso_pair_rules")
+
+    def check(self):
+        assert self.state() == [(1, 2, "pin")]
 
 
 class SignIn(CorrectOrders):

@@ -47,8 +47,14 @@ def shown(db, oso, name, **request):
     assert as_rows(warm(oso).show(name, **request)) == as_rows(listed)
     assert "error" not in oso.cache_info().reasons
     if db.kind != "sqlite":
-        assert db.sql(f"CALL oso_show_{name}(:it)", {"it": json.dumps(request)}) == as_rows(listed)
+        rows = called(db, name, **request)
+        assert [row[:4] for row in rows] == as_rows(listed)
+        assert {row[5] for row in rows} <= {listed.control}
     return listed
+
+
+def called(db, name, **request):
+    return db.sql(f"CALL oso_show_{name}(:it)", {"it": json.dumps(request)})
 
 
 def exported(oso, subject, **options):

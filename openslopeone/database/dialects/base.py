@@ -56,6 +56,7 @@ class Dialect(ABC):
     by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
     arrival_sql: str  # a row's number in the order in which the table returns it
     now_sql: str  # in epoch seconds
+    brief_insert_sql = "INSERT"  # one that gives up soon if the table is locked, as during a dump
     hex_text_sql: str  # a text literal, with {} for its bytes in hexadecimal
 
     def __repr__(self) -> str:
@@ -126,6 +127,10 @@ class Dialect(ABC):
     @abstractmethod
     def brief_lock_waits(self, connection: sa.Connection) -> AbstractContextManager[None]:
         """During the block, DDL waits for a table for a second at most."""
+
+    def brief_write_waits(self, connection: sa.Connection) -> AbstractContextManager[None]:
+        """What `brief_insert_sql` needs around it, where a statement cannot say that itself."""
+        return nullcontext()
 
     # Tables
 

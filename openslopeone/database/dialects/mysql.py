@@ -35,6 +35,7 @@ class MySQL(Dialect):
     by_key_sql = " FORCE INDEX (PRIMARY)"
     arrival_sql = "ROW_NUMBER() OVER ()"
     now_sql = "UNIX_TIMESTAMP()"
+    brief_insert_sql = "INSERT /*+ SET_VAR(lock_wait_timeout = 1) */"  # the least that it allows
     hex_text_sql = "X'{}'"
     caches_table_sizes = True
     statement_time_limit = "max_execution_time"
@@ -165,7 +166,7 @@ class MySQL(Dialect):
         run(connection, f"ALTER TABLE {table} FORCE")
 
     def rename_tables(self, connection: sa.Connection, renames: Sequence[tuple[str, str]]) -> None:
-        run(connection, rename_sql(renames))
+        run(connection, f"RENAME TABLE {renames_sql(renames)}")
 
     def change_id_types(
         self, connection: sa.Connection, table: sa.Table, columns: Mapping[str, IdType]
@@ -255,6 +256,7 @@ class MariaDB(MySQL):
     statement_time_limit = "max_statement_time"
     exact_collation = "utf8mb4_nopad_bin"
     long_packs_sql = ""  # that is its default
+    brief_insert_sql = "SET STATEMENT lock_wait_timeout = 0 FOR INSERT"
     arrival_sql = "ROWNUM()"  # its window functions do not keep the order of arrival
     caches_table_sizes = False
 
@@ -262,5 +264,5 @@ class MariaDB(MySQL):
         return f"CONCAT('[', GROUP_CONCAT({element}), ']')"  # its JSON_ARRAYAGG can mangle text
 
 
-def rename_sql(renames: Sequence[tuple[str, str]]) -> str:
-    return "RENAME TABLE " + ",\n  ".join(f"{old} TO {new}" for old, new in renames)
+def renames_sql(renames: Sequence[tuple[str, str]]) -> str:
+    return ",\n".join(f"{old} TO {new}" for old, new in renames)

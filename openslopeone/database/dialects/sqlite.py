@@ -56,6 +56,17 @@ class SQLite(Dialect):
     def brief_lock_waits(self, connection: sa.Connection) -> AbstractContextManager[None]:
         return nullcontext()  # readers do not queue behind a writer
 
+    @contextmanager
+    def brief_write_waits(self, connection: sa.Connection) -> Iterator[None]:
+        driver: Any = connection.connection.dbapi_connection
+        (usual,) = driver.execute("PRAGMA busy_timeout").fetchone()
+        driver.execute("PRAGMA busy_timeout = 1000").close()
+        try:
+            yield
+        finally:
+            if not connection.invalidated:
+                driver.execute(f"PRAGMA busy_timeout = {usual}").close()
+
     def prepare_database(self, connection: sa.Connection) -> None:
         run(connection, "PRAGMA journal_mode = WAL").all()  # or a build would lock readers out
 

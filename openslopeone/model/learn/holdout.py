@@ -7,7 +7,7 @@ import polars as pl
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import Scoring
+from openslopeone.model.constants import ENOUGH_PURCHASES, Scoring, are_sales
 from openslopeone.model.learn.fitting import HELD_OUT_SHARE, is_held_out
 from openslopeone.model.learn.steps import chunks
 from openslopeone.model.learn.trends import WHOLE, least_liked
@@ -19,7 +19,7 @@ MOST_RATINGS = 4_000_000  # larger data is tuned on a sample of its users
 MOST_ACTIONS, ACTIONS_PER_USER = 8000, 30
 FULL_ACTIONS = 10  # a user's further actions share the weight of this many
 SHOP_HELD_OUT_SHARE = 0.25  # only purchases are foretold, and they are few among the views
-ENOUGH_PURCHASES, ENOUGH_BOUGHT_SHARE, STRAY_SHARE = 200, 0.05, 0.002
+ENOUGH_BOUGHT_SHARE = 0.05
 STRETCHES = 100  # of the held-out time. What is hot is counted afresh for each, as by a refresh.
 MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories together
 
@@ -44,9 +44,7 @@ class HeldOut(NamedTuple):
 
 
 def sells(strengths: Array) -> bool:
-    """Whether events have purchases, beyond a stray few such as a forgotten `kind` makes."""
-    bought = int(np.count_nonzero(strengths == UNIT))
-    return bought >= max(1, min(ENOUGH_PURCHASES, STRAY_SHARE * len(strengths)))
+    return are_sales(int(np.count_nonzero(strengths == UNIT)), len(strengths))
 
 
 def foretells_purchases(strengths: Array) -> bool:

@@ -1,0 +1,70 @@
+"""Keeps a build from publishing lists that predict far worse than those of recent builds."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from statistics import median_low
+
+import numpy as np
+import sqlalchemy as sa
+
+from openslopeone.errors import BuildError
+from openslopeone.model.constants import DAY
+from openslopeone.model.learn.list_model import learn
+from openslopeone.model.log import merged
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.weights import Tuning
+from openslopeone.results import Mix
+from openslopeone.schema import tables
+from openslopeone.schema.state import State
+from openslopeone.values import Scale, Values
+
+RECENT_BUILDS, LEAST_SHARE, STANDARD_ERRORS = 7, 0.5, 3
+RECENT_DAYS, RUSH = 60, 2  # a day with this many times the usual events may be a sale
+Quality = tuple[float, int]  # an nDCG, and the number of held-out actions behind it
+
+
+def recent_quality(connection: sa.Connection, state: State) -> list[Quality]:
+    """Of the builds that led to the model. It is stored there, so a rollback restores it too."""
+    stored = state.serving_model and connection.scalar(sa.select(tables.scoring.c.recent_quality))
+    return [(ndcg, actions) for ndcg, actions in json.loads(stored or "[]")]
+
+
+def with_latest(recent: Sequence[Quality], mix: Mix | None) -> list[Quality]:
+    latest = [(mix.ndcg, mix.held_out)] if mix and mix.ndcg is not None else []
+    return [*recent, *latest][-RECENT_BUILDS:]
+
+
+def check_not_collapsed(
+    recent: Sequence[Quality], mix: Mix | None, second_opinion: Callable[[], Tuning | None]
+) -> None:
+    """A sale changes a few days, and broken data all of them. The `second_opinion` tells which."""
+    if not recent or mix is None or not _has_collapsed(usual := median_low(recent), mix):
+        return
+    other = second_opinion()
+    if other is None or other.ndcg is None or _has_collapsed(usual, other):
+        raise BuildError(
+            f"The new lists predict far worse than those of recent builds (nDCG@10 of "
+            f"{mix.ndcg:.4f} against {usual[0]:.4f}), so the model was kept. Check the ids and "
+            "times in your data. If the change is meant, run `openslopeone build --force`."
+        )
+
+
+def _has_collapsed(usual: Quality, now: Mix | Tuning) -> bool:
+    ndcg, actions = usual
+    if now.ndcg is None:
+        return False
+    # An action scores from 0 to 1, which bounds its variance.
+    error = math.sqrt(ndcg * (1 - ndcg) * (1 / actions + 1 / now.held_out))
+    return now.ndcg < min(LEAST_SHARE * ndcg, ndcg - STANDARD_ERRORS * error)
+
+
+def on_ordinary_days(log: Ratings, values: Values, scale: Scale | None) -> Tuning | None:
+    """What a build would measure without the latest day, and without recent days of a rush."""
+    clock = log.clock()
+    age = ((clock.max() - clock).clip(max=RECENT_DAYS * DAY) // DAY).astype(np.intp)
+    counts = np.bincount(age, minlength=RECENT_DAYS + 1)[:RECENT_DAYS]
+    is_unusual = np.append(counts > RUSH * np.median(counts[counts > 0]), False)
+    is_unusual[0] = True
+    ordinary = log.where(~is_unusual[age])
+    return learn(merged(ordinary), values, scale, log=ordinary)[1] if ordinary.sizes[0] else None

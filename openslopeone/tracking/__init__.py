@@ -1,0 +1,1 @@
+"""Logs the named lists that are shown, and reports what they earn."""
