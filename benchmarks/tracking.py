@@ -33,7 +33,7 @@ ROW = "INSERT INTO oso_shown VALUES (NULL, 1, 'home', %s, NULL, '[1, 2, 3, 4]', 
 
 
 def logging_cost(db, control):
-    """Against the same list without its log, and a bare INSERT of one row through the driver."""
+    """Against the same list unlogged, and that list followed by one bare INSERT of its row."""
     oso = shop(db, control=control)
     with connect(db.url) as connection:
         send = connection.exec_driver_sql
@@ -62,9 +62,10 @@ def logging_cost(db, control):
             "CALL": (partial(call, "unlogged"), partial(call, "oso_show_home")),
         }
         for way, works in ways.items():
-            works = *works, lambda user: send(ROW, (user,))
+            works = *works, lambda user, plain=works[0]: (plain(user), send(ROW, (user,)))
             taken = in_turns(dict(enumerate(works)), np.resize(users, ROUNDS).tolist())
-            plain, logged, insert = (np.median(each) * 1000 for each in taken.values())
+            plain, logged, by_hand = (np.median(each) * 1000 for each in taken.values())
+            insert = by_hand - plain
             yield db.kind, control, way, plain, logged, insert, (logged - plain) / insert
 
 

@@ -50,7 +50,7 @@ def test_links_lead_somewhere_and_commands_exist(page):
 
 def test_every_command_option_setting_and_method_is_in_the_reference():
     wanted = {f"`{name}`" for name in (*FIELDS, *ListOptions.__annotations__)}
-    wanted |= {f"`{name}(" for name in vars(OpenSlopeOne) if not name.startswith("_")}
+    wanted |= {f"`{name}" for name in vars(OpenSlopeOne) if not name.startswith("_")}
     for name, command in main.commands.items():
         wanted.add(f"`{name}")
         wanted |= {p.opts[0] for p in command.params if isinstance(p, click.Option)}

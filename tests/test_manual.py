@@ -151,6 +151,19 @@ def test_named_lists(server_db):
     assert not reader.unread
 
 
+def test_from_is_it_working_to_the_answer(db, capsys):
+    oso, reader = built_shop(db), Reader("results.md", db)
+    reader.names["oso"], reader.php = oso, lambda _: None
+    reader.ini = lambda text: Path("config.ini").write_text(f"[database]\nurl = {db.url}\n{text}")
+    reader.follow("1. Hold back a control group", "2. Show the list, and record its clicks")
+    first = reader.names["shown"][0].item_id
+    assert reader.names["links"][0] == f"/product?id={first}&shown=1"
+    oso.record(7, first, amount=4.5)
+    reader.follow("3. Read the report")
+    assert capsys.readouterr().out.startswith("4.5 None It is too early to tell")
+    assert not reader.unread
+
+
 def test_your_data_in_our_tables(db):
     oso, reader = db.built(B), Reader("your-data.md", db)
     reader.names["oso"] = oso

@@ -85,7 +85,7 @@ def _procedure(layout: Layout, named: NamedList) -> str:
         "procedures/named",
         name=PREFIX + named.name,
         variables="\n".join(f"DECLARE oso_{name} {types.get(name, wide)};" for name in values),
-        readiness=standalone.readiness_sql(layout, query, "lists"),
+        readiness=standalone.readiness_sql(layout, query, "lists", more=", MAX(m.built_at)"),
         model_checks=standalone.signals_sql(standalone.model_checks(layout, query)),
         request_checks=standalone.signals_sql(_checks(layout, named)),
         values=",\n".join(f"oso_{name} = {value}" for name, value in values.items()),

@@ -142,7 +142,8 @@ def model_checks(
         yield "models = 0", f"No model to read. {build}, or retry in a new transaction."
 
 
-def readiness_sql(layout: Layout, query: Query, *also_depends_on: str) -> str:
+def readiness_sql(layout: Layout, query: Query, *also_depends_on: str, more: str = "") -> str:
+    """`more` adds columns."""
     digests, depends_on = layout_digests(layout), ["catalogue", *also_depends_on]
     depends_on += ["history"] * bool(query.subject.user) + ["id types"] * bool(
         query.subject.cart or layout.has_variants
@@ -157,7 +158,10 @@ def readiness_sql(layout: Layout, query: Query, *also_depends_on: str) -> str:
         "bipolar": f"{classic} AND m.has_bipolar",
     }
     return fill(
-        "parts/readiness", current=" AND ".join(current), needs=needs.get(query.method, classic)
+        "parts/readiness",
+        current=" AND ".join(current),
+        needs=needs.get(query.method, classic),
+        more=more,
     )
 
 

@@ -77,9 +77,12 @@ def compare_groups(
     viewers: pl.DataFrame, done: pl.DataFrame, share: float, measure: Measure
 ) -> Lift:
     """Each person counts once, with all that they did from their first list on."""
-    # Someone who used two browsers before signing in may have been in both groups.
-    own_first = viewers.sort(pl.col("user").is_null(), "time", "visitor")
-    people = own_first.group_by("person").agg(pl.col("control").first(), start=pl.col("time").min())
+    # With two browsers, someone may have been in both groups. Their first list as a user decides,
+    # or else their very first.
+    order = (pl.col("user").is_null() * 2**40 + pl.col("time")) * 2 + pl.col("control")
+    people = viewers.group_by("person").agg(
+        control=order.min() % 2 == 1, start=pl.col("time").min()
+    )
     total = {"revenue": REVENUE, "orders": ORDERS, "opened": pl.col("product").n_unique()}[measure]
     later = done.join(people, "person").filter(pl.col("latest") >= pl.col("start"))
     totals = people.join(later.group_by("person").agg(total=total), "person", "left")

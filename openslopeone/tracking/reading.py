@@ -3,7 +3,9 @@
 Each id becomes a 64-bit hash as it arrives, so that millions of rows take little memory.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +13,8 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database.driver import run
-from openslopeone.database.fetch import ids_of_keys, split_packs, stream_frames
+from openslopeone.database.fetch import ids_of_keys, stream_frames
+from openslopeone.errors import DatabaseError
 from openslopeone.history.source_rows import OUR_LOG, SourceRows
 from openslopeone.kinds import PURCHASE, VIEW, Kind, find_kind
 from openslopeone.model.constants import DAY
@@ -19,38 +22,28 @@ from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
 
-ROWS_PER_PACK, PACKS_AT_ONCE = 5000, 20
+ROWS_PER_PACK, PACKS_AT_ONCE, MOST_UNMERGED = 5000, 20, 1_000_000
 SEEDS = {"user": 1, "visitor": 2, "item": 3, "basket": 4}  # so that user 7 is not visitor 7
 UNKNOWN_KIND = Kind("", 1.0)
 
 
 class Field(NamedTuple):
-    """SQL for a text that holds no comma, and what turns such texts into a column."""
+    """SQL for a text with no comma or semicolon. An id's has the `role` by which it is hashed."""
 
     sql: str
-    parse: Callable[[pl.Series], pl.Series]
-
-
-def _id(role: str, key: str) -> Field:
-    def hashed(keys: pl.Series) -> pl.Series:
-        return pl.select(pl.when(keys != "").then(keys.hash(SEEDS[role]))).to_series()
-
-    return Field(f"COALESCE({key}, '')", hashed)
-
-
-def _number(sql: str) -> Field:
-    return Field(f"COALESCE({sql}, '')", lambda texts: texts.cast(pl.Float64, strict=False))
+    dtype: type[pl.DataType] = pl.String
+    role: str | None = None
 
 
 def _person(layout: Layout, user: str, visitor: str) -> dict[str, Field]:
     return {
-        "user": _id("user", key_sql(layout.user_ids, user)),
-        "visitor": _id("visitor", f"HEX({visitor})"),
+        "user": Field(key_sql(layout.user_ids, user), role="user"),
+        "visitor": Field(f"HEX({visitor})", role="visitor"),
     }
 
 
-def _list_name(sql: str) -> Field:
-    return Field(f"COALESCE({sql}, '')", lambda names: names.replace("", None))
+def _item(layout: Layout, item: str) -> Field:
+    return Field(key_sql(layout.item_ids, item), role="item")
 
 
 def read_shown(
@@ -60,22 +53,29 @@ def read_shown(
 
     The second has user, visitor, control and time, and only the rows of the current comparison.
     """
-    fields = {"time": _number("shown_at"), "list": _list_name("list")}
-    user, visitor, control = "NULL", "NULL", "NULL"
+    user = visitor = control = "NULL"
     if layout.tracking.control:
         user, visitor = "user_id", "visitor"
         control = f"CASE WHEN comparison = {layout.tracking.comparison} THEN control END"
-    fields |= _person(layout, user, visitor) | {"control": _number(control)}
-    counts, people = [], []
+    fields = _person(layout, user, visitor) | {"control": Field(control, pl.Int8)}
+    fields |= {"time": Field("shown_at", pl.Float64), "list": Field("list", pl.Categorical)}
+    counts, viewers = [], []
     source = f"{tables.shown} origin WHERE TRUE"
-    for number, rows in enumerate(_newest_first(connection, layout, tables.shown, source, fields)):
-        recent = rows.filter(pl.col("time") >= since)
-        counts.append(recent.group_by("list", day=pl.col("time") // DAY).len("shown"))
-        compared = recent.drop_nulls("control").with_columns(pl.col("control") > 0)
-        people.append(compared.group_by("user", "visitor", "control").agg(pl.col("time").min()))
-        if number and len(rows) and recent.is_empty():  # the ids are in order of time
-            break
-    return pl.concat(counts), pl.concat(people)
+    with closing(_newest_first(connection, layout, tables.shown, source, fields)) as parts:
+        for rows in parts:
+            recent = rows.filter(pl.col("time") >= since)
+            counts.append(recent.group_by("list", day=pl.col("time") // DAY).len("shown"))
+            viewers.append(recent.drop_nulls("control").drop("list"))
+            if sum(map(len, viewers[1:])) > max(len(viewers[0]), MOST_UNMERGED):
+                viewers = [_first_lists(viewers)]
+            if len(rows) and recent.is_empty():  # the ids are in order of time
+                break
+    return pl.concat(counts), _first_lists(viewers).cast({"control": pl.Boolean})
+
+
+def _first_lists(viewers: list[pl.DataFrame]) -> pl.DataFrame:
+    groups = pl.concat(viewers).lazy().group_by("user", "visitor", "control")
+    return groups.agg(pl.col("time").min()).collect(engine="streaming")  # three times as quick
 
 
 def read_events(
@@ -102,16 +102,14 @@ def read_events(
         rounded = pl.when(pl.col("time") % 1 == 0).then(DAY if source.time_type == "date" else 1)
         latest = pl.col("time") + (rounded - 0.001).fill_null(0)
         frames += (_weighed(part, layout).with_columns(latest=latest) for part in parts)
-    item, product = (_id("item", key_sql(layout.item_ids, c)) for c in ("item_id", "product_id"))
-    variants = _streamed(
-        connection, layout, tables.variants.name, {"item": item, "product": product}
-    )
+    fields = {name: _item(layout, f"{name}_id") for name in ("item", "product")}
+    variants = _streamed(connection, layout, tables.variants.name, fields)
     events = pl.concat(frames).join(pl.concat(variants), "item", "left")
     return events.with_columns(product=pl.coalesce("product", "item"))
 
 
 def read_sign_ins(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
-    fields = _person(layout, "user_id", "visitor") | {"time": _number("signed_in_at")}
+    fields = _person(layout, "user_id", "visitor") | {"time": Field("signed_in_at", pl.Float64)}
     return pl.concat(_streamed(connection, layout, tables.sign_ins.name, fields))
 
 
@@ -134,23 +132,22 @@ def _event_fields(rows: SourceRows) -> dict[str, Field]:
             f"CASE WHEN {is_nameless} THEN COALESCE(shown.visitor, {stand_in}) ELSE {visitor} END"
         )
     return _person(layout, user, visitor) | {
-        "item": _id("item", key_sql(layout.item_ids, rows.item)),
-        "basket": _id("basket", f"HEX({rows.basket})"),
-        "kind": Field(f"COALESCE(HEX({rows.kind}), '')", lambda keys: ids_of_keys("text", keys)),
-        "quantity": _number(rows.value),
-        "amount": _number(rows.amount),
-        "time": _number(layout.dialect.number_text_sql(rows.time)),
-        "list": _list_name(name),
+        "item": _item(layout, rows.item),
+        "basket": Field(f"HEX({rows.basket})", role="basket"),
+        "kind": Field(f"HEX({rows.kind})"),
+        "quantity": Field(rows.value, pl.Float64),
+        "amount": Field(rows.amount, pl.Float64),
+        "time": Field(layout.dialect.number_text_sql(rows.time), pl.Float64),
+        "list": Field(name, pl.Categorical),
     }
 
 
 def _weighed(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """In place of `kind`, whether each event is part of an order, or takes something back."""
-    kinds = (
-        (name, find_kind(name, layout.kinds) or UNKNOWN_KIND) for name in events["kind"].unique()
-    )
+    keys = events["kind"].unique()
+    kinds = (find_kind(name, layout.kinds) or UNKNOWN_KIND for name in ids_of_keys("text", keys))
     meanings = pl.DataFrame(
-        [(name, kind.family == PURCHASE, kind.strength <= 0) for name, kind in kinds],
+        [(key, k.family == PURCHASE, k.strength <= 0) for key, k in zip(keys, kinds, strict=True)],
         {"kind": pl.String, "is_order": pl.Boolean, "is_against": pl.Boolean},
         orient="row",
     )
@@ -161,7 +158,6 @@ def _weighed(events: pl.DataFrame, layout: Layout) -> pl.DataFrame:
         .with_columns(
             pl.col("is_order") & layout.meaning.has_kinds,
             pl.col("is_against") | (is_negative & (not layout.meaning.is_opinion)),
-            pl.col("list").cast(pl.Categorical),
         )
     )
 
@@ -172,38 +168,57 @@ def _newest_first(
     table: sa.Table,
     source: str,
     fields: Mapping[str, Field],
-) -> Iterator[pl.DataFrame]:
+) -> Generator[pl.DataFrame]:
     """Rows of our `table`, packed by ranges of ids. `source` calls it origin, and has a WHERE."""
-    pack = layout.dialect.pack_sql([field.sql for field in fields.values()])
+    pack = layout.dialect.pack_sql([_row_sql(layout, fields)])
     in_range = f"origin.id > :last - {ROWS_PER_PACK} AND origin.id <= :last"
     sql = f"SELECT COUNT(*), {pack} FROM {source} AND {in_range}"
     latest = sa.select(sa.func.max(table.c.id))
 
-    def packs() -> Iterator[tuple[int, str | bytes | None]]:
+    def read() -> Iterator[tuple[int, str]]:
         last = connection.scalar(latest)
         while last is not None:
             count, text = run(connection, sql, last=last).one()
-            yield count, text
             last -= ROWS_PER_PACK
-            if not count:  # it may be a long gap, or the end
+            if count:
+                yield count, text
+            else:  # it may be a long gap, or the end
                 last = connection.scalar(latest.where(table.c.id <= last))
 
-    yield _unpacked(pl.Series([], dtype=pl.String), 0, fields)
-    found = (each for each in packs() if each[0])
-    while some := list(islice(found, PACKS_AT_ONCE)):
-        counts, texts = zip(*some, strict=True)
-        yield _unpacked(pl.Series(texts).cast(pl.String), sum(counts), fields)
+    packs = read()
+    some: list[tuple[int, str]] = []
+    with ThreadPoolExecutor(1) as pool:  # the server packs one part while the last is parsed
+        while True:
+            parsed = pool.submit(_parsed, [t for _, t in some], sum(n for n, _ in some), fields)
+            some = list(islice(packs, PACKS_AT_ONCE))
+            yield parsed.result()
+            if not some:
+                return
 
 
 def _streamed(
     connection: sa.Connection, layout: Layout, source: str, fields: Mapping[str, Field]
 ) -> Iterator[pl.DataFrame]:
-    pieces = [piece for field in fields.values() for piece in ("','", field.sql)][1:]
-    sql = sa.text(f"SELECT {layout.dialect.concat_sql(*pieces)} FROM {source}")
+    sql = sa.text(f"SELECT {_row_sql(layout, fields)} FROM {source}")
     for frame in stream_frames(connection, sql, {"row": pl.String}):
-        yield _unpacked(frame["row"], len(frame), fields)
+        yield _parsed(frame["row"].to_list(), len(frame), fields)
 
 
-def _unpacked(packs: pl.Series, rows: int, fields: Mapping[str, Field]) -> pl.DataFrame:
-    columns = zip(fields.items(), split_packs(packs, rows, len(fields)), strict=True)
-    return pl.DataFrame({name: field.parse(texts) for (name, field), texts in columns})
+def _row_sql(layout: Layout, fields: Mapping[str, Field]) -> str:
+    pieces = [each for field in fields.values() for each in ("','", f"COALESCE({field.sql}, '')")]
+    return layout.dialect.concat_sql(*pieces[1:], "';'")
+
+
+def _parsed(packs: list[str], rows: int, fields: Mapping[str, Field]) -> pl.DataFrame:
+    """With commas between them, the rows are lines of CSV that each start with an empty field."""
+    schema = {"": pl.String} | {name: field.dtype for name, field in fields.items()}
+    frame, text = pl.DataFrame(schema=schema), ",".join(["", *packs]).encode()
+    if text.count(b";") != rows:
+        raise DatabaseError("The server cut an answer short. Raise its max_allowed_packet.")
+    if rows:
+        frame = pl.read_csv(text, has_header=False, schema=schema, eol_char=";", ignore_errors=True)
+    return frame.drop("").with_columns(
+        pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash(SEEDS[field.role]))
+        for name, field in fields.items()
+        if field.role
+    )

@@ -12,7 +12,7 @@ BEGIN
   BEGIN
     DECLARE models, layouts INT;
     $readiness
-    INTO models, layouts;
+    INTO models, layouts, oso_built_at;
     $model_checks
   END;
   $request_checks
@@ -24,7 +24,6 @@ BEGIN
   BEGIN
     DECLARE oso_callers_id BIGINT UNSIGNED DEFAULT LAST_INSERT_ID();
     $unless_failing
-    SELECT MAX(built_at) INTO oso_built_at FROM oso_model;
     SET oso_page = COALESCE(JSON_EXTRACT($page, '$$[*][0]'), '[]'), oso_failure = NULL;
     $log;
     IF oso_failure IS NULL THEN

@@ -202,7 +202,7 @@ def test_migrate_names_the_line_at_fault(db, line, cause):
     other = "limit = 3" if line.startswith("kind") else "kind = item"
     Path("shop.ini").write_text(f"[list.good]\nkind = user\n\n[list.bad]\n{other}\n{line}\n")
     with pytest.raises(ConfigError, match=rf"shop.ini, line 6: \[list.bad\]: .*{cause}"):
-        db.open(config="shop.ini").migrate()
+        db.open(config="shop.ini", item_ids="integer").migrate()
 
 
 def test_a_list_stays_recorded_until_it_is_removed(db, caplog):

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,7 @@ from openslopeone.queries.standalone import NAMES, QUERIES, to_paste
 from openslopeone.schema.layout import Layout
 from tests.support import reference
 from tests.support.databases import as_rows, from_api, ids
-from tests.support.manual import PRODUCTS, Reader, examples, fill_shop
+from tests.support.manual import PRODUCTS, Reader, add_orders, examples, fill_shop
 
 ROOT = Path(__file__).parents[2]
 ROWS = reference.generated(6)
@@ -74,9 +75,12 @@ def test_the_manual_names_every_list():
     assert sorted(LISTED) == sorted(NAMES)
 
 
-def run_php(db, *, emulated):
-    url = sa.make_url(db.account("SELECT, EXECUTE"))
-    script = "".join(text for _, kind, text in examples("other-languages.md") if kind == "php")
+def php_of(page):
+    return "".join(text for _, kind, text in examples(page) if kind == "php")
+
+
+def run_php(db, *, emulated, rights="SELECT, EXECUTE", ending=None):
+    url, script = sa.make_url(db.account(rights)), php_of("other-languages.md")
     for printed, ours in {
         "host=db;dbname=shop": f"host={url.host};port={url.port};dbname={url.database}",
         "'app'": f"'{url.username}'",
@@ -84,11 +88,11 @@ def run_php(db, *, emulated):
     }.items():
         assert printed in script
         script = script.replace(printed, ours)
-    Path("lists.php").write_text(script + EVERY_LIST)
+    Path("lists.php").write_text(script + (ending or EVERY_LIST))
     command = [shutil.which("php"), "lists.php"]
     ran = subprocess.run(command, env={"DB_PASSWORD": url.password}, text=True, capture_output=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
-    return {name: list(map(tuple, rows)) for name, rows in json.loads(ran.stdout).items()}
+    return {name: [tuple(row[:4]) for row in rows] for name, rows in json.loads(ran.stdout).items()}
 
 
 @pytest.mark.skipif(not shutil.which("php"), reason="no php: install php-cli and php-mysql")
@@ -139,6 +143,15 @@ def test_the_documented_php_equals_the_api(server_db):
     assert all(expected.values())
     assert run_php(server_db, emulated="false") == expected
     assert run_php(server_db, emulated="true") == expected
+
+    # The page that the link opens reads its query, and the order then needs no code.
+    showing, opened = php_of("results.md").split("// On the page")
+    following = "parse_str(parse_url($links[0], PHP_URL_QUERY), $_GET);"
+    ending = f"{showing}{following}//{opened} echo '{{}}';"
+    run_php(server_db, emulated="false", rights="SELECT, INSERT, EXECUTE", ending=ending)
+    add_orders(server_db, [(801, 7, related[0].item_id, datetime.now(UTC).replace(tzinfo=None))])
+    totals = oso.report().lists["product_page"]
+    assert (totals.clicks, totals.orders) == (1, 1)
 
 
 def test_the_documented_errors_are_the_real_ones(server_db):

@@ -24,7 +24,17 @@ def test_named_lists_and_rules(sqlite_db, client_of):  # noqa: F811
     request = {"item_id": "tea", "params": {"most": 3}}
     listed = oso.show("page", **request)
     assert (ids(listed)[0], len(listed)) == ("odd1", 3)
-    assert client.post("/lists/page", json=request).json() == as_json(listed)
+    logged = {"id": listed.id + 1, "control": False}
+    assert client.post("/lists/page", json=request).json() == as_json(listed) | logged
+    click = {"item_id": "odd1", "amount": 3, "shown": logged["id"]}
+    assert client.post("/events", json=click).status_code == 204
+    earned = {"shown": 2, "clicks": 1, "orders": 1, "revenue": 3}
+    assert client.get("/report?days=2").json()["lists"]["page"] == earned
+    assert client.get("/report?days=0").status_code == 422
+    assert client_of(sqlite_db.open()).get("/report").status_code == 403
+    sqlite_db.sql("DROP TABLE oso_shown")
+    assert client.post("/lists/page", json=request).json()["id"] is None
+    assert "openslopeone_unlogged_lists_total 1.0" in client.get("/metrics").text
     assert client.delete("/items/tea/pairs/odd1").status_code == 204
     listed = oso.get_recommended_items_by_basket(["tea"], price=(1, None), max_per={"brand": 2})
     assert (ids(listed)[0], len(listed)) == ("cup", 2)
