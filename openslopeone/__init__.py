@@ -36,11 +36,13 @@ from openslopeone.queries.questions import History
 from openslopeone.results import (
     BuildReport,
     CacheInfo,
+    Coverage,
     DayTotals,
     Explanation,
     ForgetReport,
     Lift,
     Mix,
+    Note,
     Prediction,
     Reason,
     Recommendation,
@@ -50,6 +52,7 @@ from openslopeone.results import (
     ShownList,
     Status,
     Totals,
+    Verdict,
 )
 from openslopeone.values import Scale, Values
 
@@ -60,6 +63,7 @@ __all__ = [
     "Builder",
     "CacheInfo",
     "ConfigError",
+    "Coverage",
     "DatabaseError",
     "DatabaseUnavailableError",
     "DayTotals",
@@ -84,6 +88,7 @@ __all__ = [
     "Mix",
     "Moment",
     "NotBuiltError",
+    "Note",
     "OpenSlopeOne",
     "OpenSlopeOneError",
     "Pairs",
@@ -105,4 +110,5 @@ __all__ = [
     "Status",
     "Totals",
     "Values",
+    "Verdict",
 ]

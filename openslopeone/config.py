@@ -170,7 +170,7 @@ def settings_for(database: object, path: File | None, arguments: Mapping[str, An
     if isinstance(database, Settings):
         return database.overridden(**arguments)
     if database is None:
-        return load_settings(path or default_file(), arguments)
+        return load_settings(path, arguments)
     if isinstance(database, sa.URL):
         database = database.render_as_string(hide_password=False)
     if not isinstance(database, sa.Engine):

@@ -1,11 +1,16 @@
 """A small generated shop, for trying the engine with no data and no server."""
 
+import json
 import random
 import time
 from collections.abc import Iterator
 
+import polars as pl
+
 from openslopeone.config import Settings
+from openslopeone.database import bulk
 from openslopeone.facade import OpenSlopeOne
+from openslopeone.schema import tables
 
 # Each category's sets of products that go together. A star marks what runs out and is bought again.
 SHELVES = {
@@ -43,6 +48,18 @@ CATEGORIES = {
 } | {RISING: "Coffee", UNSOLD: "Coffee", POSTAGE: None}
 ITEM_IDS = {title: number for number, title in enumerate(CATEGORIES, 101)}
 
+PRICES = {title: 3.5 + number * 7 % 40 for title, number in ITEM_IDS.items() if title != POSTAGE}
+LISTS = {
+    "product_page": {"kind": "item", "limit": 4},
+    "cart": {"kind": "basket", "limit": 4, "price": ", 25"},
+    "home": {"kind": "user", "limit": 4},
+}
+VISITORS, TRACKED_DAYS = 12_000, 28
+CLICKED = {
+    False: 0.16,
+    True: 0.08,
+}  # the share of lists that are, outside the control group and in it
+
 CUSTOMERS, GUESTS, DAYS, DAY = 500, 300, 180, 86_400
 # The customer whom the demo shows, and what they bought how many days ago.
 CUSTOMER = 1
@@ -53,21 +70,61 @@ ORDERS = {
 }
 
 
-def shop() -> OpenSlopeOne:
-    """The shop with its model built, in memory, whatever database is configured."""
+def shop(file: str) -> OpenSlopeOne:
+    """The shop with its model built, in this SQLite file, whatever database is configured."""
     now = int(time.time())
-    engine = OpenSlopeOne(Settings(url="sqlite://"))
+    engine = OpenSlopeOne(Settings(adapter="sqlite", dbname=file), lists=LISTS, control="50%")
     engine.import_ratings(
         {"user": user, "item": ITEM_IDS[title], "order_id": number, "time": now - int(age * DAY)}
+        | {"amount": PRICES.get(title, 4.9)}
         for number, (user, age, titles) in enumerate(_orders(random.Random(1)), 1)
         for title in titles
     )
     engine.import_items(
-        {"item": ITEM_IDS[title], "title": title, "category": category}
+        {"item": ITEM_IDS[title], "title": title, "category": category, "price": PRICES.get(title)}
         for title, category in CATEGORIES.items()
     )
     engine.build()
     return engine
+
+
+def add_traffic(engine: OpenSlopeOne) -> None:
+    """A pin, some sizes, and four weeks of visitors who see the lists, click and buy."""
+    engine.set_pair(ITEM_IDS["Two-person tent"], ITEM_IDS["Head torch"], "pin")
+    gloves = ITEM_IDS["Garden gloves"]
+    for number, size in enumerate(("small", "large"), 201):
+        engine.set_item(number, title=f"Garden gloves, {size}", parent=gloves)
+    engine.refresh()
+    chance, now, titles = random.Random(2), time.time(), dict(enumerate(CATEGORIES, 101))
+    related = {item: engine.get_recommended_items_by_id(item, 4) for item in list(titles)[:-3]}
+    trending, events = engine.get_trending_items(4), []
+    shown: list[dict[str, object]] = []
+    for number in range(VISITORS):
+        at, control = (
+            now - DAY * TRACKED_DAYS * (1 - number / VISITORS) - 600,
+            chance.random() < 0.5,
+        )
+        person, page = {"visitor": f"v{number}"}, chance.choice(list(related))
+        opened = [page]
+        for name in chance.sample(list(LISTS), chance.randint(1, 3), counts=(4, 1, 2)):
+            items = [each.item_id for each in (trending if control else related[page])]
+            row = {
+                "shown_at": int(at),
+                "list": name,
+                "items": json.dumps(items),
+                "control": control,
+            }
+            shown.append(person | row | {"id": len(shown) + 1, "comparison": 1, "built_at": now})
+            if chance.random() < CLICKED[control]:
+                opened.append(int(chance.choice(items)))
+                click = {"item_id": opened[-1], "kind": "view", "shown_id": len(shown)}
+                events.append(person | click | {"happened_at": at + 20})
+        for item in (item for item in opened if chance.random() < 0.15):
+            order = {"item_id": item, "amount": PRICES[titles.get(item, "Garden gloves")]}
+            events.append(person | order | {"basket": f"order {number}", "happened_at": at + 300})
+    with engine._store.database.session() as connection:
+        bulk.store(connection, tables.shown, pl.DataFrame(shown))
+        bulk.store(connection, tables.events, pl.DataFrame(events, infer_schema_length=None))
 
 
 def _orders(chance: random.Random) -> Iterator[tuple[int | None, float, list[str]]]:

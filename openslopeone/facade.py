@@ -4,13 +4,15 @@ Methods import their heavy parts when called, so that a process that only serves
 neither the compiler, the file readers nor Alembic.
 """
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal, Self, Unpack
 
 import sqlalchemy as sa
 
 from openslopeone.catalogue import items
-from openslopeone.config import File, Settings, settings_for
+from openslopeone.config import ADDRESS, PREFIX, File, Settings, default_file, settings_for
 from openslopeone.database.connection import Database
 from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.report import Evaluation
@@ -53,7 +55,6 @@ from openslopeone.results import (
 from openslopeone.schema.store import Store
 from openslopeone.serving import many_users
 from openslopeone.serving.list_server import ListServer
-from openslopeone.status import read_status
 from openslopeone.tracking.showing import Tracker
 from openslopeone.values import Scale, Values
 
@@ -82,8 +83,13 @@ class OpenSlopeOne:
         config: File | None = None,
         **settings: Any,
     ) -> None:
+        config = config or (default_file() if database is None else None)
         self.settings = settings_for(database, config, settings)
-        self._store = Store(Database.open(self.settings, database), self.settings)
+        file = Path(config).absolute() if config else None
+        is_in_file = file and database is None and f"{PREFIX}URL" not in os.environ
+        has_own_address = not is_in_file or bool(settings.keys() & ADDRESS)
+        opened = Database.open(self.settings, database)
+        self._store = Store(opened, self.settings, file, has_own_address)
         self._lists = ListServer(self._store)
         self._tracker = Tracker(self._lists)
         self._recorder = record.Recorder(self._store)
@@ -698,9 +704,12 @@ class OpenSlopeOne:
         """Describe the database.
 
         Returns:
-            The model's age and size, the age of the data, and the latest runs with their quality.
+            Whether the lists are fit to launch, what needs attention, the age of the model and of
+            the data, and the latest runs with their quality.
         """
-        return self._store.call(read_status, self._store.database.name)
+        from openslopeone.status import read_status
+
+        return read_status(self._store)
 
     def cache_info(self) -> CacheInfo:
         """Say how this object's default lists were answered so far.

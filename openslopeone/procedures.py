@@ -11,9 +11,10 @@ from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.model.constants import ITEM_DAMPING, USER_DAMPING
 from openslopeone.queries.named_procedures import named_procedures
 from openslopeone.queries.standalone import allowing_for_variants, list_procedures
+from openslopeone.results import Procedures
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.routines import check_layout_sql
+from openslopeone.schema.routines import check_layout_sql, may_call_any, outdated
 from openslopeone.schema.runs import KEPT_RUNS
 from openslopeone.schema.shadow import PROCEDURE_TOKEN, SHADOW_NAME, Shadows
 from openslopeone.schema.templates import fill
@@ -32,6 +33,14 @@ def all_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str]:
     return (
         build_procedures(connection, layout) | list_procedures(listing) | named_procedures(listing)
     )
+
+
+def procedures_state(connection: sa.Connection, layout: Layout) -> Procedures | None:
+    if not layout.dialect.has_procedures:
+        return None
+    if not outdated(connection, all_procedures(connection, layout)):
+        return "current"
+    return "missing or outdated" if may_call_any(connection) else None
 
 
 def build_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str]:

@@ -10,6 +10,7 @@ from openslopeone.options import Builder, Pairs
 from openslopeone.values import Values
 
 Measure = Literal["revenue", "orders", "opened"]
+Procedures = Literal["current", "missing or outdated"]
 
 
 @dataclass(frozen=True)
@@ -82,12 +83,60 @@ class Mix:
 
     `ndcg` is the nDCG@10 of the mix on the `held_out` latest actions, and `trending_ndcg` that of a
     plain trending list. Both are None if there were too few; the mix is then the default.
+    `plain` names the best plain list, which scored `plain_ndcg`. `beats_plain` is None where chance
+    could explain the gap, as is `beats_trending`, for the best list that is the same for everyone.
     """
 
     weights: dict[str, float]
     held_out: int
     ndcg: float | None
     trending_ndcg: float | None
+    plain: str | None = None
+    plain_ndcg: float | None = None
+    beats_plain: bool | None = None
+    beats_trending: bool | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """How many of the `items` were `listed` in the top ten of `people`, stock and boosts aside.
+
+    Unless it `is_whole`, some people or unsold items were left out, and the true number is higher.
+    `shares` divides the places among the most popular tenth, the others, new items and filler.
+    """
+
+    items: int
+    listed: int
+    people: int
+    is_whole: bool
+    shares: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that needs attention. It goes once the `remedy` is followed, and any `command` run.
+
+    `page` is where the preview shows what it is about.
+    """
+
+    topic: str
+    cause: str
+    remedy: str
+    command: str | None
+    page: str
+    blocks_launch: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}" + (f" Run: {self.command}" if self.command else "")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether the lists are fit to launch, which is None if nothing has measured them."""
+
+    is_fit: bool | None
+    headline: str
+    reasons: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -99,7 +148,7 @@ class BuildReport:
     left out for having more than `max_user_ratings` ratings. So were `strays`, ratings far outside
     the scale, of which `stray_values` names the furthest. `unknown_kinds` counted for nothing.
     `charges` look like postage or fees, and are kept from leading lists.
-    `mix` is None where the ratings have no times.
+    `mix` is None where the ratings have no times. `notes` are those of `Status`.
     """
 
     builder: Builder
@@ -118,6 +167,7 @@ class BuildReport:
     unknown_kinds: tuple[str, ...]
     charges: tuple[Id, ...]
     mix: Mix | None
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -185,7 +235,8 @@ class Status:
     `ratings`, `users`, `items` and `rows` describe the published model, `bytes` is the size of
     our tables, and `runs` are the latest builds, refreshes and exports, newest first.
     A bare CALL moves `built_at` but not `learned_at`, and `age_seconds` is that of the older.
-    `procedures` is None on SQLite. An account sees only the procedures that it may call.
+    `procedures` is None on SQLite, and for an account that may not call them.
+    `guests` counts the visitors, and the orders of nameless guests, that the build learned from.
     `newest_data_at` is the time of the latest rating or event, and `data_age_seconds` its age.
     `previous_built_at` is when the model that `rollback` would restore was built.
     """
@@ -205,10 +256,14 @@ class Status:
     runs: tuple[Run, ...]
     learned_at: datetime | None
     mix: Mix | None
-    procedures: Literal["current", "missing or outdated"] | None
+    procedures: Procedures | None
     newest_data_at: datetime | None
     data_age_seconds: float | None
     previous_built_at: datetime | None
+    guests: int
+    coverage: Coverage | None
+    notes: tuple[Note, ...]
+    verdict: Verdict
 
 
 @dataclass(frozen=True)

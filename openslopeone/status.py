@@ -3,23 +3,30 @@
 import json
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import sqlalchemy as sa
 
+from openslopeone.attention import find_notes, judge
 from openslopeone.database.driver import run
 from openslopeone.history.source_rows import OUR_LOG, sources
 from openslopeone.model.constants import DAY
 from openslopeone.moments import as_datetime
-from openslopeone.procedures import all_procedures
-from openslopeone.results import Mix, Status
-from openslopeone.schema import routines, tables
+from openslopeone.procedures import procedures_state
+from openslopeone.results import Coverage, Mix, Status, Verdict
+from openslopeone.schema import tables
 from openslopeone.schema.runs import read_runs
 from openslopeone.schema.state import SCHEMA_VERSION, State, read_previous_model
+from openslopeone.schema.store import Store
 
 FEW_RATINGS = 200_000
 
 
-def read_status(connection: sa.Connection, state: State, database: str) -> Status:
+def read_status(store: Store) -> Status:
+    return store.call(_status, store)
+
+
+def _status(connection: sa.Connection, state: State, store: Store) -> Status:
     layout, model = state.layout, state.serving_model
     learned = (
         connection.execute(tables.scoring.select()).first()
@@ -27,15 +34,12 @@ def read_status(connection: sa.Connection, state: State, database: str) -> Statu
         else None
     )
     mix = json.loads(learned.mix) if learned and learned.mix else None
+    findings = json.loads(learned.findings) if learned and learned.findings else {}
     oldest = model and min(model.built_at, learned.learned_at if learned else model.built_at)
     newest = _newest_data(connection, state, learned.newest_at if learned else None)
     previous = read_previous_model(connection)
-    has_procedures = layout.dialect.has_procedures
-    are_outdated = has_procedures and routines.outdated(
-        connection, all_procedures(connection, layout)
-    )
-    return Status(
-        database=database,
+    status = Status(
+        database=store.database.name,
         schema_version=SCHEMA_VERSION,
         values=layout.values,
         pairs=None if model is None else "all" if model.has_all_pairs else "strongest",
@@ -50,11 +54,25 @@ def read_status(connection: sa.Connection, state: State, database: str) -> Statu
         runs=read_runs(connection),
         learned_at=as_datetime(learned.learned_at) if learned else None,
         mix=Mix(**mix) if mix else None,
-        procedures="missing or outdated" if are_outdated else "current" if has_procedures else None,
+        procedures=procedures_state(connection, layout),
         newest_data_at=as_datetime(newest) if newest else None,
         data_age_seconds=round(max(0.0, time.time() - newest), 3) if newest else None,
         previous_built_at=as_datetime(previous.built_at) if previous else None,
+        guests=findings.get("guests", 0),
+        coverage=Coverage(**findings["coverage"]) if findings else None,
+        notes=(),
+        verdict=Verdict(None, "", ()),
     )
+    notes = (
+        replace(
+            note,
+            cause=store.runnable(note.cause),
+            command=note.command and store.runnable(note.command),
+        )
+        for note in find_notes(connection, state, store.settings, status, findings)
+    )
+    status = replace(status, notes=tuple(notes))
+    return replace(status, verdict=judge(status, store.runnable("openslopeone evaluate")))
 
 
 def _newest_data(connection: sa.Connection, state: State, last_read: float | None) -> float | None:
@@ -69,7 +87,6 @@ def _newest_data(connection: sa.Connection, state: State, last_read: float | Non
             continue
         rows = rows.narrowed(f"{rows.time} < {time.time() + DAY}")
         with suppress(sa.exc.DBAPIError):  # the site's table may be gone, which a build will say
-            times.append(
-                run(connection, rows.select({"newest": f"MAX({rows.time})"})).scalar() or 0
-            )
+            newest = run(connection, rows.select({"newest": f"MAX({rows.time})"})).scalar()
+            times.append(newest or 0)
     return float(max(times)) or None

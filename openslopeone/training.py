@@ -127,8 +127,8 @@ class TrainingData:
         return self.descriptions["item_id"]
 
     @property
-    def has_guests(self) -> bool:
-        return bool(self.histories.by_user.shape[0] > self.ratings.by_user.shape[0])
+    def guests(self) -> int:
+        return int(self.histories.by_user.shape[0] - self.ratings.by_user.shape[0])
 
     @cached_property
     def sold(self) -> Array:
@@ -252,7 +252,7 @@ def train(
         ),
         lambda: learn_rating_weights(data.ratings, resources.spread),
     )
-    lists, tuning = learned
+    lists, mix = learned
     neighbors = hold_back_charges(lists.neighbors, data.charges)
     together = learn_together(data.baskets, memory=resources.memory)
     trends = Trends(*((column * data.shares).round(DECIMALS) for column in lists.trends))
@@ -267,7 +267,6 @@ def train(
         neighbors=neighbors, trends=unsold.borrow_trends(kin, trends), first_at=data.first_at
     )
     borrowed = unsold.borrow_neighbors(kin, neighbors), unsold.borrow_together(kin, together)
-    mix = Mix(*tuning) if tuning else None
     return TrainedModel(lists, together, borrowed, data.repeats(), weights, mix)
 
 

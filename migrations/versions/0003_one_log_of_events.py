@@ -53,7 +53,7 @@ def upgrade() -> None:
     _extend_items()
     _extend_scoring()
     for table, kind, names in (
-        ("oso_trends", "BIGINT", ("description_hash", "first_at", "family")),
+        ("oso_trends", "BIGINT", ("description_hash", "first_at", "family", "people")),
         ("oso_builds", "DOUBLE", ("ndcg", "trending_ndcg")),
     ):
         _alter(
@@ -193,7 +193,7 @@ def _extend_scoring() -> None:
     added = ["hot_places", "new_weight", "page_power", "exclude_viewed", "has_open_items"]
     added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
-    kinds |= {"recent_quality": "TEXT", "newest_at": "DOUBLE"}
+    kinds |= {"recent_quality": "TEXT", "findings": "TEXT", "newest_at": "DOUBLE"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
     present = _columns("oso_scoring")
     _alter(

@@ -3,9 +3,10 @@
 import logging
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -13,13 +14,16 @@ from tqdm import tqdm
 from openslopeone.building import planning, quality
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
+from openslopeone.building.coverage import measure_coverage
 from openslopeone.building.pair_tables import strongest_pairs
-from openslopeone.building.reading import count_unused, read_matrix, report_unknown_kinds
+from openslopeone.building.reading import MOST_NAMED, count_unused, read_matrix
 from openslopeone.building.rows import learned_rows, model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
+from openslopeone.errors import DatabaseError
 from openslopeone.history.erase import erase_old_lists
+from openslopeone.history.summary import unknown_kinds
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
@@ -34,8 +38,10 @@ from openslopeone.schema.shadow import shadowed
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import record_settings
 from openslopeone.schema.store import Store
+from openslopeone.status import read_status
 from openslopeone.training import TrainingData, train
 
+LEFT_OUT = ("strays", "unknown kinds")  # the notes on data that counted for nothing
 log = logging.getLogger("openslopeone")
 
 
@@ -50,7 +56,12 @@ def build(
         builder.check(connection, state.layout)
         with shadowed(connection, state.layout, tables.MODEL, builder.shadow_token) as shadows:
             workspace = Workspace(store, connection, state, shadows)
-            return Build(workspace, builder, force, progress).run()
+            report = Build(workspace, builder, force, progress).run()
+    with suppress(DatabaseError):  # the model is live, whatever becomes of this
+        report = replace(report, notes=read_status(store).notes)
+    for note in report.notes:
+        log.log(logging.WARNING if note.topic in LEFT_OUT else logging.INFO, "%s", note)
+    return report
 
 
 @dataclass
@@ -71,7 +82,7 @@ class Build:
             data = TrainingData.of(ratings, events, described, layout.meaning, limit)
             peak = planning.recent_peak(connection, state.model, heavy)
             sizes = Sizes(*ratings.sizes)
-            only_guests = data.has_guests and not peak.ratings
+            only_guests = data.guests and not peak.ratings
             if not (self.force or only_guests):
                 planning.check_not_vanished(peak, sizes)
             if layout.products and not self.force:
@@ -81,7 +92,7 @@ class Build:
                 check_ids_agree(data.item_ids.filter(data.sold), products, layout)
             used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
             repeats, skipped = count_unused(workspace, used)
-            kinds = report_unknown_kinds(workspace)
+            kinds = tuple(unknown_kinds(workspace.events, layout.kinds)[:MOST_NAMED])
 
         with self._phase("learn"):
             held = planning.held_bytes(data, state.bipolar)
@@ -97,7 +108,11 @@ class Build:
             recent = [] if self.force else quality.recent_quality(connection, state)
             without_sales = partial(quality.on_ordinary_days, data.log, layout.values, survey.scale)
             quality.check_not_collapsed(recent, trained.mix, without_sales)
+            found: dict[str, Any] = {"strays": survey.strays, "stray_values": survey.stray_values}
+            found |= {"unknown_kinds": kinds, "charges": tuple(data.item_ids.filter(data.charges))}
+            counted = {"coverage": asdict(measure_coverage(data, trained)), "guests": data.guests}
             recent = quality.with_latest(recent, trained.mix)
+            about = {"recent_quality": recent, "findings": found | counted}
             only = None
             if counts is None:
                 only = strongest_pairs(data, trained.learned.neighbors)
@@ -106,7 +121,7 @@ class Build:
 
         with self._phase("write"):
             with workspace.writers() as write:
-                for table, frame in learned_rows(data, trained, recent, portion):
+                for table, frame in learned_rows(data, trained, about, portion):
                     write(workspace.inserts(table, frame))
             rows = self._write_pairs(PairPlan(ratings, only, blocks(counts, portion)))
             # Written last: a transaction that can see this row can see the whole model.
@@ -137,11 +152,8 @@ class Build:
             skipped=skipped,
             heavy_users=len(heavy),
             seconds=self.seconds,
-            strays=survey.strays,
-            stray_values=survey.stray_values,
-            unknown_kinds=kinds,
-            charges=tuple(data.item_ids.filter(data.charges)),
             mix=trained.mix,
+            **found,
         )
 
     def _announce(

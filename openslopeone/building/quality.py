@@ -13,7 +13,6 @@ from openslopeone.model.constants import DAY
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.log import merged
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.weights import Tuning
 from openslopeone.results import Mix
 from openslopeone.schema import tables
 from openslopeone.schema.state import State
@@ -36,7 +35,7 @@ def with_latest(recent: Sequence[Quality], mix: Mix | None) -> list[Quality]:
 
 
 def check_not_collapsed(
-    recent: Sequence[Quality], mix: Mix | None, second_opinion: Callable[[], Tuning | None]
+    recent: Sequence[Quality], mix: Mix | None, second_opinion: Callable[[], Mix | None]
 ) -> None:
     """A sale changes a few days, and broken data all of them. The `second_opinion` tells which."""
     if not recent or mix is None or not _has_collapsed(usual := median_low(recent), mix):
@@ -50,7 +49,7 @@ def check_not_collapsed(
         )
 
 
-def _has_collapsed(usual: Quality, now: Mix | Tuning) -> bool:
+def _has_collapsed(usual: Quality, now: Mix) -> bool:
     ndcg, actions = usual
     if now.ndcg is None:
         return False
@@ -59,7 +58,7 @@ def _has_collapsed(usual: Quality, now: Mix | Tuning) -> bool:
     return now.ndcg < min(LEAST_SHARE * ndcg, ndcg - STANDARD_ERRORS * error)
 
 
-def on_ordinary_days(log: Ratings, values: Values, scale: Scale | None) -> Tuning | None:
+def on_ordinary_days(log: Ratings, values: Values, scale: Scale | None) -> Mix | None:
     """What a build would measure without the latest day, and without recent days of a rush."""
     clock = log.clock()
     age = ((clock.max() - clock).clip(max=RECENT_DAYS * DAY) // DAY).astype(np.intp)

@@ -15,7 +15,6 @@ from openslopeone.building.workspace import Workspace
 from openslopeone.database.driver import run
 from openslopeone.history.pack import count_ratings, unpack
 from openslopeone.history.source_rows import Person, SourceRows, sources
-from openslopeone.history.summary import unknown_kinds
 from openslopeone.ids import Id
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
@@ -88,12 +87,6 @@ def _survey(histogram: Histogram, declared: Scale | None) -> Survey:
     strays = int(histogram.counts.sum() - kept.counts.sum())
     furthest = sorted(np.setdiff1d(histogram.values, kept.values).tolist(), key=abs, reverse=True)
     named = tuple(furthest[:MOST_NAMED])
-    if strays:
-        log.warning(
-            "Left out %d stray ratings, such as %s. Delete them, or give a wider `scale`.",
-            strays,
-            ", ".join(f"{value:.15g}" for value in named),
-        )
     return Survey(accepted, scale_in_use(kept, declared), strays, named)
 
 
@@ -110,12 +103,3 @@ def count_unused(workspace: Workspace, used: int) -> tuple[int, int]:
     sql = f"SELECT COUNT(*), {', '.join(counts)} FROM {rows.table}"
     total, named, good = run(workspace.connection, sql).one()
     return 0 if source.unique else max(0, named - used), total - good
-
-
-def report_unknown_kinds(workspace: Workspace) -> tuple[str, ...]:
-    """The kinds of event that have no weight, and so count for nothing."""
-    found = tuple(unknown_kinds(workspace.events, workspace.state.layout.kinds)[:MOST_NAMED])
-    if found:
-        names = ", ".join(map(repr, found))
-        log.warning("Unknown kinds count for nothing: %s. `kinds` gives them weights.", names)
-    return found

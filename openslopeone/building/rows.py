@@ -2,14 +2,13 @@
 
 import json
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.building.quality import Quality
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.families import find_families
@@ -45,6 +44,7 @@ def trend_rows(
             **again,
             "learned": learned,
             "family": family,
+            "people": data.histories.raters,
         }
     )
     first_at = pl.Series(data.first_at, nan_to_null=True).cast(pl.Int64, strict=False)
@@ -91,15 +91,15 @@ def model_row(
 
 
 def learned_rows(
-    data: TrainingData, model: TrainedModel, recent: list[Quality], portion: int
+    data: TrainingData, model: TrainedModel, about: Mapping[str, object], portion: int
 ) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
-    """Each table with some of its rows, `portion` at a time."""
+    """Each table with some of its rows, `portion` at a time. `about` has more columns of JSON."""
     lists, weights = model.learned, model.weights
     scoring: dict[str, object] = {"id": 1, "learned_at": time.time()}
     scoring |= lists.scoring._asdict() | model.repeats.scoring._asdict()
-    scoring["mix"] = json.dumps(asdict(model.mix) if model.mix else None)
-    scoring["hot"] = json.dumps(lists.hot._asdict())
-    scoring |= {"recent_quality": json.dumps(recent), "newest_at": data.newest_at}
+    about = {"mix": model.mix and asdict(model.mix), "hot": lists.hot._asdict(), **about}
+    scoring |= {name: json.dumps(value) for name, value in about.items()}
+    scoring["newest_at"] = data.newest_at
 
     def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):

@@ -1,6 +1,7 @@
 """Reading the whole catalogue: each item's title, categories and parent."""
 
 import logging
+from functools import partial
 
 import polars as pl
 import sqlalchemy as sa
@@ -19,20 +20,7 @@ log = logging.getLogger("openslopeone")
 
 def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
     """A row of item_id, title, categories and parent for each item, sold or not, in id order."""
-    products, id_type = layout.products, ID_DTYPES[layout.item_ids]
-
-    def read(ours: sa.Column[str], theirs: str | None) -> pl.DataFrame:
-        if products is None or theirs is None:
-            statement = sa.select(ours.table.c.item_id, ours)
-            return read_frame(connection, statement, {"item_id": id_type, "text": pl.String})
-        key = layout.dialect.exact_text_sql(quote(products.id))
-        table = quote(products.schema, products.table)
-        select = sa.text(f"SELECT {key}, CAST({quote(theirs)} AS CHAR) FROM {table}")
-        rows = read_frame(connection, select, {"id": pl.String, "text": pl.String})
-        converted, length = pl.col("id").cast(id_type, strict=False), pl.col("id").str.len_chars()
-        fits = (converted.cast(pl.String) == pl.col("id")) & length.is_between(1, MAX_ID_LENGTH)
-        return rows.filter(fits).select(item_id=converted, text="text")
-
+    products, read = layout.products, partial(read_field, connection, layout)
     text = pl.col("text")
     titles = read(tables.items.c.title, layout.linked("title"))
     # Many shops write 0 for none.
@@ -49,6 +37,23 @@ def read_descriptions(connection: sa.Connection, layout: Layout) -> pl.DataFrame
         .join(parents.group_by("item_id").agg(parent=text.min()), "item_id", "left")
         .sort("item_id")
     )
+
+
+def read_field(
+    connection: sa.Connection, layout: Layout, ours: sa.Column[str], theirs: str | None
+) -> pl.DataFrame:
+    """The item_id and `text` in a column of the linked products, or else in one of ours."""
+    products, id_type = layout.products, ID_DTYPES[layout.item_ids]
+    if products is None or theirs is None:
+        statement = sa.select(ours.table.c.item_id, ours)
+        return read_frame(connection, statement, {"item_id": id_type, "text": pl.String})
+    key = layout.dialect.exact_text_sql(quote(products.id))
+    table = quote(products.schema, products.table)
+    select = sa.text(f"SELECT {key}, CAST({quote(theirs)} AS CHAR) FROM {table}")
+    rows = read_frame(connection, select, {"id": pl.String, "text": pl.String})
+    converted, length = pl.col("id").cast(id_type, strict=False), pl.col("id").str.len_chars()
+    fits = (converted.cast(pl.String) == pl.col("id")) & length.is_between(1, MAX_ID_LENGTH)
+    return rows.filter(fits).select(item_id=converted, text="text")
 
 
 def check_ids_agree(sold: pl.Series, products: pl.Series, layout: Layout) -> None:

@@ -71,10 +71,6 @@ def build(
     )
     if report.repeats or report.skipped:
         click.echo(f"{report.repeats:,} repeats merged, {report.skipped:,} unusable rows skipped.")
-    if report.charges:
-        click.echo(
-            printable(f"Taken for charges, and ranked low: {', '.join(map(str, report.charges))}.")
-        )
     _show_mix(report.mix)
 
 
@@ -86,9 +82,12 @@ def _show_mix(mix: Mix | None) -> None:
         return
     weights = ", ".join(f"{name} {weight:.2g}" for name, weight in mix.weights.items())
     click.echo(f"Chosen mix: {weights}.")
+    best = (
+        f", and {mix.plain_ndcg:.4f} for {mix.plain}" if mix.plain not in (None, "trending") else ""
+    )
     click.echo(
         f"nDCG@10 on {mix.held_out:,} held-out actions: {mix.ndcg:.4f}, "
-        f"against {mix.trending_ndcg:.4f} for trending."
+        f"against {mix.trending_ndcg:.4f} for trending{best}."
     )
 
 
@@ -152,23 +151,27 @@ def _duration(text: str) -> float:
 )
 @output_format
 def status(max_age: float | None, max_data_age: float | None, form: str) -> None:
-    """Show the age of the model and of the data, and the latest builds with their quality."""
+    """Say whether the lists are fit to launch and what needs attention, and list the runs."""
     found = engine().status()
     if form != "table":
         show_record(found, form)
     else:
-        fields = asdict(found)
-        runs, _ = fields.pop("runs"), fields.pop("mix")
-        for name, value in fields.items():
-            click.echo(f"{name:17} {'-' if value is None else printable(str(value))}")
+        click.echo(
+            printable(" ".join([f"{found.verdict.headline}.", *found.verdict.reasons])) + "\n"
+        )
+        for name, value in vars(found).items():
+            if name not in ("runs", "mix", "coverage", "notes", "verdict"):
+                click.echo(f"{name:17} {'-' if value is None else printable(str(value))}")
+        if coverage := found.coverage:
+            listed = f"{coverage.listed:,} of {coverage.items:,} items are in someone's top ten"
+            click.echo(f"{'coverage':17} {'' if coverage.is_whole else 'at least '}{listed}")
         _show_mix(found.mix)
-        if runs:
+        if runs := list(map(asdict, found.runs)):
             click.echo()
             show_rows(runs, list(runs[0]))
-    if found.procedures not in (None, "current"):
-        log.warning(
-            "Stored procedures are %s. `build` or `migrate` installs them.", found.procedures
-        )
+        if found.notes:
+            click.echo("\nNeeds attention:")
+            click.echo("\n".join(f"- {printable(str(note))}" for note in found.notes))
     if max_age is not None and (found.age_seconds is None or found.age_seconds > max_age):
         raise NotBuiltError(
             f"No build in the last {max_age:g} s has learned the model. Run `openslopeone build`."

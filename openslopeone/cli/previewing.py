@@ -2,7 +2,9 @@
 
 import logging
 import sys
+import tempfile
 from itertools import zip_longest
+from pathlib import Path
 from types import ModuleType
 
 import click
@@ -26,15 +28,18 @@ def preview(port: int) -> None:
 @main.command()
 @click.option("--preview", is_flag=True, help="Open the shop in a browser (needs the serve extra).")
 def demo(preview: bool) -> None:
-    """Try it on a small generated shop. Touches no file and no database."""
+    """Try it on a small generated shop. It leaves your own database alone."""
     page = _preview_module() if preview else None
-    from openslopeone.demo import shop
+    from openslopeone.demo import add_traffic, shop
 
     log.info("Generating a shop. The first run takes longer, as it compiles the learner.")
     log.setLevel(logging.WARNING)
-    with shop() as oso:
+    # The preview's shop is a file that stays, so that the calls and commands on its pages run.
+    file = Path(tempfile.mkdtemp(prefix="openslopeone-")) / "demo.db" if page else ":memory:"
+    with shop(str(file)) as oso:
         if page:
-            page.serve(oso, 0, _announce_and_open, name="A generated shop")
+            add_traffic(oso)
+            page.serve(oso, 0, _announce_and_open, is_demo=True)
         else:
             _show_demo(oso)
 

@@ -93,6 +93,15 @@ def describe(url: sa.URL) -> str:
     return str(sa.URL.create("mysql", url.username, None, url.host, url.port, url.database))
 
 
+def without_password(url: sa.URL, settings: Settings) -> str:
+    """The whole address otherwise, for a command that someone will copy."""
+    query = {name: value for name, value in url.query.items() if "pass" not in name}
+    query |= {"unix_socket": settings.socket} if settings.socket else {}
+    query.pop("charset", None)
+    parts = url.username, None, url.host, url.port, url.database
+    return sa.URL.create(url.drivername, *parts, query).render_as_string()
+
+
 def _parse(text: str) -> sa.URL:
     try:
         url = sa.make_url(text)

@@ -7,16 +7,15 @@ import numpy as np
 from openslopeone.evaluation.jobs import COSINE, OURS
 from openslopeone.evaluation.replay import Job
 from openslopeone.evaluation.report import ListResult
-from openslopeone.model.learn.fitting import gains, hits
+from openslopeone.model.learn.fitting import gains, hits, is_better
 from openslopeone.model.score.lists import Batch
 
 TITLES = {"home": "Home", "item": "Item", "cart": "Cart", "again": "Buy-again"}
 PLAIN_WORDS = {"popular": "most chosen ever", COSINE: "chosen by the same people"}
-STANDARD_ERRORS, FEWEST_PEOPLE = 2, 10
 
 
 def judge(kind: str, job: Job, answers: Mapping[str, list[Batch]], k: int) -> ListResult:
-    """The plain list is chosen in hindsight. One person's lists count as one piece of evidence."""
+    """The plain list is chosen in hindsight."""
     wanted = np.diff(job.wanted.indptr)
     scores = {
         way: gains(*hits(lists, job.wanted), wanted, k)[wanted > 0]
@@ -24,11 +23,7 @@ def judge(kind: str, job: Job, answers: Mapping[str, list[Batch]], k: int) -> Li
     }
     ours = scores.pop(OURS)
     name, plain = max(scores.items(), key=lambda each: each[1].sum())
-    name, gaps = PLAIN_WORDS.get(name, name), ours - plain
-    people, owners = np.unique(job.people[wanted > 0], return_inverse=True)
-    error = np.linalg.norm(np.bincount(owners, gaps - gaps.mean()))
-    is_clear = len(people) >= FEWEST_PEOPLE and abs(gaps.sum()) > STANDARD_ERRORS * error
-    wins = bool(gaps.sum() > 0) if is_clear else None
+    name, wins = PLAIN_WORDS.get(name, name), is_better(ours - plain, job.people[wanted > 0])
     outcome = {True: "beat", False: "lose to", None: "cannot be told apart from"}[wins]
     verdict = (
         f'{TITLES[kind]} lists {outcome} the best plain list, "{name}": nDCG@{k} is '

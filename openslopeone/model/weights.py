@@ -49,18 +49,6 @@ class ListModel(NamedTuple):
     first_at: Array | None = None
 
 
-class Tuning(NamedTuple):
-    """The mix that a build chose, and its nDCG@10 on the `held_out` latest actions.
-
-    Both scores are None if too few actions could be held out. The mix is then the default.
-    """
-
-    mix: dict[str, float]
-    held_out: int
-    ndcg: float | None
-    trending_ndcg: float | None
-
-
 class RatingWeights(NamedTuple):
     """Each item's `baseline` rating, and the weights for predicted ratings, in key order.
 

@@ -1,46 +1,86 @@
-"""What the page reads besides lists. Each function is work for `Store.call`.
+"""What the pages read besides lists. Each function is work for `Store.call`."""
 
-All of them read a few rows by an index, except for the search through titles and the new items.
-"""
-
-import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.catalogue.descriptions import read_field
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
-from openslopeone.catalogue.variant_sql import product_sql
+from openslopeone.catalogue.variant_sql import boost_sql, product_sql
 from openslopeone.database.driver import run
+from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
-from openslopeone.history.source_rows import Person
+from openslopeone.history.source_rows import Person, sources
 from openslopeone.ids import Id
 from openslopeone.item_fields import split_categories
+from openslopeone.kinds import PURCHASE, find_kind
+from openslopeone.model.constants import Scoring
+from openslopeone.procedures import procedures_state
+from openslopeone.queries.questions import as_json
+from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
-from openslopeone.schema.linked import quote
-from openslopeone.schema.state import State
+from openslopeone.schema.layout import Layout
+from openslopeone.schema.state import State, read_constants
 
-SEARCHED_FIRST = 2000  # the most popular items, whose matches lead the results
-MOST_WORDS = 8
-USERS_READ = 2000
+PEOPLE_READ = 2000
+# The letters that have no accent to strip.
+PLAIN_LETTERS = {"ß": "ss", "æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "\u0131": "i"}
+# What follows a title in some catalogues, as in "Apartment, The (1960)".
+AFTER_TITLE = r"(, (the|an?|l[aes]+|der|die|das))?( *\([^()]*\))*$"
+VERBS = {
+    PURCHASE: ("Bought", "Returned"),
+    "cart": ("Put in the cart", "Taken out of the cart"),
+    "wishlist": ("Saved", "No longer saved"),
+    "view": ("Viewed", ""),
+}
+
+
+class Site(NamedTuple):
+    """What decides which captions are true. Without a model, most of it is unknown, and false."""
+
+    state: State
+    has_model: bool
+    has_times: bool
+    has_baskets: bool
+    sells: bool
+    can_call: bool
+
+    @property
+    def layout(self) -> Layout:
+        return self.state.layout
+
+
+def site(connection: sa.Connection, state: State) -> Site:
+    has_model = bool(state.serving_model and state.serving_model.has_neighbors)
+    scoring = read_constants(connection, Scoring) if has_model else Scoring()
+    sells = has_model and state.layout.meaning.has_kinds and not scoring.exclude_viewed
+    has_baskets = sells and tables.has_rows(connection, tables.together)
+    can_call = procedures_state(connection, state.layout) == "current"
+    return Site(state, has_model, bool(scoring.ordered), has_baskets, sells, can_call)
 
 
 @dataclass(frozen=True)
 class Card:
-    """An item as the page shows it. `users` had it at the last build, which gives it its `rank`."""
+    """An item as the pages show it. `people` counts users and guests who chose its `product`."""
 
     id: Id
+    categories: list[str]
     title: str | None
     image: str | None
-    categories: list[str]
-    is_listed: bool
+    price: float | None
+    brand: str | None
+    product: Id
+    variants: int
+    boost: float
+    is_hidden: bool
+    is_allowed: bool
     is_modelled: bool
-    has_related: bool
-    users: int
-    rank: int | None
+    people: int
 
     @property
     def name(self) -> str:
@@ -48,134 +88,158 @@ class Card:
 
     @property
     def is_known(self) -> bool:
-        return bool(self.title or self.categories or self.users or self.is_modelled)
+        return bool(self.title or self.categories or self.people or self.is_modelled)
+
+    @property
+    def web_image(self) -> str | None:
+        return self.image if str(self.image).lower().startswith(("http://", "https://")) else None
 
 
 def cards(connection: sa.Connection, state: State, given: Iterable[Id]) -> list[Card]:
     """A card for each id, known or not, in the order given."""
     layout, item = state.layout, "asked.item_id"
-    ids = [layout.item(each) for each in given]
-    asked = layout.dialect.json_rows_sql(
-        ":ids", {"item_id": layout.dialect.id_type_sql(layout.item_ids)}
-    )
+    ids, product = [layout.item(each) for each in given], product_sql(layout, item)
 
-    def read(columns: str, join: str = "") -> list[Any]:
-        sql = f"SELECT {item}, {columns} FROM ({asked}) asked {join}"
-        return list(run(connection, sql, ids=json.dumps(list(set(ids)), ensure_ascii=False)))
+    def read(columns: Iterable[str], join: str = "") -> list[Any]:
+        source = f"({items_in_sql(layout, ':ids')}) asked {join}"
+        return list(
+            run(connection, f"SELECT {item}, {', '.join(columns)} FROM {source}", ids=as_json(ids))
+        )
 
     categories: dict[Id, list[str]] = {each: [] for each in ids}
     if layout.linked("category"):
-        for each, cell in read(f"CAST({detail_sql(layout, 'category', item)} AS CHAR)"):
+        for each, cell in read([f"CAST({detail_sql(layout, 'category', item)} AS CHAR)"]):
             categories[each] = split_categories(cell)
     else:
-        for each, name in read("category", f"JOIN {tables.categories} c ON c.item_id = {item}"):
+        filed = f"JOIN {tables.categories} filed ON filed.item_id IN ({item}, {product})"
+        for each, name in dict.fromkeys(map(tuple, read(["category"], filed))):
             categories[each].append(name)
-    product = product_sql(layout, item)
     columns = (
-        detail_sql(layout, "title", item),
-        detail_sql(layout, "image", item),
+        *(detail_sql(layout, role, item) for role in ("title", "image", "price", "brand")),
+        product,
+        f"(SELECT COUNT(*) FROM {tables.variants} v WHERE v.product_id = {item})",
+        boost_sql(layout, product),
+        "ours.hidden",
         " AND ".join(visible_sql(layout, item)),
-        f"EXISTS (SELECT 1 FROM {tables.trends} t WHERE t.item_id = {product})",
-        f"(SELECT 1 FROM {tables.neighbors} WHERE item_id1 = {product} "
-        "AND related > 0 LIMIT 1) > 0",
-        "COALESCE(s.times, 0), s.times_rank",
+        "t.item_id IS NOT NULL",
+        "COALESCE(t.people, s.times, 0)",
     )
-    joins = f"LEFT JOIN {tables.item_stats} s ON s.item_id = {item} {join_ours_sql(layout, item)}"
-    rows = read(", ".join(columns), joins)
-    found = {
-        each: Card(each, title, _web_address(image), categories[each], *facts)
-        for each, title, image, *facts in rows
-    }
+    joins = (
+        f"LEFT JOIN {tables.trends} t ON t.item_id = {product} "
+        f"LEFT JOIN {tables.item_stats} s ON s.item_id = {item} {join_ours_sql(layout, item)}"
+    )
+    found = {each: Card(each, categories[each], *facts) for each, *facts in read(columns, joins)}
     return [found[each] for each in ids]
 
 
-def _web_address(image: str | None) -> str | None:
-    return image if image and image.lower().startswith(("http://", "https://")) else None
+def variants(connection: sa.Connection, state: State, product: Id, limit: int) -> list[Card]:
+    best = sa.select(tables.variants.c.item_id).filter_by(product_id=product).order_by("place")
+    return cards(connection, state, connection.scalars(best.limit(limit)).all())
 
 
-def search(connection: sa.Connection, state: State, text: str, limit: int) -> list[Card]:
-    """The item with this id, and then those with every word in their title."""
-    layout, products = state.layout, state.layout.products
-    spellings: dict[str, Any] = {}
-    tests = []
-    for word in text.split()[:MOST_WORDS]:
-        # SQLite's LOWER leaves letters outside ASCII as they are.
-        cases = {word} if word.isascii() else {word.lower(), word.capitalize(), word.upper()}
-        named = {f"word{len(spellings) + place}": case for place, case in enumerate(cases)}
-        spellings |= named
-        tests.append(" OR ".join(f"INSTR(LOWER({{0}}), LOWER(:{name})) > 0" for name in named))
+def search(connection: sa.Connection, state: State, text: str) -> list[Id]:
+    """The item with this id, and those with every word in their title, accents and case aside.
 
-    def matching(table: str, key: str, title: str, more: str = "") -> list[Id]:
-        words = " AND ".join(f"({test})" for test in tests)
-        where = words.format(layout.dialect.exact_text_sql(title))
-        sql = f"SELECT {key} FROM {table} WHERE {where} {more} LIMIT {limit}"
-        return _usable(state, run(connection, sql, **spellings).scalars())
-
-    found = [card.id for card in cards(connection, state, _usable(state, [text])) if card.is_known]
-    popular = f"AND times_rank <= {SEARCHED_FIRST} ORDER BY times_rank"
-    title = detail_sql(layout, "title", "s.item_id")
-    found += matching(f"{tables.item_stats} s", "s.item_id", title, popular)
-    if len(found) < limit and products and products.column("title"):
-        table = quote(products.schema, products.table)
-        found += matching(table, quote(products.id), quote(products.column("title")))
-    elif len(found) < limit:
-        found += matching(tables.items.name, "item_id", "title")
-    return cards(connection, state, list(dict.fromkeys(found))[:limit])
+    Whole titles come first, then whole words, and among equals the most chosen.
+    """
+    layout, trends = state.layout, tables.trends.c
+    titles = read_field(connection, layout, tables.items.c.title, layout.linked("title"))
+    wanted = pl.select(_folded(pl.lit(text))).item()
+    title, words = pl.col("text"), wanted.split() or [text]
+    found = titles.with_columns(_folded(title)).filter(
+        title.str.contains(w, literal=True) for w in words
+    )
+    whole_words = (title.str.contains(rf"(^|\W){pl.escape_regex(w)}(\W|$)") for w in words)
+    is_whole = (title == wanted) | (title.str.replace(AFTER_TITLE, "") == wanted)
+    schema = {"item_id": ID_DTYPES[layout.item_ids], "people": pl.Int64()}
+    people = read_frame(connection, sa.select(trends.item_id, trends.people), schema)
+    ranked = found.join(people, "item_id", "left").sort(
+        ~is_whole, ~pl.all_horizontal(whole_words), -pl.col("people").fill_null(0), "item_id"
+    )
+    by_id = []
+    with suppress(InputError):  # the text cannot be an item's id
+        by_id = [card.id for card in cards(connection, state, [text]) if card.is_known]
+    return list(dict.fromkeys([*by_id, *ranked["item_id"]]))
 
 
-def _usable(state: State, given: Iterable[object]) -> list[Id]:
-    """Those that can be an item's id in this database."""
-    ids = []
-    for each in given:
-        with suppress(InputError):
-            ids.append(state.layout.item(each))
-    return ids
+def _folded(text: pl.Expr) -> pl.Expr:
+    bare = text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\p{M}", "")
+    return bare.str.replace_many(PLAIN_LETTERS).str.replace_all(r"\s+", " ").str.strip_chars()
 
 
 def starting_items(connection: sa.Connection, state: State, limit: int) -> dict[str, list[Card]]:
-    """The most and the least popular items, and some that nobody had at the last build."""
-    stats, trends = tables.item_stats.c, tables.trends.c
+    """The most and the least chosen items, and some that nobody has chosen."""
+    trends = tables.trends.c
+    items = sa.select(trends.item_id).limit(limit)
     statements = {
-        "popular": sa.select(stats.item_id).order_by(stats.times_rank),
-        "rare": sa.select(stats.item_id).order_by(stats.times_rank.desc()),
-        "new": sa.select(trends.item_id).where(~trends.learned).order_by(trends.item_id.desc()),
+        "popular": items.where(trends.people > 0).order_by(trends.people.desc(), trends.item_id),
+        "rare": items.where(trends.people > 0).order_by(trends.people, trends.item_id),
+        "new": items.where(trends.people == 0).order_by(trends.item_id.desc()),
     }
     return {
-        name: cards(connection, state, connection.scalars(statement.limit(limit)).all())
+        name: cards(connection, state, connection.scalars(statement).all())
         for name, statement in statements.items()
     }
 
 
-def sample_items(connection: sa.Connection, state: State, size: int) -> tuple[int, list[Card]]:
-    """How many items the model can list, and a sample that runs evenly from trending to unsold."""
-    trends = tables.trends.c
-    total = connection.scalar(sa.select(sa.func.max(trends.place))) or 0
-    places = _spread(range(1, total + 1), size)
-    sample = connection.scalars(sa.select(trends.item_id).where(trends.place.in_(places))).all()
-    return total, cards(connection, state, sample)
+def sample_people(connection: sa.Connection, state: State, size: int) -> dict[str, list[Id]]:
+    """Users, evenly from long histories to short ones, and the latest visitors."""
+    built, events = tables.built_ratings.c, tables.events.c
+    latest = sa.select(built.user_id, built.times).order_by(built.user_id.desc()).limit(PEOPLE_READ)
+    users = sorted(connection.execute(latest), key=lambda user: -user.times)
+    recent = sa.select(events.visitor, events.user_id).order_by(events.id.desc()).limit(PEOPLE_READ)
+    visitors = (row.visitor for row in connection.execute(recent).all() if row.user_id is None)
+    size_of_users = min(size, len(users))
+    return {
+        "user": [users[n * len(users) // size_of_users].user_id for n in range(size_of_users)],
+        "visitor": list(dict.fromkeys(filter(None, visitors)))[:size],
+    }
 
 
-def sample_users(connection: sa.Connection, _: State, size: int) -> list[tuple[Id, int]]:
-    """Users with their numbers of items, evenly from the longest history to the shortest."""
-    built = tables.built_ratings.c
-    latest = sa.select(built.user_id, built.times).order_by(built.user_id.desc()).limit(USERS_READ)
-    return _spread(sorted(connection.execute(latest), key=lambda user: -user.times), size)
+class Action(NamedTuple):
+    item_id: Id
+    words: str
+    time: float | None
 
 
-def _spread(ordered: Any, size: int) -> list[Any]:
-    size = min(size, len(ordered))
-    return [ordered[place * len(ordered) // size] for place in range(size)]
-
-
-def history(connection: sa.Connection, state: State, user: Id, limit: int) -> list[Any]:
-    """The user's latest rows of item_id, rating and rated_at. Each has their `total` number."""
-    sql = (
-        "SELECT item_id, rating, rated_at, COUNT(*) OVER () AS total "
-        f"FROM ({ratings_sql(state.layout, Person(':user_id'), stored=True)}) rated "
-        f"ORDER BY rated_at DESC, rating DESC, item_id LIMIT {limit}"
+def history(
+    connection: sa.Connection, state: State, role: str, given: Id, places: range
+) -> tuple[int, list[Action]]:
+    """How many events or ratings a "user" or "visitor" has, and some of them, newest first."""
+    layout, person = state.layout, Person(**{role: ":person"})
+    selects = [
+        rows.select(
+            {"item_id": rows.item, "kind": rows.kind, "number": rows.value, "at": rows.time}
+        )
+        for rows in sources(layout, person)
+    ]
+    if selects and layout.meaning.is_opinion:  # of repeated ratings, only the last counts
+        rated = ratings_sql(layout, person, stored=True)
+        selects = [
+            f"SELECT item_id, NULL AS kind, rating AS number, rated_at AS at FROM ({rated}) r"
+        ]
+    if not selects:
+        return 0, []
+    source, who = (
+        f"({' UNION ALL '.join(selects)}) done",
+        layout.user(given) if role == "user" else given,
     )
-    return list(run(connection, sql, user_id=state.layout.user(user)))
+    total = run(connection, f"SELECT COUNT(*) FROM {source}", person=who).scalar_one()
+    order = f"at DESC, number DESC, item_id LIMIT {len(places)} OFFSET {places.start}"
+    rows: Sequence[Any] = run(
+        connection, f"SELECT * FROM {source} ORDER BY {order}", person=who
+    ).all()
+    return total, [
+        Action(r.item_id, _in_words(layout, r.kind, float(r.number)), r.at) for r in rows
+    ]
 
 
-def has_baskets(connection: sa.Connection, _: State) -> bool:
-    return tables.has_rows(connection, tables.together)
+def _in_words(layout: Layout, name: str | None, number: float) -> str:
+    if layout.meaning.is_opinion:
+        return f"Rated {number:g}"
+    kind, times = find_kind(name, layout.kinds), f" \u00d7 {abs(number):g}" * (abs(number) != 1)
+    if kind and layout.meaning.is_count and kind.strength > 0:
+        return f"Played{times}"
+    if kind and kind.family in VERBS and (verb := VERBS[kind.family][kind.undoes or number < 0]):
+        return verb + times
+    return f"{name}{times}" + " (an unknown kind)" * (not kind)

@@ -2,18 +2,36 @@
 
 import re
 import zlib
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
+from numbers import Number
 
 import jinja2
 from markupsafe import Markup, escape
 
 from openslopeone.moments import as_datetime
+from openslopeone.results import Report
 
 HUES = 10  # the stylesheet has a class for each
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.10g} {noun}{'s' * (number != 1)}"
+def counted(number: float, noun: str, plural: str = "") -> str:
+    return f"{number:,.10g} {noun if number == 1 else plural or noun + 's'}"
+
+
+def day(seconds: float) -> str:
+    with suppress(ValueError, OverflowError, OSError):
+        return f"{as_datetime(seconds):%d %b %Y}".lstrip("0")
+    return "An impossible date"
+
+
+def dates(report: Report) -> list[date]:
+    """Every day that the report covers, and any later one that has a row."""
+    count = (datetime.now(UTC).date() - report.since).days + 1
+    return sorted(
+        {report.since + timedelta(n) for n in range(count)} | {d.day for d in report.days}
+    )
 
 
 def ago(seconds: float) -> str:
@@ -39,7 +57,10 @@ TEMPLATES.filters |= {
     "with_code": with_code,
     "number": "{:,}".format,
     "percent": lambda share: f"{share:.2%}" if 0 < share < 0.01 else f"{share:.0%}",
-    "day": lambda seconds: f"{as_datetime(seconds):%d %b %Y}".lstrip("0"),
+    "day": day,
+    "dates": dates,
+    "money": lambda amount: f"{amount:,.2f}" if isinstance(amount, Number) else amount,
+    "signed": "{:+.1%}".format,
     "hue": lambda text: zlib.crc32(str(text).encode()) % HUES,
     "initials": lambda title: "".join(word[0] for word in re.findall(r"\w+", title)[:2]),
 }

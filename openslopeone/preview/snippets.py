@@ -1,6 +1,7 @@
-"""The call that gives a list, written out in Python, SQL and HTTP."""
+"""The call that gives a list, written out in Python, SQL and HTTP so that it runs as copied."""
 
 import json
+import re
 import shlex
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,14 +9,14 @@ from urllib.parse import quote
 
 from openslopeone.database.dialects import Dialect
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.ids import Id
 from openslopeone.list_kinds import ListKind
+from openslopeone.options import list_request
+from openslopeone.preview.lookups import Site
 from openslopeone.queries import named
-from openslopeone.results import Recommendation
-
-SERVER = "http://127.0.0.1:8000"  # where `openslopeone serve` listens by default
-KEY_HEADER = '-H "Authorization: Bearer $OPENSLOPEONE_API_KEY"'
-JSON_HEADER = "-H 'Content-Type: application/json'"
+from openslopeone.queries.questions import Question, as_json, ask, visitor_history
+from openslopeone.queries.statements import list_sql
+from openslopeone.results import Recommendation, ShownList
+from openslopeone.tracking.showing import Tracker
 
 
 @dataclass(frozen=True)
@@ -37,37 +38,28 @@ class ListCall:
 
     def python(self) -> str:
         options = (f"{name}={value!r}" for name, value in self.options.items())
-        listed = ", ".join((*map(repr, self.arguments.values()), *options))
-        return f"oso.{self.kind.call}({listed})"
+        return f"oso.{self.kind.call}({', '.join((*map(repr, self.arguments.values()), *options))})"
 
-    def sql(self, dialect: Dialect) -> str | None:
-        """A CALL, or where there are no procedures, the command that prints the query."""
-        if not self.kind.has_query:
-            return None
-        given = {
-            name: _sql_literal(dialect, value)
-            for name, value in (self.arguments | self.options).items()
-        }
-        if dialect.has_procedures:
-            return f"CALL oso_{self.kind.name}({', '.join(given.values())});"
-        values = ", ".join(f":{name} = {value}" for name, value in given.items())
-        return f"openslopeone sql {self.kind.name}  # run what it prints with {values}"
+    def sql(self, site: Site, listed: list[Recommendation]) -> str | None:
+        if site.can_call and self.kind.has_query and self.options.keys() == {"limit"}:
+            given = (as_json(v) if isinstance(v, list) else v for v in self.arguments.values())
+            values = (_literal(site.layout.dialect, v) for v in (*given, self.options["limit"]))
+            return f"CALL oso_{self.kind.name}({', '.join(values)});"
+        about = visitor_history(self.subject) if self.kind.about == "ratings" else self.subject
+        user = self.arguments.get("user_id")
+        return _whole_query(
+            site, ask(site.state, self.kind, list_request(self.options), user, about)
+        )
 
-    def curl(self, *, has_key: bool) -> str:
-        route, words = self.kind.route, ["curl"]
-        if has_key or self.kind.always_needs_key:
-            words.append(KEY_HEADER)
+    def http(self) -> tuple[str, dict[str, Any] | None]:
+        """The path, and any body."""
+        route = self.kind.route
         if self.arguments and "{" not in route:
-            body = shlex.quote(json.dumps(self.arguments | self.options))
-            words += [SERVER + route, JSON_HEADER, f"-d {body}"]
-        else:
-            if self.subject in (".", ".."):
-                words.append("--path-as-is")
-            path = route.format_map(
-                dict.fromkeys(self.arguments, quote(str(self.subject), safe=""))
-            )
-            words.append(shlex.quote(f"{SERVER}{path}?limit={self.options['limit']}"))
-        return " ".join(words)
+            return route, self.arguments | self.options
+        path = route.removeprefix("/users/{user_id}") if self.subject is None else route
+        path = path.format_map(dict.fromkeys(self.arguments, quote(str(self.subject), safe="")))
+        query = (f"{name}={quote(str(value), safe='')}" for name, value in self.options.items())
+        return f"{path}?{'&'.join(query)}", None
 
 
 @dataclass(frozen=True)
@@ -79,27 +71,59 @@ class NamedCall:
     given: dict[str, Any]
 
     def answer(self, oso: OpenSlopeOne) -> list[Recommendation]:
-        """Not by `show`, which would log it."""
-        return oso._lists.answer(named.question, self.name, named.Showing(**self.given))
+        return Tracker(oso._lists, logs=False).show(self.name, named.Showing(**self.given))
 
     def python(self) -> str:
         keywords = "".join(f", {name}={value!r}" for name, value in self.given.items())
         return f"oso.show({self.name!r}{keywords})"
 
-    def sql(self, dialect: Dialect) -> str | None:
-        request = _sql_literal(dialect, json.dumps(self.given, ensure_ascii=False))
-        return f"CALL oso_show_{self.name}({request});" if dialect.has_procedures else None
+    def sql(self, site: Site, listed: list[Recommendation]) -> str | None:
+        if site.can_call:
+            return (
+                f"CALL oso_show_{self.name}({_literal(site.layout.dialect, as_json(self.given))});"
+            )
+        question = named.question(site.state, self.name, named.Showing(**self.given))
+        is_control = isinstance(listed, ShownList) and listed.control
+        return _whole_query(site, named.for_control_group(question) if is_control else question)
 
-    def curl(self, *, has_key: bool) -> str:
-        words = ["curl", *[KEY_HEADER] * (has_key or self.kind.always_needs_key)]
-        body = shlex.quote(json.dumps(self.given))
-        return " ".join([*words, f"{SERVER}/lists/{self.name}", JSON_HEADER, f"-d {body}"])
+    def http(self) -> tuple[str, dict[str, Any] | None]:
+        return f"/lists/{self.name}", self.given
 
 
-def _sql_literal(dialect: Dialect, value: Id | list[Id]) -> str:
+def python_program(oso: OpenSlopeOne, call: str) -> str:
+    given = oso._store.arguments
+    arguments = [repr(given["db"])] if "db" in given else []
+    arguments += [f"config={given['config']!r}"] if "config" in given else []
+    opening = f"oso = OpenSlopeOne({', '.join(arguments)})"
+    return f"from openslopeone import OpenSlopeOne\n{opening}\nprint({call})"
+
+
+def curl(server: str, key: str, path: str, body: dict[str, Any] | None) -> str:
+    words = ["curl", *["--path-as-is"] * bool(re.search(r"/\.\.?/", path)), server + path]
+    words += ["-H", f"Authorization: Bearer {key}"]
+    if body is not None:
+        words += ["-H", "Content-Type: application/json", "-d", json.dumps(body)]
+    return shlex.join(words)
+
+
+def _whole_query(site: Site, question: Question) -> str | None:
+    """The statement with its values written in, unless its reader must count caps or skip rows."""
+    if question.shape.caps or question.wanted.start:
+        return None
+    dialect, values = site.layout.dialect, question.parameters
+    sql = list_sql(site.layout, question.subject, question.shape)
+    return (
+        re.sub(r"\\:|:(\w+)", lambda at: _literal(dialect, values[at[1]]) if at[1] else ":", sql)
+        + ";"
+    )
+
+
+def _literal(dialect: Dialect, value: Any) -> str:
     if isinstance(value, list):
-        value = json.dumps(value, ensure_ascii=False)
+        return f"({', '.join(_literal(dialect, each) for each in value)})"
+    if not isinstance(value, str):
+        return "NULL" if value is None else repr(value)
     # What a backslash means depends on the server's mode, and a page cannot show every character.
-    if isinstance(value, str) and value.isprintable() and "\\" not in value:
+    if value.isprintable() and "\\" not in value:
         return "'{}'".format(value.replace("'", "''"))
-    return dialect.literal_sql(value)
+    return "_utf8mb4 " * dialect.enforces_types + dialect.literal_sql(value)

@@ -30,6 +30,17 @@ def outdated(connection: sa.Connection, procedures: dict[str, str]) -> list[str]
     return [name for name, sql in procedures.items() if digests.get(name) != _digest(sql)]
 
 
+def may_call_any(connection: sa.Connection) -> bool:
+    """If not, a procedure that the account cannot see may well be there."""
+    try:
+        run(connection, "CALL oso_no_such_procedure()")
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        return error_code(error) not in DENIED
+    return True
+
+
 def install(
     connection: sa.Connection, procedures: dict[str, str], removed: Iterable[str] = ()
 ) -> None:

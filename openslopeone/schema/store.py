@@ -1,13 +1,19 @@
 """A database together with its caller's settings, and the ways to do work on it."""
 
+import re
+import shlex
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+from shutil import which
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 
 from openslopeone.config import Settings
+from openslopeone.database.address import without_password
 from openslopeone.database.connection import Database
 from openslopeone.schema.runs import locked, recorded
 from openslopeone.schema.state import State, check_agrees, read_state
@@ -20,10 +26,30 @@ Arguments = ParamSpec("Arguments")
 class Store:
     database: Database
     settings: Settings
+    config: Path | None = None  # the file that settings were read from
+    has_own_address: bool = True  # if not, that file or the variables give it
+
+    @property
+    def arguments(self) -> dict[str, str]:
+        """The `db` and `config` by which another program gets here. They hold no password."""
+        url = self.database.engine.url
+        is_needed = self.has_own_address or url.get_backend_name() == "sqlite"  # paths are relative
+        given = {"db": is_needed and without_password(url, self.settings), "config": self.config}
+        return {name: str(value) for name, value in given.items() if value}
+
+    def runnable(self, text: str) -> str:
+        """The text, with any command that starts it or is in backticks aimed at this database."""
+        program = (
+            ["openslopeone"] if which("openslopeone") else [sys.executable, "-m", "openslopeone"]
+        )
+        options = (word for name, value in self.arguments.items() for word in (f"--{name}", value))
+        return re.sub(
+            "(?:^|(?<=`))openslopeone(?= )", lambda _: shlex.join([*program, *options]), text
+        )
 
     def overridden(self, **settings: Any) -> "Store":
         """The same database, with one call's own settings on top."""
-        return Store(self.database, self.settings.overridden(**settings))
+        return replace(self, settings=self.settings.overridden(**settings))
 
     def state(self, connection: sa.Connection, *, with_model: bool = True) -> State:
         """The database's state, or an error if the settings contradict it."""

@@ -315,6 +315,7 @@ trends = _table(
     sa.Column("again_interval", sa.Double),  # and after how many seconds
     _required("learned", sa.Boolean),  # false if it was unsold at the build, and borrows its rows
     sa.Column("description_hash", sa.BigInteger),  # of what it found those rows by
+    sa.Column("people", sa.BigInteger),  # how many users and guests have chosen it
     sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
 )
 
@@ -339,6 +340,7 @@ scoring = _table(
     sa.Column("mix", sa.Text),
     sa.Column("hot", sa.Text),
     sa.Column("recent_quality", sa.Text),  # also JSON: the figures that the next build must match
+    sa.Column("findings", sa.Text),  # also JSON: what the build counted and left out, for `status`
     sa.Column("newest_at", sa.Double),  # the time of the latest rating or event that was read
 )
 

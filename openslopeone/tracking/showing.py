@@ -33,10 +33,10 @@ class Viewer(NamedTuple):
 
 
 class Tracker:
-    """`unlogged` counts the lists that were given though their rows could not be written."""
+    """`unlogged` counts the lists whose rows could not be written. The preview's `logs` none."""
 
-    def __init__(self, lists: ListServer) -> None:
-        self.lists, self.unlogged = lists, 0
+    def __init__(self, lists: ListServer, *, logs: bool = True) -> None:
+        self.lists, self.logs, self.unlogged = lists, logs, 0
 
     def show(
         self, name: str, showing: Showing, check: Callable[[NamedList], object] | None = None
@@ -54,7 +54,8 @@ class Tracker:
                 return named.for_control_group(question) if viewer.control else question
 
             listed, viewer = self.lists.answer_on(connection, pose), viewers[-1]
-            row_id = self._log(connection, name, viewer, [each.item_id for each in listed])
+            items = [each.item_id for each in listed]
+            row_id = self._log(connection, name, viewer, items) if self.logs else None
             return ShownList(listed, row_id, bool(viewer.control))
 
         return self.lists.store.database.retrying(work)

@@ -29,7 +29,7 @@ class KeyCheck(HTTPBearer):
         self.always = always
 
     async def __call__(self, request: HTTPConnection) -> None:
-        if key := request.app.state.oso.settings.api_key:
+        if key := request.app.state.key:
             given = await super().__call__(request)
             # As the bytes that were sent: compare_digest raises on text that is not ASCII.
             sent = given.credentials.encode("latin-1") if given else b""
@@ -37,12 +37,12 @@ class KeyCheck(HTTPBearer):
                 cause = "The API key is missing or wrong. Send it as `Authorization: Bearer KEY`."
                 raise HTTPException(401, cause, {"WWW-Authenticate": "Bearer"})
         elif self.always:
-            require_a_key(request.app.state.oso)
+            require_a_key(request)
 
 
-def require_a_key(oso: OpenSlopeOne) -> None:
+def require_a_key(request: HTTPConnection) -> None:
     """If the server has one, every request has been checked against it."""
-    if not oso.settings.api_key:
+    if not request.app.state.key:
         raise HTTPException(
             403, f"This route is off until the server has an API key. {KEY_SETTING}"
         )

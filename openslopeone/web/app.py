@@ -3,12 +3,13 @@
 import json
 import os
 import tempfile
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -16,6 +17,7 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from openslopeone.config import Settings
 from openslopeone.errors import ConfigError
 from openslopeone.facade import OpenSlopeOne
+from openslopeone.tracking.showing import Tracker
 from openslopeone.web import failures, routes
 from openslopeone.web.access import KEY_SETTING
 from openslopeone.web.inputs import MAX_BODY, route_undecoded
@@ -27,10 +29,22 @@ WORKER_SETTINGS = "OSO_WORKER_SETTINGS"
 
 def create_app(oso: OpenSlopeOne) -> FastAPI:
     """An ASGI application. Nothing connects until a request, so it starts during an outage too."""
-    metrics = Metrics(oso)
     oso._lists.lists_before_caching = 0  # a server is busy, and its first health check shows it
+    routers = routes.reads, routes.writes, routes.public
+    return _application(oso, oso.settings.api_key, oso._tracker, routers)
+
+
+def reading_app(oso: OpenSlopeOne, key: str, tracker: Tracker) -> FastAPI:
+    """Only the routes that read, behind another key."""
+    return _application(oso, key, tracker, [routes.reads])
+
+
+def _application(
+    oso: OpenSlopeOne, key: str | None, tracker: Tracker, routers: Iterable[APIRouter]
+) -> FastAPI:
+    metrics = Metrics(oso)
     # With no key, a web page could read lists by pointing its own name at 127.0.0.1.
-    hosts = ["*"] if oso.settings.api_key else list(LOOPBACK.values())
+    hosts = ["*"] if key else list(LOOPBACK.values())
     app = FastAPI(
         title="OpenSlopeOne",
         version=version("openslopeone"),
@@ -48,7 +62,8 @@ def create_app(oso: OpenSlopeOne) -> FastAPI:
         ],
     )
     app.state.oso, app.state.metrics = oso, metrics
-    for router in (routes.reads, routes.writes, routes.public):
+    app.state.key, app.state.tracker = key, tracker
+    for router in routers:
         app.include_router(router)
     return app
 

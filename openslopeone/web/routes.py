@@ -114,14 +114,14 @@ def recommend_by_users(oso: Engine, body: inputs.Users) -> UserLists:
 
 
 @reads.post("/lists/{name}", dependencies=[BODY], response_model=Shown)
-def show(oso: Engine, name: PathId, body: inputs.Showing | None = None) -> Response:
+def show(request: Request, name: PathId, body: inputs.Showing | None = None) -> Response:
     """A list that config.ini names. One of what the user bought or viewed needs the API key."""
 
     def check(named: NamedList) -> None:
         if named.kind.always_needs_key:
-            require_a_key(oso)
+            require_a_key(request)
 
-    shown = oso._tracker.show(name, Showing(**dict(body or {})), check)
+    shown = request.app.state.tracker.show(name, Showing(**dict(body or {})), check)
     return _listed(list(shown), id=shown.id, control=shown.control)
 
 

@@ -1,6 +1,7 @@
 """What the default method learns, against the formulas of docs/neighbors.md on dense arrays."""
 
 import tracemalloc
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -72,7 +73,8 @@ def learn_both(ratings, **options):
     """Every number that is learned."""
     model, tuning = learn(ratings, "ratings", SCALE, **options)
     reported = np.array(
-        [*model.scoring, *([*tuning.mix.values(), *tuning[1:]] if tuning else [])], float
+        [*model.scoring, *([*tuning.weights.values(), *astuple(tuning)[1:4]] if tuning else [])],
+        float,
     )
     return *model.neighbors, *model.trends, reported, *learn_rating_weights(ratings)
 

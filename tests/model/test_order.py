@@ -91,8 +91,8 @@ def test_a_list_leads_with_what_follows_the_latest_item(step):
     assert listed(model, {30: 1, 10: 1}, 1) == [10 + step]
     assert report.held_out == 300
     assert report.ndcg > 0.9 > 0.3 > report.trending_ndcg
-    assert next(iter(report.mix)) == "what follows what"
-    assert sum(report.mix.values()) == pytest.approx(1, abs=0.03)
+    assert next(iter(report.weights)) == "what follows what"
+    assert sum(report.weights.values()) == pytest.approx(1, abs=0.03)
 
 
 def test_a_change_of_taste_shows_after_a_long_history():
@@ -110,7 +110,7 @@ def test_likeness_suggests_what_no_user_put_together():
     model, report = learn_events(table, times, likeness=likeness)
     assert 40 in listed(model, {10: 1})
     assert 40 not in listed(learn_events(table, times)[0], {10: 1}, 5)
-    assert "titles and categories" in report.mix
+    assert "titles and categories" in report.weights
     assert (likeness.data == 1).all()
 
 

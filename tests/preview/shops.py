@@ -2,13 +2,17 @@
 
 import html
 import re
+import shlex
 import signal
 import subprocess
 import sys
 from contextlib import contextmanager
 from urllib.parse import parse_qs, urlsplit
 
+from click.testing import CliRunner
+
 from openslopeone import preview
+from openslopeone.cli import main
 from tests.support.web_server import served
 
 TOKEN = "the-token"
@@ -60,6 +64,13 @@ def shelves(page):
 def snippet(shelf, language):
     found = re.search(rf'data-language="{language}"><code>(.*?)</code>', shelf, re.S)
     return found and html.unescape(found[1])
+
+
+def run_copied(command):
+    """In this process, which is far quicker than a shell."""
+    words = shlex.split(command)
+    result = CliRunner().invoke(main, words[words.index("openslopeone") + 1 :])
+    assert result.exit_code == 0, result.output
 
 
 @contextmanager

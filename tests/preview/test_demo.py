@@ -1,9 +1,12 @@
 """The generated shop."""
 
+import html
 import re
+import subprocess
 
 import httpx
 
+from openslopeone import OpenSlopeOne
 from openslopeone.demo import CATEGORIES, POSTAGE, RISING
 from tests.preview.shops import started
 from tests.support.commands import cli
@@ -35,10 +38,17 @@ def test_the_demo_makes_sense_and_ignores_what_is_configured(monkeypatch, tmp_pa
     assert list(tmp_path.iterdir()) == []
 
 
-def test_the_demo_serves_its_preview(tmp_path):
-    with started("demo", "--preview") as address:
-        overview = httpx.get(address, trust_env=False, timeout=60).text
-    assert "A generated shop" in overview
-    assert "the score of a trending list" in overview
-    assert f"of users have bought {POSTAGE}" in overview
-    assert list(tmp_path.iterdir()) == []
+def test_the_demo_serves_its_preview_from_a_file_that_stays(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with started("demo", "--preview") as address, httpx.Client(trust_env=False, timeout=60) as web:
+        overview, results = (web.get(address.replace("/?", p)).text for p in ("/?", "/results?"))
+    assert "<h1>Fit to launch" in overview
+    assert f"{POSTAGE} (161) looks like postage" in overview
+    assert "This traffic is generated" in results
+    assert "the lists raise revenue per person" in results
+    assert results.count(" by day") == 12
+    hiding = html.unescape(re.search("<pre><code>(.*?)<", overview)[1])
+    subprocess.run(hiding, shell=True, check=True, cwd="/")
+    [file] = tmp_path.glob("*/demo.db")
+    with OpenSlopeOne(f"sqlite:///{file}") as oso:
+        assert oso.status().notes == ()

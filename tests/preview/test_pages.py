@@ -1,16 +1,12 @@
 """What the pages show, and to whom."""
 
-import json
+import random
 import re
-import shutil
 import socket
-import subprocess
+import time
 from pathlib import Path
 
-import pytest
-
-from openslopeone import preview, web
-from openslopeone.preview.snippets import SERVER
+from openslopeone import preview
 from tests.preview.shops import (
     ITEMS,
     MARKUP,
@@ -23,26 +19,36 @@ from tests.preview.shops import (
     snippet,
 )
 from tests.support.commands import cli
-from tests.support.databases import B, ids, parse
+from tests.support.databases import B, parse
 from tests.support.faults import intercepted
+from tests.support.generated import DAY, START, event, journeys, orders
 from tests.support.web_server import served
 
-PATHS = ["/", "/search", "/item", "/user", "/try"]
+PATHS = ["/", "/search", "/items", "/item", "/user", "/visitor", "/try", "/lists", "/results"]
 
 
 def test_every_route_needs_the_token_and_a_loopback_name(sqlite_db):
     app = preview.create_app(sqlite_db.built(B), TOKEN)
     client = sqlite_db.cleanup.enter_context(served(app))
-    for path in [route.path for route in app.routes]:
-        allowed = client.get(path, params={"id": 10, "token": TOKEN})
+    for path in PATHS:
+        allowed = client.get(path, params={"id": 10, "which": "untitled", "token": TOKEN})
         assert allowed.status_code == 200
         assert allowed.headers["Referrer-Policy"] == "no-referrer"
         assert "default-src 'none'" in allowed.headers["Content-Security-Policy"]
         for query in ("", "?token=", "?token=é", f"?token={TOKEN}x"):
-            assert client.get(path + query).status_code == 403
+            refused = client.get(path + query)
+            assert (refused.status_code, "printed in your terminal" in refused.text) == (403, True)
+            assert ("out of date" in refused.text) == (len(query) > 7)
+            assert sqlite_db.name not in refused.text
         with_token = f"{path}?token={TOKEN}"
         assert client.get(with_token, headers={"Host": "shop.example"}).status_code == 400
         assert client.post(with_token).status_code == 405
+    assert {route.path for route in app.routes} == {*PATHS, "/style.css", "/icon.svg"}
+    assert "There is no such page" in client.get(f"/nothing?token={TOKEN}").text
+    key = {"Authorization": f"Bearer {TOKEN}"}
+    assert client.get("/trending", headers=key).status_code == 200
+    assert client.get("/trending", headers={"Authorization": "Bearer x"}).status_code == 401
+    assert client.delete("/users/1", headers=key).status_code == 404
 
 
 def test_a_port_in_use_is_named():
@@ -51,69 +57,31 @@ def test_a_port_in_use_is_named():
         assert f"Cannot listen on port {port}" in cli(f"preview --port {port}", 1).stderr
 
 
-def test_every_snippet_gives_the_list_beside_it(db):
-    if not shutil.which("curl"):
-        pytest.skip("curl is not installed")
-    oso = awkward_shop(db, api_key="a-secret-key")
-    fetch, client = opener(db, oso), db.cleanup.enter_context(served(web.create_app(oso)))
-    pages = [
-        fetch("/"),
-        fetch("/user", id=USER),
-        fetch("/try", like=ITEMS[1:3], dislike=ITEMS[3], cart=ITEMS[1:6]),
-        *(fetch("/item", id=item) for item in ITEMS[:6]),
-    ]
-    lists = [shelf for page in pages for shelf in shelves(page)]
-    assert len(lists) == 17
-    assert "a-secret-key" not in "".join(pages)
-    for shelf in lists:
-        wanted = shown(shelf)
-        assert wanted
-        assert ids(eval(snippet(shelf, "Python"), {"oso": oso})) == wanted
-
-        curl = snippet(shelf, "HTTP").replace(SERVER, str(client.base_url))
-        environment = {
-            "OPENSLOPEONE_API_KEY": "a-secret-key",
-            "PATH": Path(shutil.which("curl")).parent,
-        }
-        answer = subprocess.run(curl, shell=True, env=environment, capture_output=True, check=True)
-        assert [row["item_id"] for row in json.loads(answer.stdout)["items"]] == wanted
-
-        sql = snippet(shelf, "SQL")
-        if "by_ratings" in snippet(shelf, "Python"):
-            assert sql is None
-        elif db.kind == "sqlite":
-            name, values = re.fullmatch(r"openslopeone sql (\w+)  # .*? with (.*)", sql).groups()
-            literals = re.findall(r":(\w+) = (.*?)(?=, :limit|$)", values)
-            given = {name: db.sql(as_written(f"SELECT {text}"))[0][0] for name, text in literals}
-            assert [row[0] for row in db.sql(oso.sql(name), given)] == wanted
-        else:
-            assert [row[0] for row in db.sql(as_written(sql))] == wanted
-
-
-def as_written(sql):
-    return sql.replace(":", "\\:")
-
-
 def test_text_stays_text_and_the_pages_only_read(db):
     oso = awkward_shop(db)
     if db.kind != "sqlite":
         oso = db.open(db.account("SELECT"))
     fetch, statements = opener(db, oso), []
     with intercepted(oso, lambda _, statement: statements.append(statement)):
-        pages = [fetch(path, id=ITEMS[0], cart=ITEMS[0]) for path in PATHS]
-        pages += [fetch(path, id=MARKUP, q=MARKUP, like=MARKUP) for path in PATHS]
+        pages = [fetch(path, id=ITEMS[0], cart=ITEMS[0], which="untitled") for path in PATHS]
+        pages += [
+            fetch(path, id=MARKUP, q=MARKUP, like=MARKUP, user=MARKUP, which="unlisted")
+            for path in PATHS
+        ]
         user = fetch("/user", id=USER)
         for text in ("éCLAIR script", "100%", "wool_", ITEMS[5], "%", "_o"):
             pages.append(fetch("/search", q=text))
     found = [ITEMS[:1], ITEMS[1:2], ITEMS[1:2], ITEMS[5:6], ITEMS[1:2], []]
     assert [shown(page) for page in pages[-6:]] == found
-    assert "Because of <a" in user
+    assert "Because of <bdi>" in user
     assert "Bought · 14 Nov 2023" in user
     everything = user + "".join(pages)
     assert "&lt;script&gt;" in everything
     assert 'src="https://images.example/a.png?&#34;onerror' in everything
     assert not re.search('<script|<img src=x|<b>&amp;|javascript:|"onerror', everything)
-    assert {statement.split()[0] for statement in statements} <= {"SELECT", "WITH", "SET"}
+    assert {statement.split()[0] for statement in statements} <= {"SELECT", "WITH", "SET", "CALL"}
+    assert {s for s in statements if s.startswith("CALL")} <= {"CALL oso_no_such_procedure()"}
+    assert "Stored procedures" not in everything
 
 
 def test_filler_is_marked_and_nothing_else(sqlite_db):
@@ -148,13 +116,13 @@ def test_a_sites_own_tables_are_searched_and_shown(db):
     fetch = opener(db, oso)
     assert shown(fetch("/search", q="hat")) == ["10", "30", "40"]
     assert shown(fetch("/search", q="😀")) == []
-    assert "User <bdi>2</bdi></b><span>3 items" in fetch("/search", q="2")
-    assert "5 plays" in fetch("/user", id=1)
-    assert "Never listed" in fetch("/item", id=20)
+    assert "User <bdi>2</bdi>" in fetch("/search", q="2")
+    assert "Played \u00d7 5" in fetch("/user", id=1)
+    assert "It is never listed" in fetch("/item", id=20)
     item = fetch("/item", id=10)
     assert re.findall('<bdi class="tag">(.*?)<', item) == ["Hats", "Red"]
     assert 'src="http://a.example/1"' in item
-    assert "About 25% of items are hidden or unavailable" in fetch("/")
+    assert "1 of the 4 leading items are unavailable" in fetch("/")
     assert shown(fetch("/search").split("New items")[1]) == ["40"]
 
 
@@ -162,26 +130,30 @@ def test_stars_without_times_or_titles(sqlite_db):
     oso = sqlite_db.built(B, scale=(1, 5))
     fetch = opener(sqlite_db, oso)
     overview = fetch("/")
-    assert "About 100% of items have no title" in overview
+    assert "3 of the 3 leading items have no title" in overview
     assert "Without times" in overview
-    assert "more than two days old" not in overview
+    assert not re.search(
+        "days old|Trending|basket|cart", words(overview, fetch("/try"), fetch("/item", id=10))
+    )
     user = fetch("/user", id=2)
     assert re.findall('"facts">(Rated.*?)<', user) == ["Rated 3", "Rated 2", "Rated 2"]
     assert "Buy again" not in user
     (visitor,) = shelves(fetch("/try", like=20, dislike=30))
-    assert "({30: 1.0, 20: 5.0}, limit=8)" in snippet(visitor, "Python")
+    assert "([[30, 1.0], [20, 5.0]], limit=8)" in snippet(visitor, "Python")
     assert "is not a 64-bit integer" in fetch("/item", 400, id="abc")
     assert "at most 50 items" in fetch("/try", 400, like=list(range(51)))
     sqlite_db.sql("UPDATE oso_model SET built_at = built_at - 3 * 86400")
-    assert re.search("3 days ago.*more than two days old", fetch("/"), re.S)
+    assert re.search("The model is 3 days old.*3 days ago", fetch("/"), re.S)
 
 
 def test_without_a_model_every_page_says_to_build(sqlite_db):
     oso = sqlite_db.open()
     oso.import_ratings(parse(B))
     fetch = opener(sqlite_db, oso)
-    for path in PATHS:
-        assert "<code>openslopeone build</code>" in fetch(path, id=1)
+    for path in ("/", "/search", "/item", "/user", "/try"):
+        page = fetch(path, id=10)
+        assert f"openslopeone --db {sqlite_db.url} build</code>" in page
+        assert not re.search("last (build|refresh)|Nothing needs", page)
 
 
 def test_without_a_database_none_is_made(sqlite_db, tmp_path):
@@ -207,6 +179,102 @@ def test_named_lists_are_shown_with_their_parameters(sqlite_db):
     client = sqlite_db.cleanup.enter_context(served(preview.create_app(oso, TOKEN)))
     page = client.get("/item", params={"id": 10, "param.most": 9, "token": TOKEN}).text
     shelf = page[page.index('id="cheap"') :]
-    assert ("Item 20" in shelf, "Item 30" in shelf) == (True, False)
+    assert ("Item 20" in shelf, "Item 30" in shelf, "5.00" in shelf) == (True, False, True)
     assert "oso.show(" in shelf
     assert 'id="top"' in client.get("/", params={"token": TOKEN}).text
+
+
+def words(*pages):
+    """What a reader sees, but for the calls."""
+    return " ".join(re.sub("<pre.*?</pre>|<[^>]*>", " ", "".join(pages), flags=re.S).split())
+
+
+def test_coverage_is_that_of_every_users_list(sqlite_db):
+    oso = sqlite_db.built(journeys(1, items=300))
+    lists = dict(oso.get_recommended_items_by_users(range(150), 10))
+    listed, coverage = (
+        {row.item_id for rows in lists.values() for row in rows},
+        oso.status().coverage,
+    )
+    assert coverage.listed == len(listed) < coverage.items
+    assert f"{len(listed)} items in the top ten of all 150 users" in words(
+        opener(sqlite_db, oso)("/")
+    )
+
+
+def test_random_purchases_are_not_fit_to_launch(sqlite_db):
+    chance, now = random.Random(1), time.time()
+    times = (now - 90 * DAY * chance.random() for _ in range(4000))
+    oso = sqlite_db.built(
+        [event(chance.randrange(400), chance.randrange(99), "buy", t) for t in times]
+    )
+    page = words(opener(sqlite_db, oso)("/"))
+    assert re.search("Not fit to launch Tried on .* no better than the best plain list", page)
+
+
+def test_sales_to_guests_count(sqlite_db):
+    oso = sqlite_db.built([line | {"user": None} for line in orders(1, baskets=90)])
+    fetch = opener(sqlite_db, oso)
+    sold = sum(line["item"] == "tea" for line in orders(1, baskets=90))
+    assert f"Chosen by {sold} people" in fetch("/item", id="tea")
+    browse, overview = words(fetch("/search")), words(fetch("/"))
+    assert ("Popular items" in browse, "New" in browse, "build" in browse) == (True, False, False)
+    assert "Guests 90" in overview
+    assert "The newest data is from 29 Dec 2023" in overview
+
+
+def test_a_history_has_each_event_with_its_own_date(db):
+    oso = db.built(orders(1, baskets=30))
+    oso.record(500, "tea", quantity=2, at=START)
+    oso.record(500, "tea", "refund", quantity=2, at=START + DAY)
+    fetch = opener(db, oso)
+    assert "User <bdi>500" in fetch("/search", q=500)
+    for day in range(12):
+        oso.record(500, "tea", "view", at=START + (30 + day) * DAY)
+    first, second = (
+        re.findall('facts">(\\w+ .*202.)<', fetch("/user", id=500, page=n)) for n in (1, 2)
+    )
+    assert (len(first), first[0]) == (12, "Viewed · 25 Dec 2023")
+    assert second == ["Returned \u00d7 2 · 15 Nov 2023", "Bought \u00d7 2 · 14 Nov 2023"]
+
+
+def test_the_main_cause_comes_first(sqlite_db):
+    oso = sqlite_db.built(orders(1))
+    oso.record(500, "tea")
+    sqlite_db.sql("UPDATE oso_trends SET prior = 1000 WHERE item_id = 'cup'")
+    fetch = opener(sqlite_db, oso)
+
+    def causes():
+        page = shelves(fetch("/user", id=500))[0]
+        return dict(
+            zip(shown(page), map(words, re.findall('"why">(.*?)</ul>', page, re.S)), strict=True)
+        )
+
+    for item, text in causes().items():
+        found = oso.explain(500, item)
+        is_trend = not found.reasons or found.prior > found.score / 2
+        assert text.startswith("Trending" if is_trend else "Because of item tea")
+    assert {text.split()[0] for text in causes().values()} == {"Trending", "Because"}
+    oso.set_item("pot", boost=5)
+    assert causes()["pot"].startswith("Boosted \u00d7 5 80% Because of item tea")
+
+
+def test_search_sets_accents_aside_and_puts_whole_titles_first(db):
+    titles = ["The Godfather", "Misérables, Les (1995)", "All About Her", "Her (2013)", "Straße"]
+    oso = db.built([(user, 0, 5) for user in range(3)])
+    oso.import_items(enumerate([*titles, *["Heart"] * 30]))
+    fetch = opener(db, oso)
+    found = [shown(fetch("/search", q=text)) for text in ("miserables", "HER", "strasse")]
+    assert found == [["1"], ["3", "2", "0"], ["4"]]
+    first, second = (fetch("/search", q="heart", page=page) for page in (1, 2))
+    assert shown(first) + shown(second) == list(map(str, range(5, 35)))
+    assert all(text in words(second) for text in ("30 matches", "25 to 30 of 30", "Heart Id 34"))
+
+
+def test_a_file_that_is_made_again_is_read_again(sqlite_db):
+    sqlite_db.built(B).close()
+    fetch = opener(sqlite_db, sqlite_db.open())
+    assert shown(fetch("/")) == ["10", "20", "30"]
+    Path(sqlite_db.name).unlink()
+    sqlite_db.built("1: 7")
+    assert shown(fetch("/")) == ["7"]

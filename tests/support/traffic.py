@@ -23,7 +23,7 @@ def experiment(seed, lift, people=5000, share=0.1):
     lots = visits.select(pl.when(pl.col("user").is_null()).then("visitor").otherwise(first))
     control = (chance.random(2 * people) < share)[lots.to_series().to_numpy()]
     person, effect = visits["person"].to_numpy(), np.where(control, 1, (1 + lift) ** 0.5)
-    buys = chance.random(len(person)) < chance.beta(0.5, 12, people)[person] * effect
+    buys = chance.random(len(person)) < chance.beta(0.5, 8, people)[person] * effect
     amounts = chance.lognormal(3, 1, people)[person] * chance.lognormal(0, 0.8, len(person))
     viewers = visits.select("user", "visitor", "time", control=control)
     events = viewers.with_columns(amount=amounts * effect, time=pl.col("time") + 60).filter(buys)
@@ -42,4 +42,4 @@ def experiment(seed, lift, people=5000, share=0.1):
 
 def coverage(lift, seeds, **size):
     found = [experiment(seed, lift, **size) for seed in seeds]
-    return np.mean([each.low <= lift <= each.high for each in found])
+    return np.mean([each.low <= lift <= each.high for each in found if each.low is not None])

@@ -11,6 +11,7 @@ from openslopeone.model.score.lists import Batch
 
 HELD_OUT_SHARE = 0.1
 MEASURED_PLACES = 10
+STANDARD_ERRORS, FEWEST_PEOPLE = 2, 10
 
 
 def is_held_out(clock: Array, share: float = HELD_OUT_SHARE, *, ties_stay: bool = False) -> Array:
@@ -47,6 +48,17 @@ def ndcg(rows: Array, places: Array, wanted: Array, k: int = MEASURED_PLACES) ->
 def list_ndcg(lists: Iterable[Batch], wanted: csr_array, k: int = MEASURED_PLACES) -> float:
     """The same for whole lists. `wanted` has an entry for each item that a row should find."""
     return ndcg(*hits(lists, wanted), np.diff(wanted.indptr), k)
+
+
+def is_better(gaps: Array, people: Array) -> bool | None:
+    """Whether the `gaps` between two ways' gains favour the first, or None if chance could do that.
+
+    One person's lists count as one piece of evidence.
+    """
+    names, owners = np.unique(people, return_inverse=True)
+    error = np.linalg.norm(np.bincount(owners, gaps - gaps.mean()))
+    is_clear = len(names) >= FEWEST_PEOPLE and abs(gaps.sum()) > STANDARD_ERRORS * error
+    return bool(gaps.sum() > 0) if is_clear else None
 
 
 def hits(lists: Iterable[Batch], wanted: csr_array) -> tuple[Array, Array]:

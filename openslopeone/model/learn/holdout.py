@@ -27,9 +27,10 @@ MOST_HISTORY = 4_000_000  # ratings in all the held-out actions' histories toget
 class HeldOut(NamedTuple):
     """The log before a cut in time, and some of the actions after it that a list should foretell.
 
-    Each action has `items`, `weights`, a row in `histories` with all that its user did before it,
-    and a `stretch`. `half` divides the actions in two, keeping each user's together. `starts` has
-    the first time of each stretch, and `chosen` has a row for each with the votes cast in it.
+    Each action has `items`, `weights`, its user's number in `people`, a row in `histories` with all
+    that they did before it, and a `stretch`. `half` divides the actions in two, keeping each user's
+    together. `starts` has the first time of each stretch, and `chosen` has a row for each with the
+    votes cast in it.
     """
 
     log: Ratings
@@ -37,6 +38,7 @@ class HeldOut(NamedTuple):
     histories: Ratings
     items: Array
     weights: Array
+    people: Array
     half: Array
     stretch: Array
     starts: Array
@@ -108,7 +110,8 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
         (votes, (stretch[wanted], matrix.indices[wanted])), shape=(len(starts), matrix.shape[1])
     )
     half = keys[users[actions]] >= 2**63
-    given = matrix.indices[actions], _shares(users[actions]), half, stretch[actions], starts, chosen
+    people = users[actions]
+    given = matrix.indices[actions], _shares(people), people, half, stretch[actions], starts, chosen
     return HeldOut(
         log,
         merged(log.where(~late)),

@@ -1,5 +1,7 @@
 """Learning the default lists, from start to finish. docs/neighbors.md has the formulas."""
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -15,7 +17,8 @@ from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.spread import TrainingResources, locally
-from openslopeone.model.weights import HotWeights, ListModel, Tuning
+from openslopeone.model.weights import HotWeights, ListModel
+from openslopeone.results import Mix
 from openslopeone.values import MEANINGS, UNIT, Values
 
 SEED_WINDOW = 40
@@ -34,7 +37,7 @@ def learn(
     log: Ratings | None = None,
     likeness: csr_array | None = None,
     resources: TrainingResources = TrainingResources(),  # noqa: B008 (it cannot change)
-) -> tuple[ListModel, Tuning | None]:
+) -> tuple[ListModel, Mix | None]:
     """Learn the model, and report the mix that was chosen. Data without order has no mix.
 
     `scale` is the lowest and highest rating, or None if no rating can be a dislike. Row i of
@@ -69,7 +72,7 @@ def learn(
         lambda: learn_parts(ratings, scoring, likeness, resources),
     )
     (held_out, choice), default = tuned, default_mix(parts, scoring, trust)
-    mix, trend, ndcg, trending_ndcg = choice or (default, None, None, None)
+    mix, trend, figures = choice or (default, None, Mix({}, held_out, None, None))
     scoring = mix.scoring(default.scoring(scoring))
     if choice:
         scoring = scoring._replace(
@@ -78,7 +81,7 @@ def learn(
     hot = HotWeights(named(mix.hot), trend)
     model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
     model = model._replace(neighbors=with_pages(model, likeness))
-    return model, Tuning(describe(parts, mix.pairs, model), held_out, ndcg, trending_ndcg)
+    return model, replace(figures, weights=describe(parts, mix.pairs, model))
 
 
 def _later_share(ratings: Ratings) -> float:

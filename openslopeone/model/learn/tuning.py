@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, identity
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import SCORE_DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
-from openslopeone.model.learn.fitting import MEASURED_PLACES, fit_softmax, ndcg
+from openslopeone.model.learn.fitting import MEASURED_PLACES, fit_softmax, gains, is_better
 from openslopeone.model.learn.holdout import HeldOut
 from openslopeone.model.learn.hot import (
     TERMS,
@@ -33,24 +33,25 @@ from openslopeone.model.score.lists import (
     neighbor_lists,
     pattern,
 )
-from openslopeone.model.score.scorer import own_terms
+from openslopeone.model.score.scorer import Catalogue, own_terms
 from openslopeone.model.selection import arrays
 from openslopeone.model.sources import POPULAR
 from openslopeone.model.weights import HotWeights, ListModel, Trends
+from openslopeone.results import Mix
 from openslopeone.values import UNIT
 
 CANDIDATES = 100  # the mix is fitted to order the top of each list, which is all that people see
 HOT_PLACES = 50
+TRENDING, VIEWED = "trending", "viewed lately"
 MIX_DECIMALS = 3  # so that the last bits, which differ between BLAS libraries, change nothing
 
 
 class ChosenMix(NamedTuple):
-    """A mix, the weights of the trend, and the held-out nDCG@10 of each."""
+    """A mix, the weights of the trend, and how well they did on the held-out actions."""
 
     mix: MixWeights
     trend: dict[str, float]
-    ndcg: float
-    trending_ndcg: float
+    figures: Mix
 
 
 class RankingExamples(NamedTuple):
@@ -71,11 +72,11 @@ class RankingExamples(NamedTuple):
         given = self.features, self.action, self.target
         return fit_softmax(*given, default, penalty, guess).round(MIX_DECIMALS)
 
-    def places(self, mix: Array) -> Array:
-        """The place that the mix gives each action's item."""
+    def places(self, mix: Array) -> tuple[Array, Array]:
+        """Each action, and the place that the mix gives its item."""
         order = np.lexsort((-(self.features @ mix).round(SCORE_DECIMALS), self.action))
         found = np.flatnonzero(self.target[order])
-        return found - np.searchsorted(self.action, self.action[found])
+        return self.action[found], found - np.searchsorted(self.action, self.action[found])
 
 
 def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> ChosenMix:
@@ -101,7 +102,7 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
         items = np.union1d(*(hottest(now[:, k] * (now[:, 0] > 0), TREND_ITEMS) for k in (1, 2)))
         stretches.append(Stretch(items, now[items], held.chosen[[number]].toarray()[0, items]))
         terms[rows] = now[candidates[rows]]
-    trend, trending = fit_trend(stretches), []
+    trend, plain = fit_trend(stretches), _PlainLists(held, seen, scoring)
     for number, (items, now, _) in enumerate(stretches):
         rows, best = (
             np.flatnonzero(held.stretch == number),
@@ -113,20 +114,49 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
         ).all(axis=1)
         candidates[rows, CANDIDATES : CANDIDATES + len(hot)] = np.where(is_new, hot, -1)
         terms[rows, CANDIDATES : CANDIDATES + len(hot)] = now[best[:HOT_PLACES]]
-        catalogue = catalogue_of(np.zeros(seen.shape[1]))._replace(filler=items[best])
-        lists = filled_lists(seen[rows], catalogue, MEASURED_PLACES)
-        trending.append(lists.place[lists.item == held.items[rows[lists.row]]])
+        plain.try_on(rows, items[best])
     examples = _examples(parts, held, scoring, candidates, terms)
 
     mix, places = examples.fit(default.flat, penalty, default.flat), []
     halves = [examples.where(held.half[examples.action] == side) for side in (True, False)]
     for scored, fitted in (halves, halves[::-1]):
         places.append(scored.places(fitted.fit(default.flat, penalty, mix)))
-    ones = np.ones(len(held.items), int)
-    figures = (
-        ndcg(np.arange(len(each)), each, ones) for each in map(np.concatenate, (places, trending))
-    )
-    return ChosenMix(default.like(mix), trend, *figures)
+    actions, found = np.concatenate(places, axis=1)
+    ours = gains(actions, found, np.ones(len(held.items), int))
+    return ChosenMix(default.like(mix), trend, plain.compared_with(ours))
+
+
+class _PlainLists:
+    """What each list that needs no model scores on each held-out action."""
+
+    def __init__(self, held: HeldOut, seen: csr_array, scoring: Scoring) -> None:
+        self.held, self.seen = held, seen
+        self.catalogue = catalogue_of(held.earlier.raters)
+        self.scores = {TRENDING: np.zeros(len(held.items))}
+        self.scores["most chosen ever"] = self._gains(np.arange(len(held.items)), self.catalogue)
+        if scoring.has_open_items:
+            self.scores[VIEWED] = np.zeros(len(held.items))
+
+    def try_on(self, rows: Array, trending: Array) -> None:
+        """For the actions of one stretch, given its trending items."""
+        catalogue = self.catalogue._replace(filler=trending)
+        self.scores[TRENDING][rows] = self._gains(rows, catalogue)
+        if VIEWED in self.scores:
+            theirs = self.held.histories.rows(rows)
+            cells = theirs.counts, theirs.by_user.indices, theirs.by_user.indptr
+            interest = csr_array(cells, theirs.by_user.shape)
+            self.scores[VIEWED][rows] = self._gains(rows, catalogue, interest)
+
+    def compared_with(self, ours: Array) -> Mix:
+        means = {name: float(each.mean()) for name, each in self.scores.items()}
+        best, common = (max(each, key=means.__getitem__) for each in (means, list(means)[:2]))
+        wins = (is_better(ours - self.scores[name], self.held.people) for name in (best, common))
+        return Mix({}, len(ours), float(ours.mean()), means[TRENDING], best, means[best], *wins)
+
+    def _gains(self, rows: Array, catalogue: Catalogue, scores: csr_array | None = None) -> Array:
+        lists = filled_lists(self.seen[rows], catalogue, MEASURED_PLACES, scores)
+        found = lists.item == self.held.items[rows[lists.row]]
+        return gains(lists.row[found], lists.place[found], np.ones(len(rows), int))
 
 
 def settled(histories: Ratings, scoring: Scoring) -> csr_array:
