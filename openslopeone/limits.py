@@ -11,6 +11,7 @@ MAX_RATING = 10**10  # exclusive, on either side of zero: what DECIMAL(14,4) hol
 MAX_IDS = 50_000  # in one option or argument that lists ids
 MAX_COUNT = 2**31 - 1  # of a limit, an offset or any other whole-number option
 DEFAULT_MAX_USER_RATINGS = 5000
+FEW_MEMBERS = 2000  # the most items in a category that counts as small
 LATEST_EVENTS = 160  # a list's scores come from this many of a person's timed events
 
 # Unless the user has asked for every pair, a build stores them all only up to this many.

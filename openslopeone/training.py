@@ -180,20 +180,20 @@ class TrainingData:
         """For each item, whether it is postage or the like."""
         return find_charges(self.baskets)
 
-    @property
-    def shares(self) -> Array:
-        """What each item's learned numbers are multiplied by, so that no charge leads a list."""
-        return np.where(self.charges, CHARGE_SHARE, 1.0)
-
-    def refreshed(self, counted: Trends, borrowed: Trends, sold: Array) -> Trends:
-        """The newly `counted` trends of the `sold` items, and the others' as they were."""
-        columns = zip(counted, borrowed, strict=True)
-        return Trends(*(np.where(sold, (a * self.shares).round(DECIMALS), b) for a, b in columns))
-
     def repeats(self) -> Repeats:
         users, items, times = self.purchases
         columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()
         return learn_repeats(*columns, len(self.item_ids), self.charges)
+
+
+def held_back(trends: Trends, charges: Array) -> Trends:
+    """So that no charge leads a list."""
+    return Trends(*((each * np.where(charges, CHARGE_SHARE, 1)).round(DECIMALS) for each in trends))
+
+
+def refreshed(counted: Trends, borrowed: Trends, sold: Array, charges: Array) -> Trends:
+    """The newly `counted` trends of the `sold` items, and the others' as they were."""
+    return Trends(*np.where(sold, held_back(counted, charges), borrowed))
 
 
 def _single_events(chosen: pl.DataFrame, against: pl.DataFrame, item_ids: pl.Series) -> Ratings:
@@ -255,7 +255,7 @@ def train(
     lists, mix = learned
     neighbors = hold_back_charges(lists.neighbors, data.charges)
     together = learn_together(data.baskets, memory=resources.memory)
-    trends = Trends(*((column * data.shares).round(DECIMALS) for column in lists.trends))
+    trends = held_back(lists.trends, data.charges)
 
     if (private := data.private).any():
         kin = unsold.find_kin(features, sold & ~private, trends.trend, private)

@@ -29,8 +29,9 @@ INDEXES = {
     "UNIQUE INDEX oso_events_by_event_id": "event_id",
 }
 NEW_TABLES = (
-    "oso_(kinds|forgotten|sign_ins|shown|variants|pair_rules|previous_(model|slope_one|bipolar|"
-    "item_stats|built_ratings|neighbors|together|trends|variants|scoring|rating_neighbors))"
+    "oso_(kinds|forgotten|sign_ins|shown|pair_rules|(previous_)?(variants|votes|category_index)|"
+    "previous_(model|slope_one|bipolar|item_stats|built_ratings|(rating_)?neighbors|together|"
+    "trends|scoring))"
 )
 # The kinds of schema 0002, where any other was a purchase.
 FAMILIES = {
@@ -176,6 +177,13 @@ def _extend_items() -> None:
         "PRIMARY KEY (item_id), UNIQUE (product_id, place)",
     )
     _create(
+        "oso_votes", f"item_id {item} NOT NULL, counts VARCHAR(255) NOT NULL, PRIMARY KEY (item_id)"
+    )
+    _create(
+        "oso_category_index",
+        f"category VARCHAR(255) NOT NULL, item_id {item} NOT NULL, PRIMARY KEY (category, item_id)",
+    )
+    _create(
         "oso_pair_rules",
         f"item_id1 {item} NOT NULL, item_id2 {item} NOT NULL, rule VARCHAR(8) NOT NULL, "
         "position INTEGER NOT NULL DEFAULT 0, PRIMARY KEY (item_id1, item_id2)"
@@ -193,7 +201,8 @@ def _extend_scoring() -> None:
     added = ["hot_places", "new_weight", "page_power", "exclude_viewed", "has_open_items"]
     added += [f"own_{name}" for name in ("base", "count", "strength", "last", "recent", "lasting")]
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
-    kinds |= {"recent_quality": "TEXT", "findings": "TEXT", "newest_at": "DOUBLE"}
+    kinds |= {"recent_quality": "TEXT", "findings": "TEXT", "last_read": "TEXT"}
+    kinds |= {"pairs_changed_at": "DOUBLE", "newest_at": "DOUBLE"}
     old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
     present = _columns("oso_scoring")
     _alter(

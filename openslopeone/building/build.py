@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from openslopeone.building import planning, quality
 from openslopeone.building.builders import choose_builder
 from openslopeone.building.builders.interface import PairBuilder, PairPlan
 from openslopeone.building.coverage import measure_coverage
+from openslopeone.building.new_events import Bookmark, can_resume, saved_rows
 from openslopeone.building.pair_tables import strongest_pairs
 from openslopeone.building.reading import MOST_NAMED, count_unused, read_matrix
-from openslopeone.building.rows import learned_rows, model_row
+from openslopeone.building.rows import category_rows, learned_rows, model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
@@ -76,6 +78,7 @@ class Build:
         workspace, connection = self.workspace, self.workspace.connection
         state, settings = workspace.state, workspace.store.settings
         with self._phase("read"), starting_compiler():
+            bookmark = Bookmark.before_reading(connection)
             ratings, heavy, survey = read_matrix(workspace, self.builder)
             layout, described = state.layout, read_descriptions(connection, state.layout)
             events, limit = workspace.weighed_events, state.max_user_ratings
@@ -120,8 +123,14 @@ class Build:
         self._announce(ratings, pairs, int(counts.sum()), trained.pair_rows, exactly=only is None)
 
         with self._phase("write"):
+            more = {tables.category_index: category_rows(layout, described)}
+            tally = trained.learned.tally
+            if tally and can_resume(layout, int(sizes.ratings), int(counts.sum())):
+                about["last_read"], more[tables.votes] = saved_rows(data, tally, bookmark)
             with workspace.writers() as write:
-                for table, frame in learned_rows(data, trained, about, portion):
+                for table, frame in chain(
+                    learned_rows(data, trained, about, portion), more.items()
+                ):
                     write(workspace.inserts(table, frame))
             rows = self._write_pairs(PairPlan(ratings, only, blocks(counts, portion)))
             # Written last: a transaction that can see this row can see the whole model.

@@ -9,6 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone import limits
+from openslopeone.building.new_events import Bookmark, LastRead, can_resume
 from openslopeone.building.pair_tables import PairTables, stored_pairs
 from openslopeone.building.planning import check_not_vanished, outgrown, recent_peak
 from openslopeone.building.refresh_items import refresh_items
@@ -43,10 +44,19 @@ def refresh(store: Store) -> RefreshReport:
         state = prepare_for_build(connection, store.settings)
         started, layout, model = time.perf_counter(), state.layout, state.require_model()
         erase_old_lists(connection, layout)
+        bookmark, limit = Bookmark.before_reading(connection), model.user_limit
         with starting_compiler():
-            events, limit = weighed(read_events(connection, layout), layout.kinds), model.user_limit
+            resumes = model.has_neighbors and can_resume(layout, model.ratings, model.pair_rows)
+            last = LastRead.read(connection, layout) if resumes else None
+            recent = last.events(connection, layout, bookmark, model.ratings) if last else None
+            events = weighed(
+                read_events(connection, layout) if recent is None else recent, layout.kinds
+            )
             fresh, copy = tee(fetch_ratings(connection, layout, events, model.accepted, limit))
             ratings = unpack(layout, fresh)
+        if recent is not None:
+            refresh_items(connection, state, ratings, events, bookmark, last)
+            return RefreshReport(len(ratings.user_ids), 0, round(time.perf_counter() - started, 3))
         old, new = _differences(connection, layout, list(copy))
         sizes = Sizes(*ratings.sizes)
         heavy = new.filter(pl.col("ratings").is_null())["user_id"]
@@ -58,7 +68,7 @@ def refresh(store: Store) -> RefreshReport:
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
         rows = _replace_users(connection, layout, model, old, new, most, counts)
         if model.has_neighbors:
-            refresh_items(connection, layout, ratings, events, limit)
+            refresh_items(connection, state, ratings, events, bookmark)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
 

@@ -7,51 +7,83 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.building.new_events import Bookmark, LastRead, saved_rows
 from openslopeone.building.pair_tables import rows_of_items
-from openslopeone.building.rows import pair_rows, trend_rows
+from openslopeone.building.rows import category_rows, counted_rows, pair_rows, trend_rows
 from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
-from openslopeone.database.fetch import ID_DTYPES, read_frame
+from openslopeone.database.fetch import read_frame
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.hot import item_trends
 from openslopeone.model.ratings import Ratings, positions
 from openslopeone.model.variants import find_variants, new_variants
-from openslopeone.model.weights import HotWeights, Neighbors, Together, Trends
+from openslopeone.model.weights import HotWeights, Neighbors, Tally, Together, Trends
 from openslopeone.schema import tables
-from openslopeone.schema.layout import Layout
-from openslopeone.schema.learned_pairs import read_pairs
-from openslopeone.schema.state import read_constants
-from openslopeone.training import TrainingData
+from openslopeone.schema.learned_pairs import read_pairs, read_table
+from openslopeone.schema.state import State, read_constants
+from openslopeone.training import TrainingData, refreshed
 
 
 def refresh_items(
-    connection: sa.Connection, layout: Layout, ratings: Ratings, events: pl.DataFrame, limit: int
+    connection: sa.Connection,
+    state: State,
+    ratings: Ratings,
+    events: pl.DataFrame,
+    bookmark: Bookmark,
+    last: LastRead | None = None,
 ) -> None:
-    """Rewrite the trends that have changed, and give new items rows, in one transaction."""
-    described, trends, id_type = (
+    """Rewrite the trends that have changed, and give new items rows, in one transaction.
+
+    After a `last` read, the ratings and events are only those of the people with new events.
+    """
+    layout, model = state.layout, state.require_model()
+    described, stored = (
         read_descriptions(connection, layout),
-        tables.trends,
-        ID_DTYPES[layout.item_ids],
+        read_table(connection, layout, tables.trends),
     )
-    schema: dict[str, Any] = {
-        column.name: column.type.python_type for column in list(trends.columns)[1:]
-    }
-    stored = read_frame(connection, trends.select(), {"item_id": id_type} | schema)
-    schema = {"item_id": id_type, "product_id": id_type, "place": pl.Int64()}
-    variants = read_frame(connection, tables.variants.select(), schema)
+    variants, categories = (
+        read_table(connection, layout, tables.variants),
+        category_rows(layout, described),
+    )
     added = new_variants(variants, find_variants(described, ratings), stored["item_id"])
+    if last:
+        described = described.join(last.votes.select("item_id"), "item_id", "full", coalesce=True)
     data = TrainingData.of(
-        ratings, events, described, layout.meaning, limit, variants.vstack(added)
+        ratings, events, described, layout.meaning, model.user_limit, variants.vstack(added)
     )
     item_ids = data.item_ids
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
-    hot = HotWeights(**json.loads(connection.execute(sa.select(tables.scoring.c.hot)).scalar_one()))
-    counted = item_trends(data.log, read_constants(connection, Scoring), hot)
+    row, scoring = (
+        connection.execute(tables.scoring.select()).one(),
+        read_constants(connection, Scoring),
+    )
+    hot, earlier = HotWeights(**json.loads(row.hot)), last.tally(item_ids) if last else None
+    trends, tally = item_trends(data.log, scoring, hot, earlier)
+    constants: dict[str, Any] = {"newest_at": data.newest_at}
+    if last and tally:  # what is bought again, and what is a charge, wait for the next build
+        counted, charges = _counted_on(known, data, tally), json.loads(row.findings)["charges"]
+        charges = item_ids.is_in(charges).to_numpy()
+        newest = max(row.newest_at or 0, data.newest_at or 0)
+        constants = {"newest_at": newest, "data_end": max(row.data_end, min(newest, bookmark.time))}
+    else:
+        repeats, charges = data.repeats(), data.charges
+        counted, constants = counted_rows(data, repeats), constants | repeats.scoring._asdict()
+    rewritten = {
+        tables.category_index: (read_table(connection, layout, tables.category_index), categories)
+    }
+    if tally and row.last_read:
+        place, votes = saved_rows(data, tally, bookmark)
+        rewritten[tables.votes] = (
+            last.votes if last else read_table(connection, layout, tables.votes),
+            votes,
+        )
+        constants["last_read"] = json.dumps(place)
+
     # An item that is still unsold keeps what it borrowed from its kin, until it is described anew.
     is_changed = known["description_hash"] != data.description_hashes
     changed = is_changed.fill_null(False).to_numpy() & ~learned
@@ -61,7 +93,7 @@ def refresh_items(
         if changed.any()
     }
     kept = (known[name].fill_null(0).to_numpy() * ~(learned | changed) for name in Trends._fields)
-    fresh = data.refreshed(counted, Trends(*kept), data.sold)
+    fresh = refreshed(trends, Trends(*kept), counted["people"].to_numpy() > 0, charges)
     new_pairs: dict[sa.Table, Neighbors | Together] = {}
     if (waiting := _without_rows(connection, data, learned) | changed).any():
         kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)
@@ -73,27 +105,34 @@ def refresh_items(
         )
         new_pairs[tables.neighbors] = unsold.borrow_neighbors(kin, Neighbors(*neighbors))
         new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
+    if outdated or any(len(rows.first) for rows in new_pairs.values()):
+        constants["pairs_changed_at"] = time.time()
 
-    repeats = data.repeats()
-    rows = trend_rows(data, fresh, repeats, learned, known["family"])
+    rewritten[tables.trends] = stored, trend_rows(data, fresh, counted, learned, known["family"])
     with transaction(connection):
-        bulk.delete(connection, trends, stored.join(rows, rows.columns, "anti").select("item_id"))
-        bulk.store(connection, trends, rows.join(stored, rows.columns, "anti"))
+        for table, (old, new) in rewritten.items():
+            bulk.rewrite(connection, table, old, new)
         bulk.store(connection, tables.variants, added)
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
-        constants = repeats.scoring._asdict() | {"newest_at": data.newest_at}
         connection.execute(tables.scoring.update().values(constants))
         for table, pairs in outdated.items():  # its own rows, and those that its kin gave it
             bulk.delete(connection, table, pairs)
             bulk.delete(connection, table, pairs.select(item_id2="item_id1", item_id1="item_id2"))
         for table, columns in new_pairs.items():
+            tail = bulk.overwriting(layout.dialect, table, ["item_id1"])
             for frame in pair_rows(table, item_ids, columns, bulk.ROWS_AT_ONCE):
-                bulk.store(
-                    connection,
-                    table,
-                    frame,
-                    bulk.overwriting(layout.dialect, table, ["item_id1"]),
-                )
+                bulk.store(connection, table, frame, tail)
+
+
+def _counted_on(known: pl.DataFrame, data: TrainingData, tally: Tally) -> pl.DataFrame:
+    """As `counted_rows`, from the stored rows and the new events."""
+    first_at = pl.Series(data.first_at, nan_to_null=True).cast(pl.Int64, strict=False)
+    return known.select(
+        "again_factor",
+        "again_interval",
+        first_at=pl.when(pl.col("people") > 0).then("first_at").otherwise(first_at),
+        people=pl.max_horizontal("people", pl.Series(tally.counts[:, 0]).round().cast(pl.Int64)),
+    )
 
 
 def _without_rows(connection: sa.Connection, data: TrainingData, learned: Array) -> Array:

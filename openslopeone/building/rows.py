@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.limits import FEW_MEMBERS, MAX_CATEGORY_LENGTH
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.families import find_families
@@ -17,6 +18,7 @@ from openslopeone.model.ratings import Ratings
 from openslopeone.model.weights import Repeats, Trends
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import Model, State
 from openslopeone.training import TrainedModel, TrainingData
@@ -33,25 +35,32 @@ def pair_rows(
         yield pl.DataFrame(dict(zip(table.columns.keys(), cells, strict=True)))
 
 
-def trend_rows(
-    data: TrainingData, trends: Trends, repeats: Repeats, learned: Array, family: pl.Series
-) -> pl.DataFrame:
-    again = {"again_factor": repeats.factor, "again_interval": repeats.interval}
-    frame = pl.DataFrame(
-        {
-            "item_id": data.item_ids,
-            **trends._asdict(),
-            **again,
-            "learned": learned,
-            "family": family,
-            "people": data.histories.raters,
-        }
-    )
+def counted_rows(data: TrainingData, repeats: Repeats) -> pl.DataFrame:
+    """The columns of the table of trends that come from counting a whole history."""
     first_at = pl.Series(data.first_at, nan_to_null=True).cast(pl.Int64, strict=False)
-    frame = frame.with_columns(
-        first_at=first_at, description_hash=data.description_hashes * ~learned
+    again = {"again_factor": repeats.factor, "again_interval": repeats.interval}
+    return pl.DataFrame({**again, "first_at": first_at, "people": data.histories.raters})
+
+
+def trend_rows(
+    data: TrainingData, trends: Trends, counted: pl.DataFrame, learned: Array, family: pl.Series
+) -> pl.DataFrame:
+    columns = {"item_id": data.item_ids, **trends._asdict(), "learned": learned, "family": family}
+    frame = pl.DataFrame(columns | {"description_hash": data.description_hashes * ~learned})
+    place = pl.col("trend").rank("ordinal", descending=True).cast(pl.Int64)
+    return frame.hstack(counted).with_columns(place=place)
+
+
+def category_rows(layout: Layout, described: pl.DataFrame) -> pl.DataFrame:
+    """Enough of each linked category to show whether it is small. A small catalogue needs none."""
+    is_needed = bool(layout.linked("category")) and len(described) > FEW_MEMBERS
+    rows = described.head(len(described) * is_needed).explode("categories").drop_nulls("categories")
+    rows = rows.select(
+        category=pl.col("categories").str.slice(0, MAX_CATEGORY_LENGTH), item_id="item_id"
     )
-    return frame.with_columns(place=pl.col("trend").rank("ordinal", descending=True).cast(pl.Int64))
+    return (
+        rows.unique().sort(pl.all()).filter(pl.int_range(pl.len()).over("category") <= FEW_MEMBERS)
+    )
 
 
 def item_rows(ratings: Ratings, values: Values, baseline: Array) -> pl.DataFrame:
@@ -105,11 +114,12 @@ def learned_rows(
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):
             yield from pair_rows(table, data.item_ids, rows, portion)
 
+    counted = counted_rows(data, model.repeats)
     families = find_families(data.descriptions["title"])
     contents: dict[sa.Table, Iterable[pl.DataFrame]] = {
         tables.scoring: [pl.DataFrame([scoring])],
         tables.item_stats: [item_rows(data.ratings, data.meaning.name, weights.baseline)],
-        tables.trends: [trend_rows(data, lists.trends, model.repeats, data.sold, families)],
+        tables.trends: [trend_rows(data, lists.trends, counted, data.sold, families)],
         tables.variants: data.variants.iter_slices(portion),
         tables.neighbors: merged(tables.neighbors, lists.neighbors, model.borrowed[0]),
         tables.together: merged(tables.together, model.learned_together, model.borrowed[1]),

@@ -45,10 +45,11 @@ def meets_sql(layout: Layout, item: str, condition: str) -> str:
     return f"({rows} LIMIT 1) IS NOT NULL"
 
 
-def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
-    """A SELECT of the items in or below the categories, or None if no index could find them."""
+def members_sql(layout: Layout, categories: Sequence[str]) -> str:
+    """A SELECT of the items in or below the categories. For linked ones it is only a guide."""
+    table = tables.categories
     if layout.linked("category"):
-        return None
+        table, categories = tables.category_index, [f"TRIM({name})" for name in categories]
 
     def is_within(name: str) -> str:
         """One range of the index holds them all, as ? comes after a space and after >."""
@@ -57,7 +58,7 @@ def members_sql(layout: Layout, categories: Sequence[str]) -> str | None:
         return f"category >= {name} AND category < {beyond} AND {_any(tests)}"
 
     is_wanted = _any(list(map(is_within, categories)))
-    return f"SELECT item_id FROM {tables.categories} filed WHERE {is_wanted}"
+    return f"SELECT item_id FROM {table} filed WHERE {is_wanted}"
 
 
 def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str:
@@ -69,7 +70,7 @@ def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str
         return f"REPLACE(REPLACE({names}, ' >', '>'), '>', '|>')"
 
     def is_in(each: str) -> str:
-        if members:
+        if not layout.linked("category"):
             return f"({members} AND filed.item_id = {each} LIMIT 1) IS NOT NULL"
         cell, names = by_level(_linked_categories(layout)), (_tidied(layout, n) for n in categories)
         return meets_sql(layout, each, _any([f"INSTR({cell}, {by_level(n)}) > 0" for n in names]))

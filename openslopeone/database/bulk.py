@@ -65,6 +65,21 @@ def delete(
     )
 
 
+def rewrite(
+    connection: sa.Connection, table: sa.Table, old: pl.DataFrame, new: pl.DataFrame
+) -> None:
+    """Turn a table's `old` rows into the `new` ones, and leave alone those that are the same."""
+    gone, added = (
+        a.join(b, new.columns, "anti", nulls_equal=True) for a, b in ((old, new), (new, old))
+    )
+    if len(gone) > len(old) / 2:
+        connection.execute(table.delete().where(next(iter(table.primary_key)).is_not(None)))
+        added = new
+    else:
+        delete(connection, table, gone.select(table.primary_key.columns.keys()))
+    store(connection, table, added)
+
+
 @contextmanager
 def writers(database: Database, connection: sa.Connection, count: int) -> Iterator[Send]:
     """A function that writes a batch of statements in the background, on `count` sessions.

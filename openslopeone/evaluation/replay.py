@@ -14,7 +14,7 @@ from openslopeone.model.learn.hot import TERMS, Votes, item_trends, trends_of
 from openslopeone.model.score.lists import Batch, Rows, catalogue_of
 from openslopeone.model.score.scorer import Catalogue
 from openslopeone.model.weights import ListModel
-from openslopeone.training import TrainedModel, TrainingData, train
+from openslopeone.training import TrainedModel, TrainingData, refreshed, train
 from openslopeone.values import Scale
 
 BUILDS = 2  # so that an evaluation costs less than three
@@ -114,9 +114,13 @@ class Replay:
                     counted = (
                         trends_of(terms, built.hot)
                         if built.hot.trend
-                        else item_trends(log.where(log.clock() < start), built.scoring, built.hot)
+                        else item_trends(log.where(log.clock() < start), built.scoring, built.hot)[
+                            0
+                        ]
                     )
-                    lists = built._replace(trends=data.refreshed(counted, built.trends, is_sold))
+                    lists = built._replace(
+                        trends=refreshed(counted, built.trends, is_sold, data.charges)
+                    )
                 allowed = self.allowed & (is_sold | data.described | (not is_live))
                 scores = {name: terms[:, TERMS.index(term)] for name, term in MOST_CHOSEN.items()}
                 scores["trending"] = lists.trends.trend

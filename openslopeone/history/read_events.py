@@ -1,5 +1,6 @@
 """Reading single events from every source, for a build, an export or an evaluation."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
@@ -19,9 +20,18 @@ def read_events(
     A guest's user is null, and only a guest has a visitor. `in_order` is as `summary.latest` needs
     it. One statement reads every source, so the rows are those of one instant.
     """
+    is_opinion = layout.meaning.is_opinion
+    return read_rows(
+        connection, layout, () if is_opinion else sources(layout, person), **parameters
+    )
+
+
+def read_rows(
+    connection: sa.Connection, layout: Layout, parts: Iterable[SourceRows], **parameters: Any
+) -> pl.DataFrame:
+    """The same, for some rows of some sources."""
     frames = [_unpacked(layout, pl.Series([], dtype=pl.String))]
-    if not layout.meaning.is_opinion:
-        sql = "\nUNION ALL\n".join(map(_packed_sql, sources(layout, person)))
+    if sql := "\nUNION ALL\n".join(map(_packed_sql, parts)):
         packs = stream_frames(connection, sa.text(sql), {"row": pl.String}, **parameters)
         frames += (_unpacked(layout, frame["row"]) for frame in packs)
     events = pl.concat(frames)

@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -28,8 +29,8 @@ INSERT = events.insert()
 class Event(NamedTuple):
     """As the caller gave it."""
 
-    user: Id | None
-    item: Id
+    user_id: Id | None
+    item_id: Id
     kind: str
     quantity: float
     basket: Id | None
@@ -63,6 +64,22 @@ class Recorder:
             _insert(connection, row)
             if is_named and (begun := connection.get_transaction()):
                 self._uncommitted.setdefault(begun, set()).add(row["event_id"])
+
+    def record_many(self, given: Sequence[Event]) -> None:
+        """All or none, in one INSERT."""
+        rows = []
+        for place, event in enumerate(given):
+            try:
+                rows.append(self._row(event, None))
+            except InputError as error:
+                raise InputError(f"Event {place}: {error}") from None
+
+        def insert(connection: sa.Connection) -> None:
+            with transaction(connection):
+                connection.execute(dialect_of(connection).insert_new(events), rows)
+
+        if rows:
+            self.store.database.retrying(insert, repeatable=all(row["event_id"] for row in rows))
 
     def _is_retry(self, given: sa.Connection, event_id: str) -> bool:
         """Look first, as a refused duplicate locks a gap of the index until the caller commits.

@@ -4,8 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from openslopeone.database.dialects.base import DATES, TEXTS
 from openslopeone.ids import IdType
 from openslopeone.kinds import SEPARATORS
+from openslopeone.moments import as_datetime
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import matches_sql, quote
@@ -204,6 +206,21 @@ class SourceRows:
         if person.visitor and source.visitor:
             rows = replace(self, index=tables.EVENTS_BY_VISITOR) if source is OUR_LOG else self
             yield rows.narrowed(self._is_visitor(person.visitor), f"{self.owner} IS NULL")
+
+    def of_named_users(self, users: str) -> "SourceRows":
+        """The rows that name one of a list of users, as the table's own index compares ids."""
+        return self.narrowed(f"{_column(self.source.user)} IN {users}")
+
+    def after(self, seconds: float) -> "SourceRows":
+        """The later rows. The first test is on the bare column, so that an index can serve it."""
+        column, kind = _column(self.source.time), self.source.time_type
+        day = f"{column} >= '{as_datetime(seconds - 86400):%F}'"  # in any time zone
+        units = (
+            f"{column} BETWEEN {int(seconds) * 1000**n} AND {10**11 * 1000**n}" for n in range(4)
+        )
+        is_dated = kind in DATES + TEXTS and self.layout.dialect.enforces_types
+        tests = [day] if is_dated else [*units, *[day] * (not self.layout.dialect.enforces_types)]
+        return self.narrowed(f"({' OR '.join(tests)})", f"{self.time} > {seconds}")
 
     def of_users(self) -> "SourceRows":
         """Those of the rows that are not guests'."""

@@ -36,6 +36,18 @@ class HotWeights(NamedTuple):
     trend: dict[str, float] | None = None
 
 
+class Tally(NamedTuple):
+    """Each item's `counts` behind the terms of what is hot, and its `approval`.
+
+    `votes` is the weight of all the votes. If they were counted in parts, the last began at `end`.
+    """
+
+    counts: Array
+    approval: Array
+    votes: float
+    end: float
+
+
 class ListModel(NamedTuple):
     """Everything that the default lists are scored from.
 
@@ -47,6 +59,7 @@ class ListModel(NamedTuple):
     scoring: Scoring
     hot: HotWeights = HotWeights({})
     first_at: Array | None = None
+    tally: Tally | None = None
 
 
 class RatingWeights(NamedTuple):

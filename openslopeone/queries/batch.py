@@ -31,12 +31,13 @@ from openslopeone.options import ListRequest
 from openslopeone.queries.shape import CANDIDATE, excludes_viewed, shaped
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.learned_pairs import read_pairs
-from openslopeone.schema.state import State, read_constants
+from openslopeone.schema.learned_pairs import read_pairs, read_table
+from openslopeone.schema.state import PAIRS_STAMP, State, read_constants
 from openslopeone.values import UNIT
 
 SUBJECTS = {"user": "user_id", "item": "for_item_id"}
 USERS_AT_ONCE = 20_000
+HeldPairs = dict[object, pl.DataFrame]  # the pairs that an earlier call read, by their stamp
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,22 @@ class StoredModel:
     variants: pl.DataFrame
 
     @classmethod
-    def read(cls, connection: sa.Connection, state: State, request: ListRequest) -> Self:
-        built_at = sa.select(tables.model.c.built_at)
+    def read(
+        cls, connection: sa.Connection, state: State, request: ListRequest, held: HeldPairs
+    ) -> Self:
         while True:
-            before = connection.scalar(built_at)
+            before = tuple(connection.execute(PAIRS_STAMP).one())
             items = _read_items(connection, state, request)
-            pairs = read_pairs(connection, state.layout, tables.neighbors)
+            pairs = held.pop(before, None)
+            pairs = (
+                read_pairs(connection, state.layout, tables.neighbors) if pairs is None else pairs
+            )
             scoring = read_constants(connection, Scoring)
-            ids = dict.fromkeys(("item_id", "product_id"), items["item_id"].dtype)
-            variants = read_frame(connection, sa.select(*tables.variants.c[tuple(ids)]), ids)
-            if connection.scalar(built_at) == before:
+            variants = read_table(connection, state.layout, tables.variants)
+            if tuple(connection.execute(PAIRS_STAMP).one()) == before:
                 break  # no swap came between the tables
+        held.clear()
+        held[before] = pairs
         # An item that a refresh has dropped is not listed, but it can still be someone's seed.
         seeds = pairs.select(item_id=pl.col("item_id1").unique())
         items = items.join(seeds, "item_id", "full", coalesce=True).sort("item_id")
@@ -86,13 +92,15 @@ def lists_in_arrays(
     by: str,
     request: ListRequest,
     subjects: Sequence[Id] | None = None,
+    held: HeldPairs | None = None,
 ) -> Iterator[pl.DataFrame]:
     """Frames of the subject's id, position, item_id, score, source and title; at least one.
 
     It covers the given `subjects`, known or not, or by user else everyone with a history. It knows
     nothing of caps, pins or pairs that are never shown together.
     """
-    layout, stored = state.layout, StoredModel.read(connection, state, request)
+    layout = state.layout
+    stored = StoredModel.read(connection, state, request, {} if held is None else held)
     items, model, limit = stored.items, stored.model, request["offset"] + request["limit"]
     ids, allowed = items["item_id"], items["allowed"].to_numpy() > 0
     boost = items["boost"].fill_null(1).to_numpy()

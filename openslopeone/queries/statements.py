@@ -16,6 +16,7 @@ from openslopeone.catalogue.variant_sql import (
 )
 from openslopeone.history.event_log import is_settled_sql, settled_sql
 from openslopeone.history.source_rows import Person
+from openslopeone.limits import FEW_MEMBERS
 from openslopeone.list_kinds import OWN_ITEMS, ListKind, Seeds
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
@@ -27,7 +28,6 @@ from openslopeone.schema.templates import fill
 TRIED_PER_PLACE, TRIED_BESIDES = 3, 20
 DEEPER = 20  # and if the caps leave too few, this many times more
 PIN_SCORE = "1e12"  # less its position, and so above any boosted score
-FEW_MEMBERS = 2000  # the most items in a category that counts as small
 
 
 @dataclass(frozen=True)
@@ -278,11 +278,13 @@ def _by_size_of_category(
     if not shape.members:
         yield from usual
         return
-    beyond = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS})"
+    is_small = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS}) IS NULL"
+    if layout.linked("category"):  # a small catalogue has no index, and is quick to read whole
+        is_small += f" AND (SELECT 1 FROM {tables.category_index} LIMIT 1) IS NOT NULL"
     members = products_sql(layout, shape.members) if shape.method == "neighbors" else shape.members
     small = whole._replace(rows=f"{whole.rows} WHERE item_id IN ({members})")
     for each in (small, *usual):
-        applies = f"{beyond} IS NULL" if each is small else f"{beyond} IS NOT NULL"
+        applies = f"({is_small})" if each is small else f"NOT ({is_small})"
         limit = layout.dialect.limit_if_sql(each.limit, applies)
         yield each._replace(limit=limit, conditions=[applies, *each.conditions])
 

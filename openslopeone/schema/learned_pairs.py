@@ -1,4 +1,4 @@
-"""Reading a table of learned pairs, packed into one row for each item so that it comes quickly."""
+"""Reading the learned tables. Pairs are packed into one row for each item, to come quickly."""
 
 import numpy as np
 import polars as pl
@@ -10,6 +10,13 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import MILLION, key_sql, millionths_sql
 
 ITEMS_AT_ONCE = 2000
+
+
+def read_table(connection: sa.Connection, layout: Layout, table: sa.Table) -> pl.DataFrame:
+    """A whole table of the model that has few rows for each item."""
+    ids = {name: ID_DTYPES[id_type] for name, id_type in layout.id_types(table).items()}
+    schema = {c.name: ids.get(c.name) or c.type.python_type for c in table.columns}
+    return read_frame(connection, table.select(), schema)
 
 
 def read_pairs(

@@ -21,6 +21,7 @@ RECORDED = ("pairs", "bipolar", "exclude_top", "max_user_ratings")
 NOT_MIGRATED = "This database is not set up for openslopeone. Run `openslopeone migrate`."
 VERSION = sa.select(tables.version).scalar_subquery().label("version_num")
 HAS_VARIANTS = sa.select(sa.literal_column("1")).select_from(tables.variants).exists()
+PAIRS_STAMP = sa.select(tables.scoring.c.learned_at, tables.scoring.c.pairs_changed_at)
 SETTINGS = sa.select(VERSION, tables.settings)
 EVERYTHING = SETTINGS.add_columns(tables.model, HAS_VARIANTS.label("has_variants")).outerjoin_from(
     tables.settings, tables.model, tables.model.c.id == tables.settings.c.id

@@ -341,7 +341,20 @@ scoring = _table(
     sa.Column("hot", sa.Text),
     sa.Column("recent_quality", sa.Text),  # also JSON: the figures that the next build must match
     sa.Column("findings", sa.Text),  # also JSON: what the build counted and left out, for `status`
+    sa.Column("last_read", sa.Text),  # also JSON: where a refresh can go on from, if it can
+    sa.Column("pairs_changed_at", sa.Double),  # when a refresh last gave or took an item's rows
     sa.Column("newest_at", sa.Double),  # the time of the latest rating or event that was read
+)
+
+# On a large site, each item's faded votes as of the last build or refresh, joined by commas.
+votes = _table("votes", "learned", _key("item_id", ITEM), _required("counts", sa.String(255)))
+
+# For a large linked catalogue, the first items of each category, as of the last build or refresh.
+category_index = _table(
+    "category_index",
+    "learned",
+    _key("category", sa.String(MAX_CATEGORY_LENGTH)),
+    _key("item_id", ITEM),
 )
 
 # The default method's weights for predicted ratings.

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -70,16 +70,37 @@ class CachedRows:
 
     def numbered(self, connection: sa.Connection, keys: Sequence[str]) -> list[int]:
         """The items' numbers, after reading the details of those that are new."""
-        if new := list({key for key in keys if key not in self.numbers}):
-            details = {name: f"COALESCE({name}, {usual})" for name, usual in DETAILS.items()}
-            details["boost"] = boost_sql(self.layout, "given.item_id")
-            fields = key_sql(self.layout.item_ids, "given.item_id"), *details.values()
-            joins = f"LEFT JOIN {tables.trends} USING (item_id) {self._ours('given')}"
-            for read, *columns in self._fetch(
-                connection, Pack(fields, joins), new, DETAILS_AT_ONCE
-            ):
-                self._add_items(read, np.array(columns, float))
+        for read, details in self._details(connection, {k for k in keys if k not in self.numbers}):
+            self._add_items(read, details)
         return [self.numbers[key] for key in keys]
+
+    def take_pairs(self, connection: sa.Connection, earlier: "CachedRows") -> None:
+        """Start with the pairs of an earlier cache, if they still hold. Details are read anew."""
+        is_same = earlier.snapshot.pairs_stamp == self.snapshot.pairs_stamp
+        if not is_same or len(earlier.ids) > MOST_ITEMS // 2:
+            return
+        with earlier._turn():
+            self.numbers, self.ids = dict(earlier.numbers), list(earlier.ids)
+            self._rows = {table: dict(rows) for table, rows in earlier._rows.items()}
+            self._row_count = earlier._row_count
+        for keys, details in self._details(connection, self.numbers):
+            self._describe([self.numbers[key] for key in keys], details)
+
+    def _details(
+        self, connection: sa.Connection, keys: Collection[str]
+    ) -> Iterator[tuple[list[str], Array]]:
+        if not keys:
+            return
+        details = {name: f"COALESCE({name}, {usual})" for name, usual in DETAILS.items()}
+        details["boost"] = boost_sql(self.layout, "given.item_id")
+        fields = key_sql(self.layout.item_ids, "given.item_id"), *details.values()
+        pack = Pack(fields, f"LEFT JOIN {tables.trends} USING (item_id) {self._ours('given')}")
+        for read, *columns in self._fetch(connection, pack, list(keys), DETAILS_AT_ONCE):
+            yield read, np.array(columns, float)
+
+    def _describe(self, numbers: Sequence[int], details: Array) -> None:
+        self.details[:, numbers], self.listable[numbers] = details, details[TREND] >= 0
+        self.details[TREND, numbers] = details[TREND].clip(min=0)
 
     def filler(self, connection: sa.Connection) -> Array:
         """The first FILLER items by boost times trend."""
@@ -118,9 +139,7 @@ class CachedRows:
             if len(self.ids) + len(new) > MOST_ITEMS:
                 raise Outdated  # start afresh, with the items that are asked for now
             first = len(self.ids)
-            self.details[:, first : first + len(new)] = details[:, new]
-            self.listable[first : first + len(new)] = details[TREND, new] >= 0
-            self.details[TREND, first : first + len(new)] = details[TREND, new].clip(min=0)
+            self._describe(range(first, first + len(new)), details[:, new])
             self.ids += [id_of(self.layout.item_ids, keys[place]) for place in new]
             self.numbers.update({keys[place]: first + at for at, place in enumerate(new)})
 

@@ -30,6 +30,7 @@ class ListServer:
     def __init__(self, store: Store) -> None:
         self.store, self.lists_before_caching = store, LISTS_BEFORE_CACHING
         self._cache: CachedLists | None = None
+        self._outdated: CachedLists | None = None  # whose pairs the next cache may take over
         self._outcomes: Counter[str] = Counter()  # "hit", or the reason for a miss
 
     def answer(self, pose: Callable[..., Question], *arguments: Any) -> list[Recommendation]:
@@ -54,7 +55,9 @@ class ListServer:
             except CacheMiss as miss:
                 reason = str(miss)
             except (Outdated, OpenSlopeOneError) as error:  # SQL decides whether the error stands
-                reason, self._cache = "changed", None if isinstance(error, Outdated) else cache
+                reason = "changed"
+                if isinstance(error, Outdated):
+                    self._cache, self._outdated = None, cache
             except sa.exc.DBAPIError as error:
                 if error.connection_invalidated or error_code(error) in CONFLICTS:
                     raise
@@ -68,11 +71,18 @@ class ListServer:
             is_small = state.require_model().items <= MOST_ITEMS
             self._count(reason if is_small else "large model")
             if is_small and not self._cache and self._outcomes.total() > self.lists_before_caching:
-                from openslopeone.serving.cached_lists import CachedLists
-
                 with suppress(Outdated, CacheMiss):
-                    self._cache = CachedLists(Snapshot.read(connection, self.store))
+                    self._start_cache(connection)
         return listed[question.wanted]
+
+    def _start_cache(self, connection: sa.Connection) -> None:
+        from openslopeone.serving.cached_lists import CachedLists
+
+        earlier, self._outdated = self._outdated, None
+        cache = CachedLists(Snapshot.read(connection, self.store))
+        if earlier:
+            cache.rows.take_pairs(connection, earlier.rows)
+        self._cache = cache if earlier else self._cache or cache  # threads may race to here
 
     def _count(self, outcome: str) -> None:
         self._outcomes[outcome] += 1  # threads may lose one now and then, but a lock would not fork

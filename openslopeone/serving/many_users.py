@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from openslopeone.database.forking import can_run_polars
 from openslopeone.errors import InputError
@@ -34,6 +35,7 @@ def by_users(
 def _lists(
     server: ListServer, users: Iterator[Id], request: ListRequest
 ) -> Iterator[tuple[Id, Listed]]:
+    held: dict[object, Any] = {}
     while some := list(islice(users, MAX_IDS)):
         items = server.store.call(lambda _, state: state.require_model(request["method"]).items)
         fits_arrays = request["method"] == "neighbors" and request["min_support"] <= 1
@@ -44,20 +46,20 @@ def _lists(
             and None not in some
             and can_run_polars()
         ):
-            yield from _from_arrays(server.store, some, request)
+            yield from _from_arrays(server.store, some, request, held)
         else:
             yield from ((user, server.answer(ask, BY_USER, request, user)) for user in some)
 
 
 def _from_arrays(
-    store: Store, users: list[Id], request: ListRequest
+    store: Store, users: list[Id], request: ListRequest, held: dict[object, Any]
 ) -> Iterator[tuple[Id, Listed]]:
     from openslopeone.queries.batch import lists_in_arrays
 
     found: dict[Id, Listed] = {}
     with store.database.session() as connection:
         state = store.state(connection)
-        for frame in lists_in_arrays(connection, state, "user", request, users):
+        for frame in lists_in_arrays(connection, state, "user", request, users, held):
             for user, _, *row in frame.iter_rows():
                 found.setdefault(user, []).append(Recommendation(*row))
     return ((user, list(found.get(state.layout.user(user), ()))) for user in users)

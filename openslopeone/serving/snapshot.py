@@ -14,7 +14,7 @@ from openslopeone.queries.scores import with_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import columns_of, key_sql
-from openslopeone.schema.state import State, read_constants
+from openslopeone.schema.state import PAIRS_STAMP, State, read_constants
 from openslopeone.schema.store import Store
 
 MOST_ITEMS = 200_000  # about 40 MB. With more, too few of a list's rows would be at hand.
@@ -48,9 +48,13 @@ class Read(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`stamp` is a text that changes whenever any of the other fields or a cached row would."""
+    """`stamp` is a text that changes whenever any of the other fields or a cached row would.
+
+    `pairs_stamp` changes only with the pairs, which most refreshes leave alone.
+    """
 
     stamp: str
+    pairs_stamp: tuple[Any, ...]
     state: State
     scoring: Scoring
     repeat_scoring: RepeatScoring
@@ -66,6 +70,7 @@ class Snapshot:
             raise Outdated
         snapshot = cls(
             stamp,
+            (state.layout, *connection.execute(PAIRS_STAMP).one()),
             state,
             read_constants(connection, Scoring),
             read_constants(connection, RepeatScoring),

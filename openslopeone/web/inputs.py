@@ -9,14 +9,16 @@ from datetime import datetime
 from typing import Annotated, Any, Literal
 from urllib.parse import parse_qsl, unquote
 
-from fastapi import Depends, HTTPException, Path, Request
+from fastapi import Body, Depends, HTTPException, Path, Request
 from fastapi.exceptions import RequestValidationError
 from pydantic import (
     AfterValidator,
     BaseModel,
     ConfigDict,
+    Discriminator,
     Field,
     FiniteFloat,
+    Tag,
     ValidationError,
     create_model,
     field_validator,
@@ -162,6 +164,14 @@ class NewEvent(Timed):
     amount: FiniteFloat | None = None
     event_id: Id | None = Field(None, description="A second event with this id is not stored.")
     shown: Id | None = Field(None, description="For a click, the `id` of the list.")
+
+
+NewEvents = Annotated[
+    Annotated[NewEvent, Tag("event")]
+    | Annotated[list[NewEvent], Field(max_length=MAX_QUERY_IDS), Tag("events")],
+    Discriminator(lambda body: "events" if isinstance(body, list) else "event"),
+    Body(),
+]
 
 
 class ItemChanges(_model("ItemFields", ItemFields, in_query=False), strict=True):  # type: ignore[call-arg,misc]

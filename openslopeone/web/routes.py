@@ -11,6 +11,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic_core import to_json
 
 from openslopeone.errors import NotBuiltError
+from openslopeone.history.record import Event
 from openslopeone.ids import Id
 from openslopeone.list_kinds import LIST_KINDS, ListKind
 from openslopeone.named_lists import NamedList
@@ -167,9 +168,12 @@ def unrate(oso: Engine, user_id: PathId, item_id: PathId) -> None:
 
 
 @writes.post("/events", status_code=204)
-def record(oso: Engine, event: inputs.NewEvent) -> None:
-    """Add a view, a purchase, a return or any other event to the log."""
-    oso.record(**dict(event))
+def record(oso: Engine, body: inputs.NewEvents) -> None:
+    """Add a view, a purchase or any other event to the log. Of an array, all are added or none."""
+    if isinstance(body, list):
+        oso._recorder.record_many([Event(**dict(event)) for event in body])
+    else:
+        oso.record(**dict(body))
 
 
 @writes.put("/users/{user_id}/visitors/{visitor}", status_code=204)

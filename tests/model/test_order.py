@@ -145,7 +145,7 @@ def test_a_row_dated_2099_is_only_the_latest_row():
     table, times = walks()
     far = np.where(times == np.nanmax(times), 4_070_908_800, times)
     (usual, _), (model, _) = learn_events(table, times), learn_events(table, far)
-    assert_identical(model.trends, item_trends(ratings_of(table, far), model.scoring, model.hot))
+    assert_identical(model.trends, item_trends(ratings_of(table, far), model.scoring, model.hot)[0])
     np.testing.assert_allclose(model.trends.trend, usual.trends.trend, rtol=0.01)
     assert listed(model, {10: 1}, 3) == listed(usual, {10: 1}, 3)
 
@@ -156,9 +156,9 @@ def test_trend_is_what_rises_and_not_one_users_burst():
     table[:320, 1], times[:320, 1] = 1, 0
     table[300:320, 2], times[300:320, 2] = 1, range(300, 320)
     table[320, 3:], times[320, 3:] = 1, range(400, 697)
-    trend = item_trends(ratings_of(table[:320], times[:320]), ORDERED, HotWeights({})).trend
+    trend = item_trends(ratings_of(table[:320], times[:320]), ORDERED, HotWeights({}))[0].trend
     assert trend[2] > trend[0] > trend[1] > trend[3] == 0
-    trend = item_trends(ratings_of(table, times), ORDERED, HotWeights({})).trend
+    trend = item_trends(ratings_of(table, times), ORDERED, HotWeights({}))[0].trend
     assert min(trend[0], trend[2]) > trend[3:].max()
 
 

@@ -180,6 +180,10 @@ class Dialect(ABC):
     def upsert(self, table: sa.Table, row: Row, changing: Row | None = None) -> sa.Insert:
         """Insert the row. If one has its key already, set `changing` there, or the whole row."""
 
+    @abstractmethod
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        """An INSERT that passes over each row whose unique key is taken."""
+
     def count_after_upserts(self, table: sa.Table, reckoned: int) -> Any:
         """A table's number of rows, given what it is if a changed row was reported as two."""
         return reckoned

@@ -182,6 +182,9 @@ class MySQL(Dialect):
         changes = list((changing or row).items())  # in this order, as each sees those before it
         return mysql.insert(table).values(row).on_duplicate_key_update(changes)
 
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        return mysql.insert(table).on_duplicate_key_update({c.name: c for c in table.primary_key})
+
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
         offered = {column.name: f"VALUES({column.name})" for column in table.columns}
         listed = ", ".join(f"{name} = {sql.format_map(offered)}" for name, sql in changes.items())

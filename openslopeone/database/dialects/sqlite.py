@@ -123,6 +123,9 @@ class SQLite(Dialect):
             .on_conflict_do_update(table.primary_key, set_=changing or row)
         )
 
+    def insert_new(self, table: sa.Table) -> sa.Insert:
+        return sqlite.insert(table).on_conflict_do_nothing()
+
     def count_after_upserts(self, table: sa.Table, reckoned: int) -> Any:
         return (
             sa.select(sa.func.count()).select_from(table).scalar_subquery()

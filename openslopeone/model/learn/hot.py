@@ -23,7 +23,7 @@ from openslopeone.model.learn.trends import (
 from openslopeone.model.log import first_events, merged
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.selection import arrays
-from openslopeone.model.weights import HotWeights, Trends
+from openslopeone.model.weights import HotWeights, Tally, Trends
 from openslopeone.values import UNIT
 
 PACES = {
@@ -44,6 +44,7 @@ TERMS = (
     "age",
 )
 FLOORS = np.array([1, 1, 1, *[0.2] * 8, 1])  # each term is the logarithm of its floor plus a count
+BOUGHT = [-2, -1, 0]  # the paces at which purchases are counted too, among the first eight TERMS
 LONGEST_GAP = 1.5 * DAY  # a longer silence counts as this much, or as USUAL_GAPS of the usual ones
 USUAL_GAPS = 10
 LAST_VOTES = 3  # the data's clock stops this many instants before its end, if they stand apart
@@ -60,11 +61,19 @@ class Votes:
     on the data's own clock, which does not run while nothing happens.
     """
 
-    def __init__(self, log: Ratings, scoring: Scoring, starts: Array | None = None) -> None:
+    def __init__(
+        self,
+        log: Ratings,
+        scoring: Scoring,
+        starts: Array | None = None,
+        earlier: Tally | None = None,
+    ) -> None:
+        """An `earlier` tally stands for all that happened by its end, which the log may lack."""
+        if earlier:
+            starts = np.nextafter([earlier.end], np.inf)
         cast, starts = first_events(log), np.empty(0) if starts is None else starts
         edges = period_edges(cast)
-        last = edges[-min(LAST_VOTES * 2, len(edges))]
-        more = last - FINE_EDGES, np.nextafter(starts, -np.inf)
+        more = edges[-min(LAST_VOTES * 2, len(edges))] - FINE_EDGES, np.nextafter(starts, -np.inf)
         self.edges = np.unique(np.concatenate([edges, *more]))
         self._least, self._approval = least_liked(log, scoring), approval(merged(log), scoring)
         lengths, periods = np.diff(cast.by_user.indptr), self._periods(cast)
@@ -72,7 +81,12 @@ class Votes:
         self._totals, times = _per_period(
             cast.by_user.indptr, periods, cast.clock(), self._weights, len(self.edges) + 1
         )
-        self.clock = _data_clock(times)
+        self._earlier = earlier
+        if earlier:
+            last = int(np.searchsorted(self.edges, earlier.end))
+            self._totals[: last + 1], times[:last], times[last] = 0, np.nan, earlier.end
+            self._totals[0], self._approval = earlier.votes, earlier.approval
+        self.clock = _data_clock(times, is_whole=not earlier)
 
         # The votes before the first start are counted once, and from then on they only fade.
         self._fades = self._fades_before(starts.min(initial=np.inf))
@@ -82,24 +96,32 @@ class Votes:
         self._early, self._late = [], []
         for votes in [cast] if bought is None else [cast, bought]:
             periods = periods if votes is cast else self._periods(votes)
-            self._early.append(self._count(votes, periods, self._fades))
             is_late = periods >= len(self._fades)
+            self._early.append(self._count(votes, periods, self._fades[: 0 if earlier else None]))
             self._late.append((votes.where(is_late), periods[is_late]))
 
     def terms(self, before: float = np.inf) -> Array:
         """A row of TERMS for each item, as they stood before one of the `starts`, or at the end."""
+        return terms_of(self.tally(before))
+
+    def tally(self, before: float = np.inf) -> Tally:
         fades = self._fades_before(before)
         since, found = fades[len(self._fades) - 1] / self._fades[-1], []
         for (counts, earliest), late in zip(self._early, self._late, strict=True):
             more, first = self._count(*late, fades)
             found.append((counts * since + more, np.minimum(earliest, first)))
         (cast, earliest), *others = found
-        bought = others[0][0][:, [-2, -1, 0]] if others else np.zeros((len(cast), 3))
-        cast[:, 1:] *= self._approval[:, None]
+        bought = others[0][0][:, BOUGHT] if others else np.zeros((len(cast), 3))
         now = len(fades) - 1
         days = (self.clock[now] - self.clock[earliest.clip(max=now)]) / DAY
-        terms: Array = np.log(FLOORS + np.column_stack([cast, bought, days]))
-        return terms
+        counts = np.column_stack([cast, bought, days])
+        if earlier := self._earlier:
+            counts[:, :-1] += earlier.counts[:, :-1] * np.append(since, since[BOUGHT])
+            age = earlier.counts[:, -1] + (self.clock[now] - self.clock[len(self._fades) - 1]) / DAY
+            counts[:, -1] = np.where(earlier.counts[:, 0] > 0, age, days)
+        return Tally(
+            counts, self._approval, float(self._totals.sum()), earlier.end if earlier else 0
+        )
 
     def _periods(self, votes: Ratings) -> Array:
         return np.searchsorted(self.edges, votes.clock()).astype(np.int16)
@@ -119,16 +141,29 @@ class Votes:
         return counts / WHOLE, earliest
 
 
-def item_trends(log: Ratings, scoring: Scoring, weights: HotWeights) -> Trends:
-    """Each item's trend and prior, from what people did and a model's stored constants alone."""
+def terms_of(tally: Tally) -> Array:
+    counts = tally.counts.copy()
+    counts[:, 1:8] *= tally.approval[:, None]
+    terms: Array = np.log(FLOORS + counts)
+    return terms
+
+
+def item_trends(
+    log: Ratings, scoring: Scoring, weights: HotWeights, earlier: Tally | None = None
+) -> tuple[Trends, Tally | None]:
+    """Each item's trend and prior, from what people did and a model's stored constants alone.
+
+    Where they come from votes alone, it also gives the tally from which a later call can go on.
+    """
     if not scoring.ordered:
         trend = measure_activity(merged(log), scoring).trend
-        return Trends(trend.round(DECIMALS), np.zeros(len(trend)))
-    terms = Votes(log, scoring).terms()
+        return Trends(trend.round(DECIMALS), np.zeros(len(trend))), None
+    tally = Votes(log, scoring, earlier=earlier).tally()
+    terms = terms_of(tally)
     if weights.trend is None:
         trend = measure_activity(merged(log), scoring).trend
-        return Trends(trend.round(DECIMALS), prior_of(terms, weights))
-    return trends_of(terms, weights)
+        return Trends(trend.round(DECIMALS), prior_of(terms, weights)), None
+    return trends_of(terms, weights), tally
 
 
 def trends_of(terms: Array, weights: HotWeights) -> Trends:
@@ -176,11 +211,12 @@ def _in_order(weights: dict[str, float]) -> Array:
     return np.array([weights.get(name, 0) for name in TERMS])
 
 
-def _data_clock(times: Array) -> Array:
+def _data_clock(times: Array, *, is_whole: bool) -> Array:
     """From each period's mean time, which is NaN if it is empty or has none."""
     known = np.flatnonzero(np.isfinite(times))
     gaps = np.diff(times[known])
-    longest = max(LONGEST_GAP, USUAL_GAPS * float(np.quantile(gaps, 0.9))) if len(gaps) else 0
+    usual = float(np.quantile(gaps, 0.9)) if len(gaps) and is_whole else 0
+    longest = max(LONGEST_GAP, USUAL_GAPS * usual)
     is_stray = (gaps > longest) & (np.arange(len(gaps)) >= len(gaps) - LAST_VOTES)
     steps = np.zeros(len(times))
     steps[known[1:]] = np.where(is_stray, 0, gaps.clip(max=longest))

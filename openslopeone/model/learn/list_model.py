@@ -57,7 +57,7 @@ def learn(
         parts, hot = learn_parts(ratings, scoring, None, resources), HotWeights({})
         neighbors = fold(parts, np.array([[0.0, 0.0, 1.0]]), scoring)
         scoring = default_mix(parts, scoring, trust).scoring(scoring)
-        return ListModel(neighbors, item_trends(log, scoring, hot), scoring, hot), None
+        return ListModel(neighbors, item_trends(log, scoring, hot)[0], scoring, hot), None
     # A site that has only begun to store times keeps the lists that it had, and moves on gradually.
     # Where one order fills many positions, a position says less of an item's age.
     sharpness = trust / min(max(1, items_per_instant(ratings) / SMALL_ORDER), MOST_STRETCH)
@@ -79,7 +79,8 @@ def learn(
             hot_places=HOT_PLACES, page_power=PAGE_POWER * scoring.exclude_viewed
         )
     hot = HotWeights(named(mix.hot), trend)
-    model = ListModel(fold(parts, mix.pairs, scoring), item_trends(log, scoring, hot), scoring, hot)
+    trends, tally = item_trends(log, scoring, hot)
+    model = ListModel(fold(parts, mix.pairs, scoring), trends, scoring, hot, tally=tally)
     model = model._replace(neighbors=with_pages(model, likeness))
     return model, replace(figures, weights=describe(parts, mix.pairs, model))
 
