@@ -18,7 +18,7 @@ from openslopeone import Evaluation, MethodResult, OpenSlopeOne, Split
 from openslopeone.evaluation.chart import save_chart
 from openslopeone.evaluation.comparison import EASE
 from openslopeone.evaluation.measure import evaluate
-from openslopeone.importing.file_options import RatingFileOptions
+from openslopeone.importing.interface import RatingFileOptions
 from openslopeone.importing.read_ratings import read_ratings
 from openslopeone.options import Method
 from openslopeone.values import Values

@@ -22,13 +22,13 @@ from openslopeone.evaluation.report import (
 )
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.ids import Id, IdType
-from openslopeone.importing.file_options import (
+from openslopeone.importing.interface import (
     ImportOptions,
+    ImportReport,
     ItemFileOptions,
     RatingFileOptions,
     Source,
 )
-from openslopeone.importing.import_report import ImportReport
 from openslopeone.item_fields import ItemFields
 from openslopeone.moments import Moment
 from openslopeone.options import Builder, FilterOptions, ListOptions, Method, Pairs

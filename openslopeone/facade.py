@@ -16,12 +16,12 @@ from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.report import Evaluation
 from openslopeone.history import record, write
 from openslopeone.ids import Id
-from openslopeone.importing.file_options import (
+from openslopeone.importing.interface import (
     ImportOptions,
+    ImportReport,
     RatingFileOptions,
     Source,
 )
-from openslopeone.importing.import_report import ImportReport
 from openslopeone.item_fields import ItemFields
 from openslopeone.limits import MAX_IDS
 from openslopeone.list_kinds import AGAIN, BY_BASKET, BY_ITEM, BY_RATINGS, BY_USER, TRENDING, VIEWED

@@ -60,7 +60,12 @@ class ItemFields(TypedDict, total=False):
         str | Iterable[str] | None,
         Category("All of its categories.", flag="category"),
         Column(
-            (f"({ITEM_WORDS})?(categor(y|ies)|genres?)", "tags?", "maincategory|categoryl1"),
+            (
+                f"({ITEM_WORDS})?(categor(y|ies)|genres?)",
+                "tags?",
+                "maincategory|categoryl1",
+                f"({ITEM_WORDS})?categoryname",
+            ),
             linked="names",
         ),
     ]

@@ -50,7 +50,7 @@ OTHER_WEIGHTS = {"play": 3, "share": 3, "skip": -1, "impression": 0}
 MEANT_BY = {
     VIEW: "productviewed viewedproduct viewproduct viewcontent itemviewed read",
     "click": "productclicked clickedproduct",
-    "wishlist": "productaddedtowishlist addedtowishlist liked saved thumbsup upvote",
+    "wishlist": "productaddedtowishlist addedtowishlist liked saved star starred thumbsup upvote",
     "cart": "productadded addedproduct wishlistproductaddedtocart cartviewed viewcart "
     "checkoutstarted addshippinginfo addpaymentinfo",
     PURCHASE: "ordercompleted completedorder productpurchased",

@@ -7,8 +7,7 @@ import click
 from openslopeone.cli.output import show_record, table
 from openslopeone.cli.parameters import given, meaning, output_format, parameters
 from openslopeone.cli.root import engine, log, main
-from openslopeone.importing.file_options import ImportOptions, ItemFileOptions
-from openslopeone.importing.import_report import ImportReport
+from openslopeone.importing.interface import ImportOptions, ImportReport, ItemFileOptions
 from openslopeone.text import printable
 from openslopeone.values import MEANINGS
 

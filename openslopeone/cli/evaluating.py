@@ -10,7 +10,7 @@ from openslopeone.cli.output import show_json, show_rows
 from openslopeone.cli.parameters import given, meaning, output_format, parameters
 from openslopeone.cli.root import engine, log, main
 from openslopeone.evaluation.evaluation_options import TrialOptions
-from openslopeone.importing.file_options import RatingFileOptions
+from openslopeone.importing.interface import RatingFileOptions
 
 MEASURES = ("method", "ndcg", "recall", "coverage", "popularity", "rmse", "mae", "seconds")
 ONLY_IN_CSV = ("returning_ndcg", "new_ndcg", "split", "returning_users", "new_users")

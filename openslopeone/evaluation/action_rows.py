@@ -15,8 +15,7 @@ from openslopeone.history.load_ratings import whole
 from openslopeone.history.read_events import read_events
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.summary import STRENGTH, standing, summarise, weighed
-from openslopeone.importing.read_ratings import LoadedRatings
-from openslopeone.importing.repeats import as_events
+from openslopeone.importing.read_ratings import LoadedRatings, as_events
 from openslopeone.kinds import KindWeights
 from openslopeone.schema.layout import Layout
 from openslopeone.values import MEANINGS, UNIT, Meaning

@@ -11,7 +11,7 @@ from openslopeone.evaluation.evaluation_options import EvaluationOptions
 from openslopeone.evaluation.measure import checked_options, evaluate
 from openslopeone.evaluation.report import Evaluation
 from openslopeone.evaluation.splits import PAIR
-from openslopeone.importing.file_options import RatingFileOptions, Source
+from openslopeone.importing.interface import RatingFileOptions, Source
 from openslopeone.importing.read_ratings import read_ratings
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.variants import find_variants, product_descriptions, with_products

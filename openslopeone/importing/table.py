@@ -2,31 +2,32 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.importing.import_report import ImportReport
+from openslopeone.importing.interface import ImportReport
+from openslopeone.limits import MAX_ID_LENGTH
 
+MAX_COLUMNS = 2000
 Check = tuple[pl.Expr, str]  # which rows are bad, and why; {user} in the text is that row's user
 
 
 class Table:
-    """Cells as text, a block at a time, so that memory does not grow with the raw input.
+    """A source whose format is decided. Only the columns that are asked for are held in memory.
 
     A block has columns "0", "1" and so on, then `place` and `line` to locate each row, and
-    `problem` for rows of the wrong shape.
+    `problem` for rows of the wrong shape. Cells are text unless the source has types.
 
     Attributes:
         header: The names of the columns, or an empty list.
-        from_text: False where a program set the numbers and the order of the columns.
-        top: The first well-formed rows, which show what each column holds.
+        by_hand: Whether a person may have laid it out, as in a text file or a workbook.
+        decimal_marks: "." if numbers are known to be written so, or else empty.
+        top: The first well-formed rows as text, which show what each column holds.
         sample: Each column of `top`, less its empty cells.
-        skipped: The number of bad rows so far.
-        left_out: The number of unused rows so far, bad or not, by reason.
     """
 
     def __init__(
@@ -34,31 +35,67 @@ class Table:
         name: str,
         form: str,
         header: list[str],
-        blocks: Iterator[pl.DataFrame],
-        from_text: bool = False,
+        blocks: Iterable[pl.DataFrame | pl.LazyFrame],
+        by_hand: bool = False,
     ) -> None:
-        first = next((block for block in blocks if block.height), None)
-        if first is None:
+        rest = (block.lazy() for block in blocks)
+        for first in rest:
+            if len(top := first.head(1000).collect()):
+                break
+        else:
             raise InputError(f"{name} has no data rows")
-        self.name, self.form, self.from_text = name, form, from_text
+        self.name, self.form, self.by_hand = name, form, by_hand
+        self.decimal_marks, self.blocks = "" if by_hand else ".", chain([first], rest)
         # pandas and Polars give numbers to columns that have no names.
         self.header = [] if all(re.fullmatch(r"(column_)?\d+", n) for n in header) else header
-        self.top = first.head(1000).filter(pl.col("problem").is_null()).select(r"^\d+$")
+        self.top = top.filter(pl.col("problem").is_null()).select(r"^\d+$").cast(pl.String)
         self.sample = [column.filter(column != "") for column in self.top]
         self.rows = self.skipped = 0
         self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self._blocks, self._first_bad = chain([first], blocks), ""
+        self.skips_bad_rows, self._first_bad = False, ""
 
-    def cells(self, columns: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        """Yield the chosen columns of each block, named by their roles."""
-        roles = ", ".join(f"{role} = {self.label(index)}" for role, index in columns.items())
-        self.notes.append(roles)
-        named = {role: pl.col(str(index)) for role, index in columns.items()}
-        for block in self._blocks:
-            self.rows += block.height
-            yield block.select("place", "line", "problem", **named)
+    def read(self, columns: Mapping[str, int], footer: str | None = None) -> pl.DataFrame:
+        """The chosen columns of all well-formed rows, named by their roles. Blank cells are null.
+
+        `footer` is a pattern for the first two cells of rows that are no part of the table.
+        """
+        named, parts = {role: pl.col(str(index)) for role, index in columns.items()}, []
+        text, start = pl.col(pl.String), pl.concat_str("0", "1", ignore_nulls=True)
+        for lazy in self.blocks:
+            lazy = lazy.filter(~start.str.contains(footer)) if footer else lazy
+            block = lazy.select("place", "line", "problem", **named).collect()
+            self.rows += len(block)
+            block = block.with_columns(
+                pl.when(~text.str.contains(r"^(\s*|\(not set\))$")).then(text)
+            )
+            ids = [role for role in ("user", "item") if block.schema.get(role) == pl.String]
+            checks = [(pl.col("problem").is_not_null(), "{problem}"), *map(length_check, ids)]
+            block = self.screen(block, checks).drop("problem")
+            parts.append(block.with_columns(compact(block[role]) for role in columns))
+        return pl.concat(parts, how="vertical_relaxed")
+
+    def screen(self, rows: pl.DataFrame, checks: list[Check]) -> pl.DataFrame:
+        """Return the rows that pass every check, or raise for the first that fails."""
+        if not checks or not rows.select(pl.any_horizontal(bad for bad, _ in checks).any()).item():
+            return rows
+        causes = (pl.when(bad).then(pl.lit(cause)) for bad, cause in checks)
+        problems = ["problem"] if "problem" in rows.columns else []
+        failed = rows.select(pl.coalesce(*problems, *causes)).to_series()
+        bad_rows = failed.is_not_null().arg_true()
+        row = rows.row(bad_rows[0], named=True)
+        cells = {role: shown(str(cell)) for role, cell in row.items()}
+        error = located(row, row.get("problem") or failed[bad_rows[0]].format(**cells))
+        if not self.skips_bad_rows:
+            if len(bad_rows) > max(1, len(rows) / 2):  # to skip them would lose most of the file
+                raise InputError(f"{error}; most rows are bad. It was read as {self.read_as}")
+            raise InputError(f"{error}; correct it, or use --skip-bad-rows")
+        self._first_bad = self._first_bad or error
+        self.skipped += len(bad_rows)
+        for cause, count in failed.drop_nulls().value_counts(sort=True).rows():
+            self.left_out[re.sub(r"( in)? \{\w+\}", "", cause)] += count
+        return rows.filter(failed.is_null())
 
     def require_rows(self, kept: pl.DataFrame) -> None:
         """Raise, with the reason, if nothing was kept."""
@@ -67,24 +104,6 @@ class Table:
         if kept.is_empty():
             raise InputError(f"{self.name}: every row was left out ({'; '.join(self.left_out)})")
 
-    def screen(self, block: pl.DataFrame, checks: list[Check], skip: bool) -> pl.DataFrame:
-        """Return the rows that pass every check; unless `skip`, raise for the first that fails."""
-        causes = (pl.when(bad).then(pl.lit(cause)) for bad, cause in checks)
-        failed = block.select(pl.coalesce("problem", *causes)).to_series()
-        bad_rows = failed.is_not_null().arg_true()
-        if bad_rows.is_empty():
-            return block
-        row = block.row(bad_rows[0], named=True)
-        cells = {role: shown(cell) for role, cell in row.items()}
-        error = row_error(row, row["problem"] or failed[bad_rows[0]].format(**cells))
-        if not skip:
-            raise InputError(f"{error}; correct it, or use --skip-bad-rows")
-        self._first_bad = self._first_bad or str(error)
-        self.skipped += len(bad_rows)
-        for cause, count in failed.drop_nulls().value_counts(sort=True).rows():
-            self.left_out[re.sub(r"( in)? \{\w+\}", "", cause)] += count
-        return block.filter(failed.is_null())
-
     def leave_out(self, rows: pl.DataFrame, unwanted: pl.Expr, reason: str) -> pl.DataFrame:
         """Drop rows that are well formed but say nothing that we store."""
         is_unwanted = rows.with_columns(unwanted=unwanted.fill_null(False))["unwanted"]
@@ -92,12 +111,16 @@ class Table:
         self.left_out += Counter({reason: rows.height - kept.height})
         return kept
 
+    @property
+    def read_as(self) -> str:
+        return "; ".join([self.form, *self.notes])
+
     def report(self, first: pl.DataFrame, **counts: Any) -> ImportReport:
         """Make the report from the caller's counts, this table's own, and the first rows."""
         return ImportReport(
             rows=self.rows,
             skipped=self.skipped,
-            read_as="; ".join([self.form, *self.notes]),
+            read_as=self.read_as,
             left_out=dict(self.left_out),
             first_rows=tuple(first.head(3).to_dicts()),
             warnings=tuple(self.warnings),
@@ -113,12 +136,27 @@ def block_of(columns: Iterable[pl.Series], place: str, lines: Iterable[int]) -> 
     """Make a table's block. `place` comes before a row's number in a message."""
     cells = {str(index): column for index, column in enumerate(columns)}
     return pl.DataFrame({**cells, "line": pl.Series(lines, dtype=pl.Int64)}).with_columns(
-        place=pl.lit(place), problem=pl.lit(None, pl.String)
+        place=pl.lit(place, pl.Categorical), problem=pl.lit(None, pl.String)
     )
 
 
-def row_error(row: Mapping[str, Any], cause: str) -> InputError:
-    return InputError(f"{row['place']} {row['line']}: {cause}")
+def compact(cells: pl.Series) -> pl.Series:
+    """Return integers, which are small and quick to check, if they say exactly the same."""
+    if cells.dtype.is_temporal():
+        return cells
+    whole = cells.cast(pl.Int64, strict=False)
+    if whole.null_count() == cells.null_count() and whole.cast(cells.dtype).equals(cells):
+        return whole
+    return cells.cast(pl.String) if cells.dtype.is_integer() else cells
+
+
+def length_check(role: str) -> Check:
+    too_long = pl.col(role).str.len_chars() > MAX_ID_LENGTH
+    return too_long, f"the {role} id {{{role}}} is over {MAX_ID_LENGTH} characters"
+
+
+def located(row: Mapping[str, Any], cause: str) -> str:
+    return f"{row['place']} {row['line']}: {cause}"
 
 
 def shown(value: object) -> str:

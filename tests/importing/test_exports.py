@@ -1,36 +1,12 @@
 """Files as shops and sites export them. Those in files/ are made up."""
 
-from datetime import datetime
-from pathlib import Path
-
 import pytest
 
 from openslopeone import InputError
 from openslopeone.importing.read_items import read_items
 from openslopeone.importing.read_ratings import read_ratings
+from tests.importing.reading import FILES, at, logged
 from tests.support.commands import cli
-
-FILES = Path(__file__).parent / "files"
-
-
-@pytest.fixture
-def file(tmp_path):
-    def write(*lines):
-        (tmp_path / "export.csv").write_text("\n".join(lines), encoding="utf-8")
-        return tmp_path / "export.csv"
-
-    return write
-
-
-def at(text):
-    return int(datetime.fromisoformat(f"{text}+00:00").timestamp()) * 10**6
-
-
-def logged(path, *columns, **options):
-    loaded = read_ratings(path, **options)
-    assert loaded.values == "events"
-    return loaded.log.with_columns(quantity=loaded.log["rating"] // 10_000).select(columns).rows()
-
 
 RETAIL = [
     (17001, "100A", "900001", 6, at("2010-12-01 08:26")),
@@ -133,7 +109,6 @@ def test_guests_and_orders_that_were_not_paid(file):
         ("imdb.csv", "found no user column.*'Your Rating'"),
         ("baskets.csv", "--layout baskets"),
         ("wide-matrix.csv", "a matrix with a column for each item.*one row for each user and item"),
-        ("woo-line-items.csv", "each row holds several items.*one row for each line item"),
     ],
 )
 @pytest.mark.parametrize("skip", [False, True])
@@ -186,7 +161,7 @@ def test_purchases_do_not_add_to_hours_played(options):
 
 def test_a_variants_blank_cells_erase_nothing():
     rows = read_items(FILES / "shopify-products.csv").frame.rows()
-    assert rows == [("tee", "Plain Tee", ["men", "cotton"], None)]
+    assert rows == [("tee", "Plain Tee", ["men", "cotton"])]
 
 
 def test_shopify_variants_are_listed_by_the_sku_that_orders_use(file):
@@ -200,8 +175,8 @@ def test_shopify_variants_are_listed_by_the_sku_that_orders_use(file):
         ),
     )
     assert read_items(path).frame.rows() == [
-        ("T-L", "Tee", ["men"], "a.jpg", True, "tee"),
-        ("T-S", "Tee", ["men"], "a.jpg", True, "tee"),
+        ("T-L", "Tee", ["men"], "a.jpg", None, "tee"),
+        ("T-S", "Tee", ["men"], "a.jpg", None, "tee"),
         ("cap", "Cap", None, None, False, None),
     ]
 
@@ -229,7 +204,7 @@ def test_prices_and_dates_are_read_as_people_write_them(file):
         ("7", None, None),
     ]
     assert len(loaded.report.warnings) == 2
-    with pytest.raises(InputError, match="day or the month first"):
+    with pytest.raises(InputError, match="day first or month first; give --dates"):
         read_items(file("id,title,Date added", "1,a,01/02/2024"))
 
 
@@ -270,7 +245,7 @@ def test_the_command_shows_how_it_read_the_file(file):
     )
     output = cli("import export.csv --skip-bad-rows").output
     for line in [
-        "user = 'user', item = 'item', time = 'time', kind = 'event'",
+        "user = 'user', item = 'item', kind = 'event', time = 'time'",
         "2024-01-31 00:00:00  Peek",
         "Stored 2 new events by 1 users of 1 items, with 1 rows by guests.",
         "Left out 2: the item id is missing.",

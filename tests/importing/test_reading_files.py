@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from openslopeone.errors import InputError
-from openslopeone.importing.formats import lines
+from openslopeone.importing import delimited
 from openslopeone.importing.read_ratings import read_ratings
 
 CLEAN = "user,item,rating\n1,10,4.5\n1,20,3\n2,10,2\n"
@@ -173,7 +173,7 @@ def test_a_first_row_of_words_needs_evidence(read):
 
 
 def test_blocks_do_not_show(read, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 60)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 60)
     rows = "".join(f'{user},10,4,"one\ntwo, three"\n\n' for user in range(20))
     content = f"user,item,rating,text\n{rows}"
     frame = read(content + "007,10,4,\n").frame
@@ -193,7 +193,7 @@ def test_standard_input_and_parquet(read, monkeypatch, form):
 
 
 def test_netflix_file_and_folder(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 8)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 8)
     parts = ["10:\n2,2,2005-09-06\n1,4.5,2005-05-13\n", "20:\n1,3,2004-01-01\n"]
     folder = tmp_path / "training_set"
     folder.mkdir()

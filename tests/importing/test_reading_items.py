@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from openslopeone.errors import InputError
-from openslopeone.importing.fields.identifiers import StoredIds
+from openslopeone.importing.cells import StoredIds
 from openslopeone.importing.read_items import read_items
 
 
@@ -80,7 +80,7 @@ def test_in_memory_items():
         ("x,Up,,", "the item id 'x' .* integer ids"),
         (f"2,{'x' * 1001},,", "the title .* over 1000 characters"),
         (f"2,Up,a|{'x' * 256},", "a category .* over 255 characters"),
-        ("2,Up,,maybe", "hidden is 'maybe'"),
+        ("2,Up,,maybe", "the cell 'maybe' for `hidden` is not yes"),
         ("2,Red, Green,Drama,no", "expected 4 fields and found 5"),
         ("Total,,,", "this is a total"),
     ],

@@ -11,9 +11,8 @@ import polars as pl
 import pytest
 
 from openslopeone.errors import InputError
-from openslopeone.importing import repeats
-from openslopeone.importing.fields.identifiers import StoredIds
-from openslopeone.importing.formats import frames, lines
+from openslopeone.importing import delimited, records
+from openslopeone.importing.cells import StoredIds
 from openslopeone.importing.read_ratings import read_ratings
 
 TUPLES = [(2, 10, 2), (1, 20, 3), (1, 10, 4.5)]
@@ -150,8 +149,8 @@ def test_plays(read):
 
 @pytest.mark.parametrize("values", ["ratings", "plays"])
 def test_many_repeats_agree_with_a_dict(monkeypatch, values):
-    monkeypatch.setattr(repeats, "SLICE_ROWS", 37)
-    monkeypatch.setattr(frames, "BLOCK_ROWS", 150)
+    monkeypatch.setattr("openslopeone.importing.read_ratings.SLICE_ROWS", 37)
+    monkeypatch.setattr(records, "BLOCK_ROWS", 150)
     rows = np.random.default_rng(0).integers(0, 12, (500, 4)).tolist()
     expected = {}
     for user, item, value, _ in sorted(rows, key=lambda row: row[3]):
@@ -190,7 +189,7 @@ def test_spellings_of_a_time(read, timed, cell):
 
 @pytest.mark.parametrize(("witness", "rating"), [("31/01/2024", 20000), ("01/31/2024", 40000)])
 def test_a_later_date_settles_day_and_month(timed, monkeypatch, witness, rating):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 30)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 30)
     frame = timed("1;1;2;01/02/2024", "1;1;4;02/01/2024", f"2;1;3;{witness}").frame
     assert (frame["rating"][0], frame["time"][0]) == (rating, 1706745600 * 10**6)
 

@@ -11,7 +11,7 @@ import pytest
 import xlsxwriter
 
 from openslopeone import InputError
-from openslopeone.importing.formats import archives, lines
+from openslopeone.importing import delimited, sources
 from openslopeone.importing.read_ratings import read_ratings
 
 HEADER = ["user", "item", "rating", "time"]
@@ -101,12 +101,27 @@ def test_refusals(read, cause):
 
 @pytest.mark.parametrize("form", ["workbook", "zipped workbook"])
 def test_the_unpacked_size_is_limited(read, monkeypatch, form):
-    monkeypatch.setattr(archives, "MAX_BYTES_IN_MEMORY", 1000)
+    monkeypatch.setattr(sources, "MAX_BYTES_IN_MEMORY", 1000)
     with pytest.raises(InputError, match="unpacks to over 1,000 bytes"):
         read(SAME[form]())
 
 
 def test_json_lines_in_many_blocks(read, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 50)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 50)
     report = read(JSON * 3 + "\n" * 200 + "oops\n", skip_bad_rows=True).report
     assert (report.rows, report.stored, report.left_out) == (7, 2, {"not a JSON object": 1})
+
+
+def test_a_hidden_sheet_is_passed_over_and_an_error_is_no_guest(read):
+    data = io.BytesIO()
+    with xlsxwriter.Workbook(data) as book:
+        for title, item in [("Old", "mug"), ("Orders", "tea")]:
+            sheet = book.add_worksheet(title)
+            for number, row in enumerate([["user", "item", "qty"], [1, item, 1.234], [2, item, 1]]):
+                sheet.write_row(number, 0, row)
+        sheet.write_formula("A3", "=NA()", None, "#N/A")
+        sheet.activate()
+        book.get_worksheet_by_name("Old").hide()
+    with pytest.raises(InputError, match="line 3: the user id '#N/A' is a spreadsheet's error"):
+        read(data.getvalue())
+    assert read(data.getvalue(), skip_bad_rows=True).log.rows() == [(1, "tea", 12340)]

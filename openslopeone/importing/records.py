@@ -1,8 +1,12 @@
-"""Data frames, iterables and JSON Lines, brought to the same text cells as delimited text."""
+"""Sources that a program made: data frames, Parquet, iterables and JSON Lines.
+
+Numbers and times keep their types. A list of names becomes "a|b", and any other nested value JSON.
+"""
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from itertools import chain, count, islice
 from typing import Any
@@ -11,40 +15,45 @@ import numpy as np
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.importing.fields.names import Wanted
-from openslopeone.importing.formats.lines import MAX_COLUMNS, Texts
-from openslopeone.importing.table import Table, block_of, shown
+from openslopeone.importing.columns import Wanted
+from openslopeone.importing.delimited import Texts
+from openslopeone.importing.table import MAX_COLUMNS, Table, block_of, shown
 
 BLOCK_ROWS = 100_000
 
 
 def frame_table(frame: pl.LazyFrame, name: str, form: str) -> Table:
-    def blocks() -> Iterator[pl.DataFrame]:
-        for start in count(0, BLOCK_ROWS):
-            part = frame.slice(start, BLOCK_ROWS).collect()
-            if part.is_empty():
-                return
-            yield _numbered([_column_text(column) for column in part], name, start)
+    def cells(index: int, dtype: pl.DataType) -> pl.Expr:
+        column = pl.nth(index).alias(str(index))
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary, pl.Duration):
+            return column.map_batches(lambda c: _texts(c.to_list()), pl.String, is_elementwise=True)
+        if dtype.is_integer() or dtype in (pl.Date, pl.Datetime):
+            return column
+        return column.fill_nan(None) if dtype.is_float() else column.cast(pl.String)
 
-    return Table(name, form, frame.collect_schema().names(), blocks())
+    schema = frame.collect_schema()
+    block = frame.select(cells(index, dtype) for index, dtype in enumerate(schema.dtypes()))
+    block = block.with_row_index("line", 1).with_columns(
+        place=pl.lit(f"{name}, row", pl.Categorical), problem=pl.lit(None, pl.String)
+    )
+    return Table(name, form, schema.names(), [block])
 
 
 def pandas_table(frame: Any) -> Table:
     """Convert by column, since Polars' own conversion needs pyarrow."""
-    name = "the data frame"
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
 
-    def text(column: Any) -> pl.Series:
-        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iufb":
-            return _column_text(pl.Series(column.to_numpy()))
-        return _texts(column.astype(object).where(column.notna(), None))
+    def cells(column: Any) -> pl.Series:
+        if column.dtype.kind == "M":
+            return pl.Series(column.to_numpy("datetime64[us]"))
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+            return pl.Series(column.to_numpy(), nan_to_null=True)
+        return _column(column.astype(object).where(column.notna(), None).to_list())
 
-    blocks = (
-        _numbered([text(c) for _, c in frame.iloc[start : start + BLOCK_ROWS].items()], name, start)
-        for start in range(0, len(frame), BLOCK_ROWS)
-    )
-    return Table(name, "data frame", [str(label) for label in frame.columns], blocks)
+    name, columns = "the data frame", [cells(column) for _, column in frame.items()]
+    block = block_of(columns, f"{name}, row", range(1, len(frame) + 1))
+    return Table(name, "data frame", [str(label) for label in frame.columns], [block])
 
 
 def rows_table(source: Iterable[Any], wanted: Wanted) -> Table:
@@ -70,12 +79,13 @@ def rows_table(source: Iterable[Any], wanted: Wanted) -> Table:
 
     def blocks() -> Iterator[pl.DataFrame]:
         remaining = chain(top, rows)
-        for start in count(skipped, BLOCK_ROWS):
+        for start in count(skipped + 1, BLOCK_ROWS):
             part = [split(row) for row in islice(remaining, BLOCK_ROWS)]
             if not part:
                 return
-            *cells, problems = (_texts(column) for column in zip(*part, strict=True))
-            yield _numbered(cells, name, start).with_columns(problem=problems)
+            *cells, problems = zip(*part, strict=True)
+            block = block_of(map(_column, cells), f"{name}, row", range(start, start + len(part)))
+            yield block.with_columns(problem=_texts(problems))
 
     if top and not keys and not any(map(_is_row, top)):
         raise InputError(f"{name}, row 1: {shown(top[0])} is not a tuple or a dict")
@@ -96,7 +106,7 @@ def json_table(texts: Texts, name: str) -> Table:
         raise InputError(f"{name}, line 1: not JSON with one object a line")
 
     def block(rows: dict[int, dict[str, Any]]) -> pl.DataFrame:
-        cells = [_texts(row.get(key) for row in rows.values()) for key in keys]
+        cells = [_column([row.get(key) for row in rows.values()]) for key in keys]
         problems = _texts(None if row else "not a JSON object" for row in rows.values())
         return block_of(cells, f"{name}, line", list(rows)).with_columns(problem=problems)
 
@@ -116,21 +126,12 @@ def _is_row(row: object) -> bool:
     return isinstance(row, tuple | list) or (isinstance(row, np.ndarray) and row.ndim == 1)
 
 
-def _numbered(columns: list[pl.Series], name: str, before: int) -> pl.DataFrame:
-    """A block whose rows are numbered on from the rows `before` it."""
-    height = max(map(len, columns), default=0)
-    return block_of(columns, f"{name}, row", range(before + 1, before + 1 + height))
-
-
-def _column_text(column: pl.Series) -> pl.Series:
-    if column.dtype.is_float() or column.dtype.is_decimal():
-        column = column.fill_nan(None) if column.dtype.is_float() else column
-        whole = column.cast(pl.Int64, strict=False)
-        is_whole = (whole == column).fill_null(False)
-        return whole.cast(pl.String).zip_with(is_whole, column.cast(pl.String))
-    if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary, pl.Duration):
-        return _texts(column.to_list())
-    return column.cast(pl.String)
+def _column(cells: Sequence[object]) -> pl.Series:
+    """Integers if all the cells are, and otherwise text, as Python's values may be of any types."""
+    if set(map(type, cells)) == {int}:
+        with suppress(OverflowError, TypeError):
+            return pl.Series(cells, dtype=pl.Int64)
+    return _texts(cells)
 
 
 def _texts(cells: Iterable[object]) -> pl.Series:
@@ -150,6 +151,8 @@ def _text(cell: object) -> str | None:
         return str(int(cell) if math.isfinite(cell) and cell == int(cell) else cell)
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
+    if isinstance(cell, dict) or (isinstance(cell, list) and cell and isinstance(cell[0], dict)):
+        return json.dumps(cell, default=str, skipkeys=True)
     if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
         # Commas are escaped, so that a category such as "Shoes, Hats" stays whole.
         return "|".join(filter(None, map(_text, cell))).replace("\\,", ",").replace(",", "\\,")

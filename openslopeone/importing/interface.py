@@ -1,11 +1,13 @@
-"""What can be imported, and the options that say how to read it. Nothing heavy is loaded here."""
+"""What an import takes and what it returns. Nothing heavy is loaded here."""
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal, Protocol, TypedDict
 
 from openslopeone.item_fields import ITEM_FIELDS
 from openslopeone.options import Choice, Option, Switch
+from openslopeone.values import Values
 
 
 class Frame(Protocol):
@@ -25,6 +27,10 @@ class FileOptions(TypedDict, total=False):
     """How to read any file."""
 
     item_column: Annotated[Column | None, _COLUMN]
+    dates: Annotated[
+        Literal["day-first", "month-first"] | None,
+        Choice("How to read 01/02/2024. [default: found]", choices=("day-first", "month-first")),
+    ]
     delimiter: Annotated[str | None, Option("What separates the columns. [default: found]")]
     header: Annotated[bool | None, Switch("Whether the first row names them. [default: found]")]
     encoding: Annotated[str, Option("Such as latin-1 or utf-16.", "utf-8")]
@@ -42,10 +48,7 @@ class RatingFileOptions(FileOptions, total=False):
     quantity_column: Annotated[Column | None, _COLUMN]
     visitor_column: Annotated[Column | None, _COLUMN]
     amount_column: Annotated[Column | None, _COLUMN]
-    dates: Annotated[
-        Literal["day-first", "month-first"] | None,
-        Choice("How to read 01/02/2024. [default: found]", choices=("day-first", "month-first")),
-    ]
+    status_column: Annotated[Column | None, _COLUMN]
     layout: Annotated[
         Literal["baskets", "histories"] | None,
         Choice("A line is a basket, or a user and their items.", choices=("baskets", "histories")),
@@ -65,6 +68,43 @@ class ImportOptions(RatingFileOptions, total=False):
 ItemFileOptions: Any = TypedDict(  # type: ignore[misc]
     "ItemFileOptions",
     FileOptions.__annotations__
-    | {f"{field.role}_column": Annotated[Column | None, _COLUMN] for field in ITEM_FIELDS},
+    | {f"{each.role}_column": Annotated[Column | None, _COLUMN] for each in ITEM_FIELDS},
     total=False,
 )
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """What an import did.
+
+    Attributes:
+        rows: The rows read.
+        stored: The items, or the pairs of a user and an item, that the source gave.
+        repeats: The rows that were merged into another for the same item or pair.
+        skipped: The bad rows that `skip_bad_rows` passed over.
+        users: The users in the source, guests aside.
+        items: The items in the source.
+        read_as: The format and the columns that were found.
+        values: Whether the rows were ratings, plays or events. None for items.
+        logged: The rows added to the log of events and timed plays, guests' among them.
+        corrected: The stored order lines that the source changed or took back.
+        guests: The rows without a user.
+        left_out: How many rows were not stored, by reason.
+        first_rows: The first few rows, as they were understood.
+        warnings: What deserves a second look.
+    """
+
+    rows: int
+    stored: int
+    repeats: int
+    skipped: int
+    users: int
+    items: int
+    read_as: str
+    values: Values | None = None
+    logged: int = 0
+    guests: int = 0
+    left_out: dict[str, int] = field(default_factory=dict)
+    first_rows: tuple[dict[str, Any], ...] = ()
+    warnings: tuple[str, ...] = ()
+    corrected: int = 0

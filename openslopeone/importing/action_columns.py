@@ -1,0 +1,286 @@
+"""The columns of a file of ratings, plays or events, and which of those three it holds."""
+
+import re
+
+import polars as pl
+
+from openslopeone.errors import InputError
+from openslopeone.importing import columns
+from openslopeone.importing.columns import NUMBER, Roles, is_number, is_time, is_words, mostly
+from openslopeone.importing.table import Table
+from openslopeone.importing.vendors import UNKNOWN
+from openslopeone.item_fields import ITEM_WORDS
+from openslopeone.kinds import find_kind
+from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
+
+_USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
+_BASKET = "invoice|basket|transaction|cart|receipt"
+
+ACTIONS = {
+    "user": (
+        f"({_USER})(user|unique)?(id|no|number|key)|id({_USER})|uid",
+        f"({_USER})s?",
+        "visitor((user|unique)?(id|no|number|key)|s|name)?",
+        f"({_USER}|billing)?e?mail(address)?",
+        f"({_USER})name",
+        "(session|visit)(id)?",
+    ),
+    "item": (columns.ITEM_ID, f"({ITEM_WORDS})s?", f"({ITEM_WORDS})(name|title|description)"),
+    "rating": (
+        "(user|book|movie|item|product|review|star)?(ratings?|scores?)|stars?|overall|rate",
+    ),
+    "plays": ("(play|listen|view|click)(s|counts?)|counts?|weight|hours(played)?|playtime",),
+    "value": ("value|preference|vote|grade",),
+    "basket": (f"(order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
+    "kind": ("(event|action|interaction|behaviou?r)(type|name|kind)?|feedbacktype|kind",),
+    "quantity": ("(item|product|order)?(quantity|qty)(ordered|purchased)?|units",),
+    "time": (
+        "timestamp|datetime|ts|(rated|played|updated|modified)(at|on)|(unix)?(review|rating)time",
+        "(rating|review|event|order|invoice|purchase)?date|(created|ordered|happened)(at|on)?",
+        "(event|order)?time",
+    ),
+    "status": (
+        "orderstat(us|e)",
+        "(financial|payment)?status",
+        "bestellstatus|statut|estado|stato",
+    ),
+    "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
+    "amount": ("(line|item)(total|amount|revenue)|amount|revenue",),
+    "price": ("(unit|item|product)?price",),
+}
+# The statuses of orders that do not count, and of those that do.
+UNSOLD = (
+    r"(?i)^(wc-)?(cancell?ed|(fully.)?refunded|returned|failed|void(ed)?|expired|declined|rejected"
+    r"|fraud|trash|(checkout.|auto.)?draft|unpaid|(pending|awaiting)(.payment)?|on.hold|holded"
+    r"|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
+)
+SOLD = (
+    r"(?i)^(wc-)?(paid|completed?|processing|authori[sz]ed|confirmed|approved|invoiced|(un)?shipped"
+    r"|dispatched|delivered|(un)?fulfilled|partially.(paid|refunded|shipped)|success(ful)?)$"
+)
+PLAYING_KINDS = ("play", "played", "listen", "stream", "watch")
+IF_LINES = (
+    "if each line is one basket, or a user and then their items, give --layout baskets or "
+    "--layout histories"
+)
+_RESHAPE = "reshape it to one row for each user and item, as pandas.melt does"
+_CLOCK = r"^\d\d?:\d\d"
+_STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
+_LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
+_LIKE_KINDS = "(|.*(event|action|activity|record|log))(type?|tipo|art)|a[ck]+[tc]ion|activity|verb"
+_LIKE_DATES = "date|datum|fecha|stamp|zeit"
+# Columns that hold no rating, count or kind, whatever their cells are like.
+_OTHER_NUMBERS = ".*(price|cost|total|amount|tax|discount|refund|return|cancel|eventvalue).*|.*id|id.*|index|unnamed0|"
+_OTHER_WORDS = (
+    ".*(name|title|description|categor|genre|brand|colou?r|size|country|region|city|gender|device"
+    "|browser|platform|source|channel|currency|language|store|year|month|day|hour).*|age|sex"
+)
+_MOST_KINDS = 10
+_IF_KINDS = ", or --kind-column none if every row counts alike, as a purchase or a play"
+_RECENT_EPOCH = r"^1\d{9}(\d{3}){0,3}(\.\d+)?$|^20\d\d[01]\d[0-3]\d$"
+_NO = r"(?i)^(\W?0[.,]?0*|false|no?|null)$"
+
+
+def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meaning:
+    """Complete the roles, and return the meaning: as given, or else as the columns show."""
+    if roles.vendor.refusal:
+        raise InputError(f"{table.name}: {roles.vendor.refusal}")
+    if table.header:
+        _check_ids(table, roles)
+    else:
+        _place_ids(table, roles, meaning)
+    if roles.vendor is UNKNOWN:
+        _find_by_content(table, roles, meaning)
+    if "time" in roles and (after := roles["time"] + 1) < len(table.sample):
+        is_bare_date = not mostly(table.sample[roles["time"]], r":|^\d+$")
+        if is_bare_date and mostly(table.sample[after], _CLOCK):
+            roles["clock"] = after
+    if not table.header:
+        _place_value(table, roles)
+    meaning = meaning or _meaning_of(table, roles)
+    if meaning.has_number:
+        _choose_value(table, roles, meaning)
+    has_guests = ("basket" in roles and meaning.has_kinds) or "visitor" in roles
+    if "user" not in roles and (meaning.is_opinion or not has_guests):
+        raise roles.unclear(f"{meaning.name} without a basket need a user", "user")
+    if roles.vendor is UNKNOWN:
+        _check_unread(table, roles, meaning)
+    unused = ["rating", "plays"] + (["quantity", "amount"] if meaning.has_number else ["value"])
+    unused += ["basket", "kind", "status", "visitor"] if meaning.is_opinion else []
+    unused += ["price"] if meaning.has_number or not roles.lacks("amount") else []
+    for role in unused:
+        roles.pop(role, None)
+    return meaning
+
+
+def _check_ids(table: Table, roles: Roles) -> None:
+    """Refuse a header that names no user or no item. It is never read by position."""
+    if roles.lacks("user") and not roles.keys() & {"basket", "visitor"}:
+        more = " and --item-column" if roles.lacks("item") else ""
+        more += ". If the file is one person's own, first add a column that names them"
+        raise roles.unclear("found no user column", "user", more)
+    if "item" in roles.vendor.derived:
+        return
+    if roles.lacks("item"):
+        more = ". If a row is a whole order, export it again with one row for each line item"
+        more += f"; if each item has a column of its own, {_RESHAPE}"
+        raise roles.unclear("found no item column", "item", more if len(roles.free) > 1 else "")
+    if table.sample[roles["item"]].is_empty() and table.top.height > 1:
+        raise roles.unclear(f"{table.label(roles['item'])} is empty", "item")
+    if not roles.lacks("user") or "basket" not in roles or roles.vendor is not UNKNOWN:
+        return
+    for index in roles.free:  # a column that is the same throughout each basket may be its buyer
+        rows = table.top.select(basket=str(roles["basket"]), cell=str(index)).drop_nulls()
+        is_constant = rows.n_unique() == rows["basket"].n_unique()
+        is_amount = re.search("price|cost|total|amount", roles.names[index])
+        if is_constant and rows["cell"].n_unique() > 1 and not (is_amount or is_time(rows["cell"])):
+            cause = f"cannot tell whether {table.label(index)} is the user"
+            raise roles.unclear(cause, "user", ", or --user-column none for baskets of guests")
+
+
+def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
+    """Without a header, the user and the item come first."""
+    sample, free = table.sample, roles.free
+    missing = [role for role in ("user", "item") if roles.lacks(role)]
+    if len(missing) == 2 and table.by_hand and len(free) > 1:
+        first, second = sample[free[0]], sample[free[1]]
+        is_numbers = all(mostly(sample[i], NUMBER) or sample[i].is_empty() for i in free[1:])
+        if len(free) > 3 and is_numbers and second.str.contains(r"^-\d|\.\d*[1-9]").any():
+            raise roles.refusal("this looks like a matrix with a column for each item", _RESHAPE)
+        # A short file may well list users 1, 2, 3 in order, so there must be a spare column too.
+        needed = 3 if meaning in (None, RATINGS) or len(first) < 20 else 2
+        if sum(not is_time(sample[i]) for i in free) > needed and _counts_up(first):
+            cause = "the first column looks like row numbers"
+            raise _unplaced(roles, cause, "user", ", --item-column and --value-column")
+        if mostly(second, _LIKE_A_USER) and not mostly(first, _LIKE_A_USER):
+            table.warnings.append(
+                "The columns look swapped: column 2 seems to hold the users. If so, import into "
+                "an empty database with --user-column 2 --item-column 1."
+            )
+    for role in missing:
+        if not free or (table.by_hand and mostly(sample[free[0]], _STAMP)):
+            raise _unplaced(roles, f"found no {role} column", role)
+        roles[role] = free.pop(0)
+
+
+def _find_by_content(table: Table, roles: Roles, meaning: Meaning | None) -> None:
+    """Kinds, statuses and times can be told from their cells, where no usual name marks them."""
+    sample, names = table.sample, roles.names
+    for index in roles.free if meaning != RATINGS else ():
+        kinds = sum(bool(find_kind(cell)) for cell in sample[index])
+        statuses = sample[index].str.contains(f"{SOLD}|{UNSOLD}").sum()
+        role = "kind" if kinds > statuses else "status"
+        if 2 * max(kinds, statuses) > len(sample[index]) and roles.lacks(role):
+            roles[role] = index
+    free = roles.free
+    times = [index for index in free if is_time(sample[index])]
+    if names:  # a long number could as well be a phone number or a bar code
+        named = [i for i in free if re.search(f"{_LIKE_DATES}|time|when|at$", names[i])]
+        times = [index for index in times if index in named or not is_number(sample[index])]
+    elif not table.by_hand and free:  # a program's rows are (user, item, value, time)
+        is_value = meaning is not None and meaning.has_number and mostly(sample[free[0]], NUMBER)
+        times = free[1:2] or ([] if is_value else times)
+    if times and roles.lacks("time"):
+        roles["time"] = times[0]
+
+
+def _check_unread(table: Table, roles: Roles, meaning: Meaning) -> None:
+    """No column that may hold times, kinds or statuses goes unread without a word."""
+    is_order = bool(roles.keys() & {"basket", "quantity", "status"})
+    for index in roles.free:
+        cells, label = table.sample[index], table.label(index)
+        name = roles.names[index] if roles.names else "unnamed"
+        is_other = re.fullmatch(f"{_OTHER_NUMBERS}|{_OTHER_WORDS}", name)
+        is_dated = re.search(_LIKE_DATES, name) and mostly(cells, r"\d")
+        if roles.lacks("time") and (is_dated or (not is_other and mostly(cells, _RECENT_EPOCH))):
+            raise roles.unclear(f"cannot tell whether {label} holds times", "time", " (or none)")
+        if meaning.is_opinion:
+            continue
+        is_few = 1 < cells.n_unique() <= _MOST_KINDS and not mostly(cells, r"\d[-.,:/]\d|.{30}")
+        is_code = is_few and cells.is_duplicated().any() and meaning.has_kinds
+        is_likely = re.fullmatch(_LIKE_KINDS, name) or (is_code and not (is_order or is_other))
+        if roles.lacks("kind") and is_likely and is_few:
+            raise roles.unclear(f"cannot tell whether {label} holds kinds", "kind", _IF_KINDS)
+        is_mark = re.search("cancel|refund|return", name) and not cells.str.contains(_NO).all()
+        if "status" not in roles.given and (is_mark or cells.str.contains(UNSOLD).any()):
+            table.warnings.append(
+                f"{label} was not read, but may mark orders that do not count. If so, remove "
+                "those rows, or give --status-column for a column of statuses."
+            )
+    if meaning.is_opinion and (role := next((r for r in ("kind", "status") if r in roles), None)):
+        unread = table.label(roles[role])
+        table.warnings.append(f"{unread} is not read for ratings, only with --values events.")
+
+
+def _place_value(table: Table, roles: Roles) -> None:
+    """Without a header, the value is the first column that is left."""
+    sample = table.sample
+    free = [index for index in roles.free if not (table.by_hand and is_time(sample[index]))]
+    if not roles.lacks("value") or not free:
+        return
+    if table.by_hand and roles.lacks("kind"):
+        # A leading index, or an unquoted 4,5 or 1,234, leaves one column of numbers too many.
+        if len(free) > 1 and mostly(sample[free[1]], NUMBER):
+            more = ", and --user-column, --item-column or --time-column as needed"
+            raise _unplaced(roles, f"column {free[1] + 1} does not look like times", "value", more)
+        if is_words(sample[free[0]]) and not sample[free[0]].str.contains(NUMBER).any():
+            cause = f"column {free[0] + 1} holds words, not numbers"
+            raise _unplaced(roles, cause, "value", " (or none) or --kind-column")
+    roles["value"] = free[0]
+
+
+def _meaning_of(table: Table, roles: Roles) -> Meaning:
+    name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
+    if "basket" in roles.vendor.columns:
+        return EVENTS
+    if "rating" in roles:
+        return RATINGS
+    if "plays" in roles or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
+        return PLAYS
+    if {"kind", "value"} <= roles.keys() and table.sample[roles["kind"]].is_in(PLAYING_KINDS).any():
+        return PLAYS
+    if roles.keys() & {"kind", "basket", "quantity"}:
+        return EVENTS
+    if "value" in roles:
+        return RATINGS
+    _refuse_unknown_numbers(table, roles, "--values events --kind-column none")
+    return EVENTS
+
+
+def _choose_value(table: Table, roles: Roles, meaning: Meaning) -> None:
+    """Give the role `value` to the column that holds the ratings or the counts."""
+    order = ("rating", "value") if meaning.is_opinion else ("plays", "quantity", "value", "rating")
+    if columns := [roles[role] for role in order if role in roles]:
+        roles["value"] = columns[0]
+    elif meaning.is_opinion:
+        more = (
+            ". Data without ratings needs values=events or values=plays (--values), and a "
+            "database that holds no ratings"
+        )
+        raise roles.unclear("found no rating column", "value", more)
+    else:
+        _refuse_unknown_numbers(table, roles, "--value-column none")
+
+
+def _refuse_unknown_numbers(table: Table, roles: Roles, to_ignore: str) -> None:
+    for index in roles.free if roles.names and roles.lacks("value") else ():
+        is_known = re.fullmatch(_OTHER_NUMBERS, roles.names[index])
+        cells = table.sample[index]
+        if not is_known and is_number(cells) and not mostly(cells, _RECENT_EPOCH):
+            cause = f"cannot tell whether {table.label(index)} is a rating, a count or a kind"
+            more = " for a rating, with --values plays for a count; --kind-column for a kind; "
+            more += f"or {to_ignore} to ignore it"
+            raise roles.unclear(cause, "value", more)
+
+
+def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError:
+    """An error for rows without a header. In a text file, the cause may be another layout."""
+    if not roles.table.by_hand:
+        return roles.unclear(cause, role, more)
+    advice = f"{IF_LINES}; if each item has a column of its own, {_RESHAPE}"
+    return roles.refusal(cause, f"{advice}; otherwise give --{role}-column{more}")
+
+
+def _counts_up(cells: pl.Series) -> bool:
+    counting = [str(number) for number in range(len(cells) + 1)]
+    return len(cells) > 2 and cells.to_list() in (counting[:-1], counting[1:])

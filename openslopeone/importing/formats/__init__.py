@@ -1,1 +1,0 @@
-"""From each kind of file or object to a table of text cells."""

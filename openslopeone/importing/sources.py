@@ -1,0 +1,182 @@
+"""Opening whatever the caller passed, and deciding its format from its first bytes."""
+
+import gzip
+import io
+import os
+import re
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
+
+import polars as pl
+
+from openslopeone.errors import InputError
+from openslopeone.importing import delimited, records
+from openslopeone.importing.columns import Wanted
+from openslopeone.importing.interface import Source
+from openslopeone.importing.table import MAX_COLUMNS, Table, shown
+
+# Text is read as a stream. A workbook is not, so its unpacked size and its grid are limited.
+MAX_BYTES_IN_MEMORY = 2**30
+MAX_CELLS = 50_000_000
+_OTHER_ARCHIVES = (b"\xd0\xcf\x11\xe0", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
+
+
+@contextmanager
+def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
+    """Open a source. Failures to read it become InputError, however late they come."""
+    encoding = wanted.options["encoding"]
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the input"
+    name = "standard input" if name == "-" else name
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding {shown(encoding)} is not a known encoding") from None
+    try:
+        with ExitStack() as stack:
+            table = _table(source, name, stack, wanted)
+            table.skips_bad_rows = wanted.options["skip_bad_rows"]
+            yield table
+    except UnicodeError as error:
+        raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
+    except (OSError, EOFError, zlib.error, BadZipFile, pl.exceptions.ComputeError) as error:
+        cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
+        raise InputError(f"cannot read {name}: {cause}") from error
+
+
+def _table(source: Any, name: str, stack: ExitStack, wanted: Wanted) -> Table:
+    if not isinstance(source, str | os.PathLike):
+        if wanted.options.get("layout"):
+            raise InputError("`layout` is for text files and workbooks; pass one row for each item")
+        if isinstance(source, pl.DataFrame | pl.LazyFrame):
+            return records.frame_table(source.lazy(), "the data frame", "data frame")
+        if hasattr(source, "iloc") and hasattr(source, "columns"):
+            return records.pandas_table(source)
+        if isinstance(source, Iterable):
+            return records.rows_table(source, wanted)
+        raise InputError(f"{shown(source)} is not a path, a data frame or an iterable of rows")
+    if source == "-":
+        return _file_table(sys.stdin.buffer, name, stack, wanted)
+    path = Path(name)
+    if path.is_dir():
+        return delimited.netflix_table(name, _folder_texts(path, wanted.options["encoding"]))
+    table = _file_table(stack.enter_context(path.open("rb")), name, stack, wanted)
+    for other in sorted(path.parent.iterdir()) if wanted.vendor(table.header).in_parts else ():
+        if other != path and re.sub(r"\d+", "0", other.name) == re.sub(r"\d+", "0", path.name):
+            part = _file_table(stack.enter_context(other.open("rb")), str(other), stack, wanted)
+            if part.header == table.header:
+                table.blocks = chain(table.blocks, part.blocks)
+                table.notes.append(f"together with {shown(other.name)}")
+    return table
+
+
+def _file_table(
+    stream: Any, name: str, stack: ExitStack, wanted: Wanted, zipped: bool = False
+) -> Table:
+    stream = io.BufferedReader(stream)
+    stack.callback(stream.detach)  # or collecting the wrapper would close standard input
+    start = stream.peek(8)
+    if start.startswith(b"PAR1"):
+        data = name if Path(name).is_file() else _read_whole(stream, name)
+        return records.frame_table(pl.scan_parquet(data, glob=False), name, "Parquet")
+    if start.startswith(b"PK\x03\x04"):
+        file = stream if stream.seekable() and not zipped else io.BytesIO(_read_whole(stream, name))
+        archive = stack.enter_context(ZipFile(file))
+        parts = archive.infolist()
+        if any(p.flag_bits & 1 or p.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for p in parts):
+            raise InputError(f"{name} has a password or an unusual compression; unpack it first")
+        if "xl/workbook.xml" in archive.namelist():
+            return delimited.sheet_table(*_read_sheet(archive, name), name, wanted)
+        files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", f)]
+        if len(files) != 1 or zipped:
+            listed = ", ".join(map(shown, files[:5]))
+            raise InputError(f"{name} is a zip of {listed}; unpack it, and import each file")
+        opened = stack.enter_context(archive.open(files[0]))
+        return _file_table(opened, f"{name} ({shown(files[0])})", stack, wanted, zipped=True)
+    if start.startswith(_OTHER_ARCHIVES):
+        advice = "save it as .xlsx or CSV, or unpack it"
+        raise InputError(f"{name} is an old or locked workbook, or an archive; {advice}")
+    if start.startswith(b"\x1f\x8b"):
+        stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
+    decoded = io.TextIOWrapper(stream, wanted.options["encoding"], errors="surrogateescape")
+    stack.callback(decoded.detach)
+    rest = delimited.text_blocks(decoded, name)
+    first = next(rest, (1, "\n"))
+    texts = chain([first], rest)
+    if re.match(r"\s*\{\s*u?'", first[1]):
+        advice = "read each with ast.literal_eval, and pass the dicts or save them as JSON Lines"
+        raise InputError(f"{name}: its lines are Python literals, not JSON; {advice}")
+    if wanted.options.get("layout"):
+        return delimited.lists_table(texts, name, wanted)
+    if re.match(r'\s*((//|#).*\n)*\{\s*"', first[1]):
+        return records.json_table(texts, name)
+    if delimited.NETFLIX_START.match(first[1]):
+        return delimited.netflix_table(name, ((name, line, text) for line, text in texts))
+    return delimited.text_table(texts, name, wanted)
+
+
+def _folder_texts(folder: Path, encoding: str) -> Iterator[tuple[str, int, str]]:
+    paths = sorted(folder.glob("[!.]*.txt"))
+    advice = "a folder must hold Netflix Prize .txt files; otherwise name one file"
+    if not paths:
+        raise InputError(f"{folder}: {advice}")
+    for path in paths:
+        with path.open(encoding=encoding, errors="surrogateescape") as stream:
+            for line, text in delimited.text_blocks(stream, str(path)):
+                if line == 1 and not delimited.NETFLIX_START.match(text):
+                    raise InputError(f"{path}, line 1: expected an item such as '17:'; {advice}")
+                yield str(path), line, text
+
+
+def _read_sheet(archive: ZipFile, name: str) -> tuple[pl.DataFrame, str]:
+    """The cells of the first visible sheet that has several columns, and its description."""
+    import fastexcel
+
+    _check_size(sum(part.file_size for part in archive.infolist()), name)
+    with ZipFile(data := io.BytesIO(), "w") as copy:
+        for part in set(archive.namelist()):
+            _check_grid(content := archive.read(part), name)
+            # The reader would make an error such as #N/A a blank, and a blank user is a guest.
+            copy.writestr(part, content.replace(b' t="e"', b' t="str"'))
+    try:
+        book = fastexcel.read_excel(data.getvalue())
+        for title in book.sheet_names:
+            # Left to guess a column's type, it would also blank any stray word, such as NA.
+            sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
+            if sheet.width > 1 and sheet.visible == "visible":
+                others = f" (the only one read, of {len(book.sheet_names)})"
+                form = f"Excel sheet {shown(title)}{others * (len(book.sheet_names) > 1)}"
+                return pl.DataFrame(sheet).cast(pl.String), form
+    except fastexcel.FastExcelError as error:
+        raise InputError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
+    raise InputError(f"{name} has no data rows in a visible sheet of several columns")
+
+
+def _check_grid(part: bytes, name: str) -> None:
+    """The reader allocates the whole grid, so one stray cell far away could exhaust memory."""
+    letters = {found[1] for found in re.finditer(rb' r="([A-Z]{2,7})\d', part)} | {b"Z"}
+    columns = max(sum((c - 64) * 26**p for p, c in enumerate(each[::-1])) for each in letters)
+    rows = max((int(found[1]) for found in re.finditer(rb' r="(\d{1,12})"', part)), default=0)
+    if columns > MAX_COLUMNS or columns * rows > MAX_CELLS:
+        raise InputError(
+            f"{name} spans more than {MAX_COLUMNS} columns or {MAX_CELLS:,} cells; "
+            "delete any stray cell far from the table, or save it as CSV"
+        )
+
+
+def _read_whole(stream: IO[bytes], name: str) -> bytes:
+    data = bytearray()
+    while part := stream.read(2**20):
+        data += part
+        _check_size(len(data), name)
+    return bytes(data)
+
+
+def _check_size(size: int, name: str) -> None:
+    if size > MAX_BYTES_IN_MEMORY:
+        raise InputError(f"{name} unpacks to over {MAX_BYTES_IN_MEMORY:,} bytes; save it as CSV")

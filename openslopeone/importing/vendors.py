@@ -1,0 +1,430 @@
+"""The exports that are read with no options. Each is one entry of `VENDORS`."""
+
+import re
+from collections.abc import Container, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+from polars import coalesce, col, lit, when
+
+from openslopeone.importing.cells import as_flag
+
+ITEM, PARENT, LINE = col("item"), col("parent"), col("line_item")
+
+
+@dataclass(frozen=True)
+class Vendor:
+    """How one program writes its export. Case and punctuation are ignored in a column's name.
+
+    Attributes:
+        marks: The columns by which it is recognised, between semicolons. "A|B" is either.
+        roles: Which column is what, as "role = name". Usual names fill in the roles that are
+            missing, unless the name is empty. "Name *" takes all that begin so, as role_1 and on.
+        lines: A row's list of line items, if it has several. Each becomes a row, as `line_item`.
+        derived: Roles that are worked out, in this order. The last `rank` wins among an item's rows.
+        left_out: The rows that are not stored, by reason.
+        dates: The order of day and month where the file does not show it.
+        footer: A pattern for the rows below the table.
+        in_parts: Whether files beside it, whose names differ only by a number, belong to it.
+        refusal: What to export instead, if it cannot be read.
+    """
+
+    name: str
+    marks: str
+    roles: str = ""
+    lines: pl.Expr | None = None
+    derived: Mapping[str, pl.Expr] = field(default_factory=dict)
+    left_out: Mapping[str, pl.Expr] = field(default_factory=dict)
+    dates: str | None = None
+    footer: str | None = None
+    in_parts: bool = False
+    refusal: str | None = None
+
+    @cached_property
+    def columns(self) -> dict[str, str]:
+        return dict(re.findall(r"(\w+) = ?([^;]*)", self.roles))
+
+    @property
+    def has_actions(self) -> bool:
+        return "user" in self.columns
+
+    def recognises(self, header: Sequence[str]) -> bool:
+        return all(_matching(mark, header) for mark in self.marks.split(";"))
+
+    def find(self, header: Sequence[str]) -> dict[str, int]:
+        """The column of each role that the header has."""
+        found = {}
+        for role, names in self.columns.items():
+            for number, index in enumerate(_matching(names, header)):
+                found.setdefault(f"{role}_{number}" if "*" in names else role, index)
+        return found
+
+    def derive(self, rows: pl.DataFrame, keep: Container[str]) -> pl.DataFrame:
+        """Add the derived roles, apart from those to `keep` as the caller named them."""
+        if not self.derived:
+            return rows
+        absent = [role for role in {*self.columns, *self.derived} if role not in rows]
+        text = pl.exclude("place", "line", "time", "added").cast(pl.String)
+        rows = rows.with_columns(text, **dict.fromkeys(absent, lit(None, pl.String)))
+        if self.lines is not None:
+            lines = when(self.lines.list.len() > 0).then(self.lines)
+            rows = rows.with_columns(line_item=lines).explode("line_item")
+        for role, value in self.derived.items():
+            rows = rows if role in keep else rows.with_columns(value.alias(role))
+        return rows.drop(role for role in absent if role != "item" and not rows[role].count())
+
+
+def _matching(names: str, header: Sequence[str]) -> list[int]:
+    """The columns that have one of the names, those with the first name first."""
+    patterns = re.sub(r"[^\w|*]|_", "", names).casefold().replace("*", ".*").split("|")
+    bare = [re.sub(r"[\W_]", "", name).casefold() for name in header]
+    return [
+        i for each in patterns for i, name in enumerate(bare) if each and re.fullmatch(each, name)
+    ]
+
+
+def _sku_or_name(sku: pl.Expr, name: pl.Expr) -> pl.Expr:
+    """Null for a tip, and among lines that mostly have SKUs, for one that was typed in once."""
+    is_one_off = name.is_unique() & (2 * sku.count() > pl.len())
+    is_charge = name.str.contains("(?i)^(tip|gratuity|custom amount)$")
+    return coalesce(sku, when(~is_one_off & ~is_charge).then(name))
+
+
+def _shared(value: pl.Expr, group: str) -> pl.Expr:
+    """The first value in each group of rows."""
+    return value.drop_nulls().first().over(group)
+
+
+def _of_parent(value: pl.Expr) -> pl.Expr:
+    return value.filter(PARENT.is_null()).drop_nulls().first().over(coalesce(PARENT, ITEM))
+
+
+def _inherited(*roles: str) -> dict[str, pl.Expr]:
+    return {role: coalesce(role, _of_parent(col(role))) for role in roles}
+
+
+def _is(role: str, words: str) -> pl.Expr:
+    return col(role).str.contains(f"(?i)^({words})$").fill_null(False)
+
+
+def _one_category(role: str) -> pl.Expr:
+    """A path of Google's or Shopify's taxonomy, whose commas separate nothing."""
+    return when(~_is(role, "uncategorized")).then(col(role).str.replace_all(",", r"\,"))
+
+
+def _json_lines(text: pl.Expr, *keys: str) -> pl.Expr:
+    return text.str.json_decode(pl.List(pl.Struct(dict.fromkeys(keys, pl.String))))
+
+
+def _json_value(role: str, key: str) -> pl.Expr:
+    return col(role).str.json_path_match(f"$.{key}").replace(["", "(not set)"], None)
+
+
+def _line_field(key: str) -> pl.Expr:
+    return LINE.struct.field(key).replace(["", "(not set)"], None)
+
+
+def _packed_field(key: str) -> pl.Expr:
+    """A part of a line item such as name:Tea|sku:TEA-1|quantity:2."""
+    return LINE.str.extract(rf"(?:^|\|){key}:([^|]+)")
+
+
+def _magento_parents(rows: pl.Series) -> pl.Series:
+    """A configurable product lists its variants, as sku=TEE-S,size=S|sku=TEE-M,size=M."""
+    listing = rows.struct.unnest().drop_nulls().rows()
+    parents = {sku: item for item, text in listing for sku in re.findall(r"\bsku=([^,|]+)", text)}
+    return pl.Series([parents.get(item) for item in rows.struct.field("item")], dtype=pl.String)
+
+
+_NO_ITEM = {"it names no product, as a tip, a fee or a total does": ITEM.is_null()}
+_BY_SKU_OR_NAME = {"item": _sku_or_name(ITEM, col("title"))}
+_SQUARE_NAME = pl.concat_str(
+    "title",
+    when(~_is("variation", "regular")).then("variation"),
+    separator=" - ",
+    ignore_nulls=True,
+)
+_WOO_IS_SHOWN = ~_is("published", "'?-1|0|2|false") & ~_is("visibility", "hidden|search")
+_MAGENTO_IS_SHOWN = ~_is("published", "0|2") & ~_is("visibility", "not visible.*|search")
+
+UNKNOWN = Vendor("", "")
+VENDORS = (
+    Vendor(
+        "Shopify products",
+        "Handle|URL handle; Title",
+        "item = Variant SKU|SKU; handle = Handle|URL handle; title = Title; brand = Vendor; "
+        "category = Product Category; tags = Tags; type = Type; price = Variant Price|Price; "
+        "image = Image Src|Product image URL; own_image = Variant Image|Variant image URL; "
+        "published = Published|Published on online store; state = Status; "
+        "tracker = Variant Inventory Tracker|Inventory tracker; "
+        "stock = Variant Inventory Qty|Inventory quantity; "
+        "policy = Variant Inventory Policy|Continue selling when out of stock",
+        derived={  # a product's first row describes all its variants
+            "item": when(ITEM.count().over("handle") > 0)
+            .then(ITEM.str.strip_prefix("'"))
+            .otherwise("handle"),
+            "parent": when(ITEM.drop_nulls().n_unique().over("handle") > 1).then("handle"),
+            "title": _shared(col("title"), "handle"),
+            "brand": _shared(col("brand"), "handle"),
+            "category": _shared(coalesce(_one_category("category"), "tags", "type"), "handle"),
+            "image": coalesce("own_image", _shared(col("image"), "handle")),
+            "published": _shared(as_flag("published") & as_flag("state").fill_null(True), "handle"),
+            "available": when(_is("policy", "continue|true"))
+            .then(True)
+            .when(col("tracker").is_null() & col("policy").is_not_null())
+            .then(True)
+            .otherwise(as_flag("stock"))
+            .max()
+            .over("item"),
+        },
+        left_out={"it is a further image, or a variant with no SKU": ITEM.is_null()},
+    ),
+    Vendor(
+        "WooCommerce products",
+        "Published; In stock?|Visibility in catalog|Regular price",
+        "item = SKU; id = ID; title = Name; category = Categories; image = Images; brand = Brands; "
+        "price = Regular price; parent = Parent; published = Published; available = In stock?; "
+        "visibility = Visibility in catalog",
+        derived={
+            "item": coalesce(ITEM, "id"),
+            "number": coalesce(PARENT.str.extract(r"^id:(\d+)$"), "id"),
+            "parent": when(PARENT.str.starts_with("id:"))
+            .then(coalesce(ITEM.filter(PARENT.is_null()).first().over("number"), "number"))
+            .otherwise(PARENT),
+            **_inherited("category", "image", "brand"),
+            "published": _WOO_IS_SHOWN & _of_parent(_WOO_IS_SHOWN).fill_null(True),
+        },
+    ),
+    Vendor(
+        "Magento products",
+        "sku; store_view_code|product_online|attribute_set_code",
+        "item = sku; view = store_view_code; title = name; category = categories; "
+        "image = base_image; brand = manufacturer; attributes = additional_attributes; "
+        "added = created_at; published = product_online; visibility = visibility; "
+        "available = is_in_stock; variants = configurable_variations",
+        derived={
+            "parent": pl.struct("item", "variants").map_batches(_magento_parents, pl.String),
+            "category": col("category")
+            .str.replace_all(r"(^|,)Default Category/?", "$1")
+            .str.replace_all(r"([^\\])/", "$1 > ")
+            .str.replace_all(r"\\/", "/"),
+            "image": col("image").str.replace("^/", "/media/catalog/product/"),
+            "brand": coalesce("brand", col("attributes").str.extract('manufacturer="?([^,"]+)')),
+            "added": col("added")  # only American English writes a date so
+            .cast(pl.String)
+            .str.replace(r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$", "20$3-$1-$2$4"),
+            "published": when(PARENT.is_null())
+            .then(_MAGENTO_IS_SHOWN)
+            .otherwise(~_is("published", "0|2") & _of_parent(_MAGENTO_IS_SHOWN)),
+            **_inherited("category"),
+            "is_translation": col("view").is_not_null() & col("view").is_null().any().over("item"),
+        },
+        left_out={"it is for one store view only": col("is_translation")},
+    ),
+    Vendor(
+        "PrestaShop products",
+        "Active (0/1)|Price (tax excl.)|Final price; Name; Reference|Categories (x,y,z...)",
+        "item = Product ID|ID; reference = Reference; title = Name; "
+        "image = Image URLs (x,y,z...)|Image; added = Product creation date; "
+        "price = Price tax included|Price (tax incl.)|Final price|Price tax excluded"
+        "|Price (tax excl.)|Price tax excluded or Price tax included; "
+        "published = Active (0/1)|Status; visibility = Visibility; stock = Quantity; "
+        "for_sale = Available for order (0 = No, 1 = Yes); policy = Out of stock action|Out of stock",
+        derived={
+            "item": coalesce(ITEM, "reference"),
+            "image": col("image").str.replace(",.*", ""),
+            "published": ~(_is("published", "0") | _is("for_sale", "0"))
+            & ~_is("visibility", "none|search"),
+            "available": _is("policy", "1") | as_flag("stock"),
+        },
+    ),
+    Vendor(
+        "Etsy listings",
+        "TITLE; CURRENCY_CODE; IMAGE1|MATERIALS",
+        "item = LISTING_ID; sku = SKU; title = TITLE; category = TAGS; image = IMAGE1; "
+        "available = QUANTITY",
+        derived={"item": coalesce(ITEM, when(~col("sku").str.contains(",")).then("sku"), "title")},
+    ),
+    Vendor(
+        "Square item library",
+        "Token; Item Name; Variation Name",
+        "item = SKU; title = Item Name; variation = Variation Name; archived = Archived; "
+        "category = Categories|Category|Reporting Category; sellable = Sellable; "
+        "visibility = Square Online Item Visibility; stock = Current Quantity *",
+        derived={
+            "item": coalesce(ITEM, _SQUARE_NAME),
+            "parent": when(pl.len().over("title") > 1).then("title"),
+            "title": _SQUARE_NAME,
+            "category": col("category").str.replace_all(r" \([A-Z0-9]{24}\)", ""),
+            "published": ~(_is("archived", "y") | _is("sellable", "n"))
+            & (_is("visibility", "visible") | ~_is("visibility", "visible").any()),
+            "available": pl.max_horizontal(col("^stock.*$").cast(pl.Float64, strict=False)) > 0,
+        },
+    ),
+    Vendor(
+        "a Google Merchant feed",
+        "id; title; availability; image_link|link",
+        "item = id; image = image_link; category = product_type; taxon = google_product_category",
+        derived={"category": coalesce("category", _one_category("taxon"))},
+    ),
+    Vendor("Amazon products", "parent_asin; title", "item = parent_asin; image ="),
+    Vendor(
+        "RetailRocket properties",
+        "itemid; property; value",
+        "property = property; value = value; rank = timestamp",
+        derived={
+            "category": when(_is("property", "categoryid")).then("value"),
+            "available": when(_is("property", "available")).then("value"),
+            "rank": col("rank").cast(pl.Float64, strict=False),
+        },
+        left_out={"a property that is not stored": ~_is("property", "categoryid|available")},
+        in_parts=True,
+    ),
+    Vendor(
+        "Online Retail",
+        "StockCode; UnitPrice|Price; CustomerID",
+        "title = Description; price = UnitPrice|Price; buyer = CustomerID",
+        derived={"rank": pl.len().over("item", "title")},
+        left_out={  # its description is a remark, such as "damaged"
+            "a correction of stock": (col("price").cast(pl.Float64, strict=False) <= 0)
+            & col("buyer").is_null()
+        },
+    ),
+    Vendor(
+        "Shopify orders",
+        "Name; Lineitem quantity",
+        "user = Email; item = Lineitem sku; basket = Name; quantity = Lineitem quantity; "
+        "time = Created at; status = Financial Status; cancelled = Cancelled at|Canceled at; "
+        "title = Lineitem name; price = Lineitem price; brand = Vendor",
+        derived={  # an order that is paid on delivery is "pending" until then
+            "status": when(col("cancelled").is_not_null())
+            .then(lit("cancelled"))
+            .otherwise(col("status").str.replace("(?i)^(pending|due)$", "confirmed")),
+            **_BY_SKU_OR_NAME,
+        },
+        left_out=_NO_ITEM,
+    ),
+    Vendor(
+        "WooCommerce orders",  # by the plugin Advanced Order Export
+        "Order Number|Order ID; Item Cost; Item #|Quantity (- Refund)",
+        "user = Customer User ID|Customer ID|Email (Billing); item = SKU; id = Product Id; "
+        "basket = Order Number|Order ID; quantity = Quantity (- Refund)|Quantity; "
+        "time = Order Date; status = Order Status; title = Item Name|Product Name|Name; "
+        "price = Item Cost; category = Category",
+        derived={"item": _sku_or_name(coalesce(ITEM, "id"), col("title"))},
+        left_out=_NO_ITEM,
+    ),
+    Vendor(
+        "WooCommerce orders",  # by WebToffee's plugin, with line items in columns or in rows
+        "order_id|order_number; line_item_1|item_product_id",
+        "user = customer_id|customer_user|billing_email; basket = order_id|order_number; "
+        "time = order_date; status = status; packed = line_item_*; item = item_sku; "
+        "id = item_product_id; title = item_name; quantity = item_quantity; amount = item_total",
+        lines=pl.concat_list("^packed.*$").list.drop_nulls(),
+        derived={
+            "item": coalesce(ITEM, "id", _packed_field("sku"), _packed_field("product_id")),
+            "title": coalesce("title", _packed_field("name")),
+            "quantity": coalesce("quantity", _packed_field("quantity")),
+            "amount": coalesce("amount", _packed_field("total")),
+        },
+        left_out=_NO_ITEM,
+    ),
+    Vendor(
+        "WooCommerce Analytics orders",
+        "Order #; Product(s); Items sold",
+        "user = Customer; basket = Order #; time = Date; status = Status; products = Product(s)",
+        lines=col("products").str.replace_all(r", (-?\d+\xd7)", "\n$1").str.split("\n"),
+        derived={  # a line is a quantity, a multiplication sign and a name
+            "item": LINE.str.replace(r"^-?\d+\xd7 *", ""),
+            "title": ITEM,
+            "quantity": LINE.str.extract(r"^(-?\d+)\xd7"),
+        },
+        left_out=_NO_ITEM,
+    ),
+    Vendor(
+        "Magento order items",
+        "increment_id|order_id; sku; qty_ordered",
+        "user = customer_id|customer_email; item = sku; basket = increment_id|order_id; "
+        "quantity = qty_ordered; time = created_at; status = state|status; amount = row_total; "
+        "title = name; part_of = parent_item_id",
+        left_out={"it is part of another line": col("part_of").cast(int, strict=False) > 0},
+    ),
+    Vendor(
+        "Etsy orders",
+        "Sale Date; Order ID; Number of Items",
+        "user = Buyer User ID",
+        refusal="Etsy's Orders file names no listings; download Order Items instead",
+    ),
+    Vendor(
+        "Etsy order items",
+        "Sale Date; Listing ID; Order ID",
+        "user = Buyer; item = Listing ID; basket = Order ID; quantity = Quantity; "
+        "time = Sale Date; title = Item Name; price = Price; amount = Item Total",
+        dates="month-first",
+    ),
+    Vendor(
+        "eBay orders",
+        "Sales Record Number; Item Number; Item Title",
+        "user = Buyer Username|User Id; item = Item Number; basket = Order Number|Sales Record Number; "
+        "record = Sales Record Number; quantity = Quantity; time = Sale Date; title = Item Title; "
+        "price = Sold For|Sale Price",
+        derived={"basket": coalesce("basket", "record"), "item": ITEM},
+        left_out=_NO_ITEM,
+        footer=r"^Seller ID ?:|record\(s\) downloaded",
+    ),
+    Vendor(
+        "Square item sales",
+        "Item; Qty; Price Point Name",
+        "user = Customer ID; item = SKU; basket = Transaction ID; quantity = Qty; time = Date; "
+        "zone = Time Zone; kind = Event Type; amount = Net Sales|Gross Sales; title = Item; "
+        "variation = Price Point Name; category = Category",
+        derived={
+            "title": _SQUARE_NAME,
+            "kind": col("kind").str.to_lowercase().replace("payment", "purchase"),
+            "category": when(~_is("category", "none")).then("category"),
+            **_BY_SKU_OR_NAME,
+        },
+        left_out=_NO_ITEM,
+    ),
+    Vendor(
+        "GA4 events",  # as BigQuery nests them, or flattened by a query
+        "event_name; user_pseudo_id",
+        "user = user_id; visitor = user_pseudo_id; time = event_timestamp; kind = event_name; "
+        "item = item_id|items.item_id; title = item_name|items.item_name; items = items; "
+        "quantity = quantity|items.quantity; amount = item_revenue|items.item_revenue; "
+        "basket = transaction_id|ecommerce.transaction_id; order = ecommerce",
+        lines=_json_lines(col("items"), "item_id", "item_name", "quantity", "item_revenue"),
+        derived={
+            "title": coalesce("title", _line_field("item_name")),
+            "item": coalesce(ITEM, _line_field("item_id"), "title"),
+            "quantity": coalesce("quantity", _line_field("quantity")),
+            "amount": coalesce("amount", _line_field("item_revenue")),
+            "basket": coalesce("basket", _json_value("order", "transaction_id")),
+        },
+        left_out={"the event names no item": ITEM.is_null()},
+    ),
+    Vendor(
+        "Segment events",  # as messages, or as the tables of a warehouse
+        "anonymous_id; event",
+        "user = user_id; visitor = anonymous_id; time = timestamp|original_timestamp|received_at; "
+        "kind = event; item = product_id|properties.product_id; basket = order_id; title = name; "
+        "quantity = quantity; price = price; products = products; properties = properties; amount =",
+        lines=_json_lines(
+            coalesce(
+                "products", _json_value("properties", "products"), "[" + col("properties") + "]"
+            ),
+            *("product_id", "sku", "name", "quantity", "price"),
+        ),
+        derived={
+            "item": coalesce(_line_field("product_id"), _line_field("sku"), ITEM),
+            "title": coalesce(_line_field("name"), "title"),
+            "quantity": coalesce(_line_field("quantity"), "quantity"),
+            "price": coalesce(_line_field("price"), "price"),
+            "basket": coalesce("basket", _json_value("properties", "order_id")),
+        },
+        left_out={"the event names no item": ITEM.is_null()},
+    ),
+    Vendor("Amazon reviews", "reviewerID; asin", "user = reviewerID; time = unixReviewTime"),
+    Vendor("Amazon reviews", "user_id; parent_asin", "user = user_id; item = parent_asin"),
+)
