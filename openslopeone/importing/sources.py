@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
 from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 import polars as pl
@@ -91,7 +91,8 @@ def _file_table(
         if any(p.flag_bits & 1 or p.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for p in parts):
             raise InputError(f"{name} has a password or an unusual compression; unpack it first")
         if "xl/workbook.xml" in archive.namelist():
-            return delimited.sheet_table(*_read_sheet(archive, name), name, wanted)
+            text, sheet = _read_sheet(archive, name)
+            return _text_table(io.StringIO(text), name, wanted, sheet)
         files = [f for f in archive.namelist() if not re.search(r"/$|^__MACOSX/|\.DS_Store$", f)]
         if len(files) != 1 or zipped:
             listed = ", ".join(map(shown, files[:5]))
@@ -105,7 +106,11 @@ def _file_table(
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
     decoded = io.TextIOWrapper(stream, wanted.options["encoding"], errors="surrogateescape")
     stack.callback(decoded.detach)
-    rest = delimited.text_blocks(decoded, name)
+    return _text_table(decoded, name, wanted)
+
+
+def _text_table(stream: TextIO, name: str, wanted: Wanted, sheet: str = "") -> Table:
+    rest = delimited.text_blocks(stream, name)
     first = next(rest, (1, "\n"))
     texts = chain([first], rest)
     if re.match(r"\s*\{\s*u?'", first[1]):
@@ -117,7 +122,7 @@ def _file_table(
         return records.json_table(texts, name)
     if delimited.NETFLIX_START.match(first[1]):
         return delimited.netflix_table(name, ((name, line, text) for line, text in texts))
-    return delimited.text_table(texts, name, wanted)
+    return delimited.text_table(texts, name, wanted, sheet)
 
 
 def _folder_texts(folder: Path, encoding: str) -> Iterator[tuple[str, int, str]]:
@@ -133,8 +138,8 @@ def _folder_texts(folder: Path, encoding: str) -> Iterator[tuple[str, int, str]]
                 yield str(path), line, text
 
 
-def _read_sheet(archive: ZipFile, name: str) -> tuple[pl.DataFrame, str]:
-    """The cells of the first visible sheet that has several columns, and its description."""
+def _read_sheet(archive: ZipFile, name: str) -> tuple[str, str]:
+    """The first visible sheet that has several columns as CSV, and its description."""
     import fastexcel
 
     _check_size(sum(part.file_size for part in archive.infolist()), name)
@@ -151,7 +156,8 @@ def _read_sheet(archive: ZipFile, name: str) -> tuple[pl.DataFrame, str]:
             if sheet.width > 1 and sheet.visible == "visible":
                 others = f" (the only one read, of {len(book.sheet_names)})"
                 form = f"Excel sheet {shown(title)}{others * (len(book.sheet_names) > 1)}"
-                return pl.DataFrame(sheet).cast(pl.String), form
+                cells = pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " ")
+                return pl.DataFrame(sheet).select(cells).write_csv(include_header=False), form
     except fastexcel.FastExcelError as error:
         raise InputError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
     raise InputError(f"{name} has no data rows in a visible sheet of several columns")

@@ -37,6 +37,7 @@ class Table:
         header: list[str],
         blocks: Iterable[pl.DataFrame | pl.LazyFrame],
         by_hand: bool = False,
+        decimal_marks: str = ".",
     ) -> None:
         rest = (block.lazy() for block in blocks)
         for first in rest:
@@ -45,7 +46,7 @@ class Table:
         else:
             raise InputError(f"{name} has no data rows")
         self.name, self.form, self.by_hand = name, form, by_hand
-        self.decimal_marks, self.blocks = "" if by_hand else ".", chain([first], rest)
+        self.decimal_marks, self.blocks = decimal_marks, chain([first], rest)
         # pandas and Polars give numbers to columns that have no names.
         self.header = [] if all(re.fullmatch(r"(column_)?\d+", n) for n in header) else header
         self.top = top.filter(pl.col("problem").is_null()).select(r"^\d+$").cast(pl.String)

@@ -72,6 +72,9 @@ class Vendor:
             rows = rows.with_columns(line_item=lines).explode("line_item")
         for role, value in self.derived.items():
             rows = rows if role in keep else rows.with_columns(value.alias(role))
+        if "parent" in self.derived and "parent" in rows:
+            shared = (role for role in ("category", "image", "brand") if role in rows)
+            rows = rows.with_columns(coalesce(role, _of_parent(col(role))) for role in shared)
         return rows.drop(role for role in absent if role != "item" and not rows[role].count())
 
 
@@ -98,10 +101,6 @@ def _shared(value: pl.Expr, group: str) -> pl.Expr:
 
 def _of_parent(value: pl.Expr) -> pl.Expr:
     return value.filter(PARENT.is_null()).drop_nulls().first().over(coalesce(PARENT, ITEM))
-
-
-def _inherited(*roles: str) -> dict[str, pl.Expr]:
-    return {role: coalesce(role, _of_parent(col(role))) for role in roles}
 
 
 def _is(role: str, words: str) -> pl.Expr:
@@ -192,7 +191,6 @@ VENDORS = (
             "parent": when(PARENT.str.starts_with("id:"))
             .then(coalesce(ITEM.filter(PARENT.is_null()).first().over("number"), "number"))
             .otherwise(PARENT),
-            **_inherited("category", "image", "brand"),
             "published": _WOO_IS_SHOWN & _of_parent(_WOO_IS_SHOWN).fill_null(True),
         },
     ),
@@ -217,7 +215,6 @@ VENDORS = (
             "published": when(PARENT.is_null())
             .then(_MAGENTO_IS_SHOWN)
             .otherwise(~_is("published", "0|2") & _of_parent(_MAGENTO_IS_SHOWN)),
-            **_inherited("category"),
             "is_translation": col("view").is_not_null() & col("view").is_null().any().over("item"),
         },
         left_out={"it is for one store view only": col("is_translation")},
