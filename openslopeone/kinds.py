@@ -66,6 +66,17 @@ UNDOING = {
     "cart": "remove removefromcart removedfromcart removefrombasket productremoved removedproduct",
     "wishlist": "removefromwishlist productremovedfromwishlist unlike unsave unfavorite",
 }
+# The statuses of orders that do not count, and of those that do.
+UNSOLD = (
+    r"(?i)^(wc-)?(cancell?ed|(fully.)?refunded|returned|failed|void(ed)?|expired|declined|rejected"
+    r"|fraud|trash|(checkout.|auto.)?draft|unpaid|(pending|awaiting)(.payment)?|on.hold|holded"
+    r"|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
+)
+SOLD = (
+    r"(?i)^(wc-)?(paid|completed?|processing|authori[sz]ed|confirmed|approved|invoiced|(un)?shipped"
+    r"|dispatched|delivered|(un)?fulfilled|partially.(paid|refunded|shipped)|success(ful)?)$"
+)
+PLAYING_KINDS = ("play", "played", "listen", "stream", "watch")
 
 
 def plain_kind(name: str) -> str:

@@ -2,15 +2,13 @@
 
 import re
 
-import polars as pl
-
 from openslopeone.errors import InputError
 from openslopeone.importing import columns
 from openslopeone.importing.columns import NUMBER, Roles, is_number, is_time, is_words, mostly
 from openslopeone.importing.table import Table
 from openslopeone.importing.vendors import UNKNOWN
 from openslopeone.item_fields import ITEM_WORDS
-from openslopeone.kinds import find_kind
+from openslopeone.kinds import PLAYING_KINDS, SOLD, UNSOLD, find_kind
 from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
 
 _USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
@@ -39,26 +37,11 @@ ACTIONS = {
         "(rating|review|event|order|invoice|purchase)?date|(created|ordered|happened)(at|on)?",
         "(event|order)?time",
     ),
-    "status": (
-        "orderstat(us|e)",
-        "(financial|payment)?status",
-        "bestellstatus|statut|estado|stato",
-    ),
+    "status": ("orderstat(us|e)", "(financial|payment|bestell)?status", "statut|estado|stato"),
     "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
     "amount": ("(line|item)(total|amount|revenue)|amount|revenue",),
     "price": ("(unit|item|product)?price",),
 }
-# The statuses of orders that do not count, and of those that do.
-UNSOLD = (
-    r"(?i)^(wc-)?(cancell?ed|(fully.)?refunded|returned|failed|void(ed)?|expired|declined|rejected"
-    r"|fraud|trash|(checkout.|auto.)?draft|unpaid|(pending|awaiting)(.payment)?|on.hold|holded"
-    r"|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
-)
-SOLD = (
-    r"(?i)^(wc-)?(paid|completed?|processing|authori[sz]ed|confirmed|approved|invoiced|(un)?shipped"
-    r"|dispatched|delivered|(un)?fulfilled|partially.(paid|refunded|shipped)|success(ful)?)$"
-)
-PLAYING_KINDS = ("play", "played", "listen", "stream", "watch")
 IF_LINES = (
     "if each line is one basket, or a user and then their items, give --layout baskets or "
     "--layout histories"
@@ -69,14 +52,14 @@ _STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
 _LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
 _LIKE_KINDS = "(|.*(event|action|activity|record|log))(type?|tipo|art)|a[ck]+[tc]ion|activity|verb"
 _LIKE_DATES = "date|datum|fecha|stamp|zeit"
+_UNDONE = "cancel|refund|return"
 # Columns that hold no rating, count or kind, whatever their cells are like.
-_OTHER_NUMBERS = ".*(price|cost|total|amount|tax|discount|refund|return|cancel|eventvalue).*|.*id|id.*|index|unnamed0|"
+_OTHER_NUMBERS = f".*(price|cost|total|amount|tax|discount|eventvalue|{_UNDONE}).*|.*id|id.*|index|"
 _OTHER_WORDS = (
     ".*(name|title|description|categor|genre|brand|colou?r|size|country|region|city|gender|device"
     "|browser|platform|source|channel|currency|language|store|year|month|day|hour).*|age|sex"
 )
-_MOST_KINDS = 10
-_IF_KINDS = ", or --kind-column none if every row counts alike, as a purchase or a play"
+_MOST_KINDS, _NO_CODE = 12, r"\d[-.,:/]\d|.{30}"
 _RECENT_EPOCH = r"^1\d{9}(\d{3}){0,3}(\.\d+)?$|^20\d\d[01]\d[0-3]\d$"
 _NO = r"(?i)^(\W?0[.,]?0*|false|no?|null)$"
 
@@ -89,27 +72,34 @@ def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meani
         _check_ids(table, roles)
     else:
         _place_ids(table, roles, meaning)
-    if roles.vendor is UNKNOWN:
-        _find_by_content(table, roles, meaning)
-    if "time" in roles and (after := roles["time"] + 1) < len(table.sample):
-        is_bare_date = not mostly(table.sample[roles["time"]], r":|^\d+$")
-        if is_bare_date and mostly(table.sample[after], _CLOCK):
-            roles["clock"] = after
+    _find_by_content(table, roles, meaning)
     if not table.header:
         _place_value(table, roles)
-    meaning = meaning or _meaning_of(table, roles)
-    if meaning.has_number:
-        _choose_value(table, roles, meaning)
+    shown = meaning or _meaning_of(table, roles)
+    meaning, order = shown or EVENTS, ("plays", "quantity", "value", "rating")
+    order = ("rating", "value") if meaning.is_opinion else order
+    if numbers := [roles[role] for role in order if role in roles and meaning.has_number]:
+        roles["value"] = numbers[0]
+    elif meaning.is_opinion:
+        more = ". Data without ratings needs values=events or values=plays (--values), and a "
+        raise roles.unclear(
+            "found no rating column", "value", f"{more}database that holds no ratings"
+        )
     has_guests = ("basket" in roles and meaning.has_kinds) or "visitor" in roles
     if "user" not in roles and (meaning.is_opinion or not has_guests):
         raise roles.unclear(f"{meaning.name} without a basket need a user", "user")
-    if roles.vendor is UNKNOWN:
-        _check_unread(table, roles, meaning)
+    for index in roles.free if roles.vendor is UNKNOWN else ():
+        _check_unread(table, roles, index, shown)
     unused = ["rating", "plays"] + (["quantity", "amount"] if meaning.has_number else ["value"])
-    unused += ["basket", "kind", "status", "visitor"] if meaning.is_opinion else []
+    unused += ["basket", "kind", "visitor"] if meaning.is_opinion else []
+    unused += (
+        ["status"] if meaning.is_opinion or (meaning.is_count and "basket" not in roles) else []
+    )
     unused += ["price"] if meaning.has_number or not roles.lacks("amount") else []
-    for role in unused:
-        roles.pop(role, None)
+    for role in filter(roles.__contains__, unused):
+        label = table.label(roles.pop(role))
+        if role in ("kind", "status"):
+            table.warnings.append(f"{label} is not read for {meaning.name}, only for events.")
     return meaning
 
 
@@ -119,7 +109,7 @@ def _check_ids(table: Table, roles: Roles) -> None:
         more = " and --item-column" if roles.lacks("item") else ""
         more += ". If the file is one person's own, first add a column that names them"
         raise roles.unclear("found no user column", "user", more)
-    if "item" in roles.vendor.derived:
+    if "item" in roles.vendor.derived or roles.vendor.lines is not None:
         return
     if roles.lacks("item"):
         more = ". If a row is a whole order, export it again with one row for each line item"
@@ -148,8 +138,10 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
         if len(free) > 3 and is_numbers and second.str.contains(r"^-\d|\.\d*[1-9]").any():
             raise roles.refusal("this looks like a matrix with a column for each item", _RESHAPE)
         # A short file may well list users 1, 2, 3 in order, so there must be a spare column too.
+        counting = [str(number) for number in range(len(first) + 1)]
+        counts_up = len(first) > 2 and first.to_list() in (counting[:-1], counting[1:])
         needed = 3 if meaning in (None, RATINGS) or len(first) < 20 else 2
-        if sum(not is_time(sample[i]) for i in free) > needed and _counts_up(first):
+        if sum(not is_time(sample[i]) for i in free) > needed and counts_up:
             cause = "the first column looks like row numbers"
             raise _unplaced(roles, cause, "user", ", --item-column and --value-column")
         if mostly(second, _LIKE_A_USER) and not mostly(first, _LIKE_A_USER):
@@ -166,14 +158,17 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
 def _find_by_content(table: Table, roles: Roles, meaning: Meaning | None) -> None:
     """Kinds, statuses and times can be told from their cells, where no usual name marks them."""
     sample, names = table.sample, roles.names
-    for index in roles.free if meaning != RATINGS else ():
-        kinds = sum(bool(find_kind(cell)) for cell in sample[index])
-        statuses = sample[index].str.contains(f"{SOLD}|{UNSOLD}").sum()
-        role = "kind" if kinds > statuses else "status"
-        if 2 * max(kinds, statuses) > len(sample[index]) and roles.lacks(role):
+    for index in roles.free if meaning != RATINGS and roles.vendor is UNKNOWN else ():
+        cells = sample[index]
+        kinds = [cell for cell in cells if find_kind(cell)]
+        if names and re.fullmatch(_OTHER_WORDS, names[index]) and len(set(kinds)) < 2:
+            continue  # such as a category that is called "watch"
+        statuses = cells.str.contains(f"{SOLD}|{UNSOLD}").sum()
+        role = "kind" if len(kinds) > statuses else "status"
+        if 2 * max(len(kinds), statuses) > len(cells) and roles.lacks(role):
             roles[role] = index
     free = roles.free
-    times = [index for index in free if is_time(sample[index])]
+    times = [index for index in free if roles.lacks("time") and is_time(sample[index])]
     if names:  # a long number could as well be a phone number or a bar code
         named = [i for i in free if re.search(f"{_LIKE_DATES}|time|when|at$", names[i])]
         times = [index for index in times if index in named or not is_number(sample[index])]
@@ -182,34 +177,41 @@ def _find_by_content(table: Table, roles: Roles, meaning: Meaning | None) -> Non
         times = free[1:2] or ([] if is_value else times)
     if times and roles.lacks("time"):
         roles["time"] = times[0]
+    if "time" in roles and (after := roles["time"] + 1) < len(sample):
+        is_bare_date = not mostly(sample[roles["time"]], r":|^\d+$")
+        if is_bare_date and mostly(sample[after], _CLOCK):
+            roles["clock"] = after
 
 
-def _check_unread(table: Table, roles: Roles, meaning: Meaning) -> None:
-    """No column that may hold times, kinds or statuses goes unread without a word."""
-    is_order = bool(roles.keys() & {"basket", "quantity", "status"})
-    for index in roles.free:
-        cells, label = table.sample[index], table.label(index)
-        name = roles.names[index] if roles.names else "unnamed"
-        is_other = re.fullmatch(f"{_OTHER_NUMBERS}|{_OTHER_WORDS}", name)
-        is_dated = re.search(_LIKE_DATES, name) and mostly(cells, r"\d")
-        if roles.lacks("time") and (is_dated or (not is_other and mostly(cells, _RECENT_EPOCH))):
-            raise roles.unclear(f"cannot tell whether {label} holds times", "time", " (or none)")
-        if meaning.is_opinion:
-            continue
-        is_few = 1 < cells.n_unique() <= _MOST_KINDS and not mostly(cells, r"\d[-.,:/]\d|.{30}")
-        is_code = is_few and cells.is_duplicated().any() and meaning.has_kinds
-        is_likely = re.fullmatch(_LIKE_KINDS, name) or (is_code and not (is_order or is_other))
-        if roles.lacks("kind") and is_likely and is_few:
-            raise roles.unclear(f"cannot tell whether {label} holds kinds", "kind", _IF_KINDS)
-        is_mark = re.search("cancel|refund|return", name) and not cells.str.contains(_NO).all()
-        if "status" not in roles.given and (is_mark or cells.str.contains(UNSOLD).any()):
-            table.warnings.append(
-                f"{label} was not read, but may mark orders that do not count. If so, remove "
-                "those rows, or give --status-column for a column of statuses."
-            )
-    if meaning.is_opinion and (role := next((r for r in ("kind", "status") if r in roles), None)):
-        unread = table.label(roles[role])
-        table.warnings.append(f"{unread} is not read for ratings, only with --values events.")
+def _check_unread(table: Table, roles: Roles, index: int, meaning: Meaning | None) -> None:
+    """No column that may hold times, values, kinds or statuses goes unread without a word."""
+    cells, unsure = table.sample[index], f"cannot tell whether {table.label(index)} holds"
+    name = roles.names[index].replace("unnamed0", "") if roles.names else "?"
+    is_open = not re.fullmatch(_OTHER_NUMBERS, name)
+    is_dated = mostly(cells, r"\d" if re.search(_LIKE_DATES, name) else _RECENT_EPOCH)
+    if is_dated and is_open and roles.lacks("time"):
+        raise roles.unclear(f"{unsure} times", "time", " (or none)")
+    if meaning == RATINGS or is_dated:
+        return
+    if meaning != EVENTS and roles.names and is_open and is_number(cells) and roles.lacks("value"):
+        ignore = "--value-column none" if meaning else "--values events --kind-column none"
+        more = " for ratings, with --values plays for counts; --kind-column for kinds; "
+        raise roles.unclear(
+            f"{unsure} ratings, counts or kinds", "value", f"{more}or {ignore} to ignore it"
+        )
+    is_few = 1 < cells.n_unique() < min(len(cells), _MOST_KINDS) and not mostly(cells, _NO_CODE)
+    is_order = roles.keys() & {"basket", "quantity", "status"}
+    is_open = is_open and not is_order and not re.fullmatch(_OTHER_WORDS, name)
+    is_likely = len(cells) and re.fullmatch(_LIKE_KINDS, name)
+    if roles.lacks("kind") and (is_likely or (is_few and is_open and meaning != PLAYS)):
+        more = ", or --kind-column none if every row counts alike, as a purchase or a play"
+        raise roles.unclear(f"{unsure} kinds", "kind", more)
+    is_mark = re.search(_UNDONE, name) and not cells.str.contains(_NO).all()
+    if "status" not in roles.given and (is_mark or cells.str.contains(UNSOLD).any()):
+        table.warnings.append(
+            f"{table.label(index)} was not read, but may mark orders that do not count. If so, "
+            "remove those rows, or give --status-column for a column of statuses."
+        )
 
 
 def _place_value(table: Table, roles: Roles) -> None:
@@ -229,7 +231,7 @@ def _place_value(table: Table, roles: Roles) -> None:
     roles["value"] = free[0]
 
 
-def _meaning_of(table: Table, roles: Roles) -> Meaning:
+def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
     name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
     if "basket" in roles.vendor.columns:
         return EVENTS
@@ -241,36 +243,7 @@ def _meaning_of(table: Table, roles: Roles) -> Meaning:
         return PLAYS
     if roles.keys() & {"kind", "basket", "quantity"}:
         return EVENTS
-    if "value" in roles:
-        return RATINGS
-    _refuse_unknown_numbers(table, roles, "--values events --kind-column none")
-    return EVENTS
-
-
-def _choose_value(table: Table, roles: Roles, meaning: Meaning) -> None:
-    """Give the role `value` to the column that holds the ratings or the counts."""
-    order = ("rating", "value") if meaning.is_opinion else ("plays", "quantity", "value", "rating")
-    if columns := [roles[role] for role in order if role in roles]:
-        roles["value"] = columns[0]
-    elif meaning.is_opinion:
-        more = (
-            ". Data without ratings needs values=events or values=plays (--values), and a "
-            "database that holds no ratings"
-        )
-        raise roles.unclear("found no rating column", "value", more)
-    else:
-        _refuse_unknown_numbers(table, roles, "--value-column none")
-
-
-def _refuse_unknown_numbers(table: Table, roles: Roles, to_ignore: str) -> None:
-    for index in roles.free if roles.names and roles.lacks("value") else ():
-        is_known = re.fullmatch(_OTHER_NUMBERS, roles.names[index])
-        cells = table.sample[index]
-        if not is_known and is_number(cells) and not mostly(cells, _RECENT_EPOCH):
-            cause = f"cannot tell whether {table.label(index)} is a rating, a count or a kind"
-            more = " for a rating, with --values plays for a count; --kind-column for a kind; "
-            more += f"or {to_ignore} to ignore it"
-            raise roles.unclear(cause, "value", more)
+    return RATINGS if "value" in roles else None
 
 
 def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError:
@@ -279,8 +252,3 @@ def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError
         return roles.unclear(cause, role, more)
     advice = f"{IF_LINES}; if each item has a column of its own, {_RESHAPE}"
     return roles.refusal(cause, f"{advice}; otherwise give --{role}-column{more}")
-
-
-def _counts_up(cells: pl.Series) -> bool:
-    counting = [str(number) for number in range(len(cells) + 1)]
-    return len(cells) > 2 and cells.to_list() in (counting[:-1], counting[1:])

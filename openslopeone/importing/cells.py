@@ -17,7 +17,7 @@ _FIRST_ROUNDED = 1e11  # from here on, a spreadsheet writes only an id's first s
 THOUSANDS = r"^[1-9]\d{0,2}([,.' \xa0\u202f]\d{3})*$"
 _SPREADSHEET_ERROR = r"^#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0|SPILL|CALC)!)$"
 _CURRENCY = r"\p{Sc}|\b[A-Z]{1,3}\b|\b(kr|zł|Kč|Rs)\b\.?"
-_YES = "true t yes y instock backorder onbackorder preorder availablefororder limitedavailability"
+_YES = "true t yes y instock backorder onbackorder preorder availablefororder active enabled"
 _NO = "false f no n outofstock soldout discontinued draft archived disabled inactive unlisted"
 _FLAGS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 

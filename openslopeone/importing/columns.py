@@ -17,6 +17,7 @@ NUMBER = r"^[-+−]?[\d.,][\d.,'\s]*([eE][-+]?\d+)?$"  # noqa: RUF001
 FLAG = r"(?i)^(true|false|yes|no|[01])$"
 _EPOCH_OR_DAY = r"^(\d{9,19}(\.\d+)?|(\d\D)?\d{3}(\D\d{3}){2,}|(19|20)\d\d[01]\d[0-3]\d)$"
 _MUST_BE_CLEAR = ("user", "item", "rating", "plays", "time", "title", "category", "hidden")
+_NO_ITEM = "it names no product, like a tip, a total or a page view"
 ITEM_ID = (
     f"({ITEM_WORDS})(id|no|number|key|code)|id({ITEM_WORDS})|iid|(item|product)?sku(id|code)?"
     "|stockcode|asin|isbn(1[03])?"
@@ -101,7 +102,8 @@ class Roles(dict[str, int]):
 
     def drop_unwanted(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Less the rows that the vendor's entry leaves out."""
-        for reason, unwanted in self.vendor.left_out.items():
+        unnamed = {_NO_ITEM: pl.col("item").is_null()} if "basket" in self.vendor.columns else {}
+        for reason, unwanted in {**self.vendor.left_out, **unnamed}.items():
             if set(unwanted.meta.root_names()) <= set(rows.columns):
                 rows = self.table.leave_out(rows, unwanted, reason)
         return rows

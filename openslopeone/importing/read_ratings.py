@@ -16,7 +16,15 @@ from openslopeone.importing.columns import Roles, Wanted
 from openslopeone.importing.interface import ImportReport, RatingFileOptions, Source
 from openslopeone.importing.sources import open_table
 from openslopeone.importing.table import Check, Table, shown
-from openslopeone.kinds import PURCHASE, KindWeights, find_kind, plain_kind
+from openslopeone.kinds import (
+    PLAYING_KINDS,
+    PURCHASE,
+    SOLD,
+    UNSOLD,
+    KindWeights,
+    find_kind,
+    plain_kind,
+)
 from openslopeone.limits import MAX_KIND_LENGTH, MAX_RATING
 from openslopeone.options import Choice, complete
 from openslopeone.values import MEANINGS, UNIT, Meaning, Scale, Values
@@ -225,10 +233,10 @@ def _counting(
     reasons = {}
     if "status" in rows:
         statuses = rows["status"].drop_nulls().unique().sort()
-        unknown = statuses.filter(~statuses.str.contains(f"{actions.SOLD}|{actions.UNSOLD}"))
+        unknown = statuses.filter(~statuses.str.contains(f"{SOLD}|{UNSOLD}"))
         advice = "If they should not count, remove those rows or write `cancelled`."
         _name_unknown(table, "Orders with unknown statuses were counted", list(unknown), advice)
-        is_unsold = pl.col("status").str.contains(actions.UNSOLD)
+        is_unsold = pl.col("status").str.contains(UNSOLD)
         reasons["the order was cancelled, refunded or not paid"] = is_unsold
     if meaning.has_kinds:
         reasons["the quantity is 0"] = pl.col("rating") == 0
@@ -237,7 +245,7 @@ def _counting(
         withdrawn = rows.filter(pl.any_horizontal(reasons.values()), pl.col("basket").is_not_null())
     if "kind" in rows:
         found = {name: find_kind(name, kinds) for name in rows["kind"].drop_nulls().unique().sort()}
-        plays = [name for name in found if plain_kind(name) in actions.PLAYING_KINDS]
+        plays = [name for name in found if plain_kind(name) in PLAYING_KINDS]
         if meaning.is_count and plays:
             others = [n for n, kind in found.items() if kind and kind.strength >= 0]
             reasons["its kind is not a play"] = pl.col("kind").is_in(set(others) - set(plays))

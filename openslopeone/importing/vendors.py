@@ -10,7 +10,7 @@ from polars import coalesce, col, lit, when
 
 from openslopeone.importing.cells import as_flag
 
-ITEM, PARENT, LINE = col("item"), col("parent"), col("line_item")
+ITEM, PARENT = col("item"), col("parent")
 
 
 @dataclass(frozen=True)
@@ -18,12 +18,12 @@ class Vendor:
     """How one program writes its export. Case and punctuation are ignored in a column's name.
 
     Attributes:
-        marks: The columns by which it is recognised, between semicolons. "A|B" is either.
+        marks: The columns by which it is recognised, between semicolons. "A|B" is the first found.
         roles: Which column is what, as "role = name". Usual names fill in the roles that are
-            missing, unless the name is empty. "Name *" takes all that begin so, as role_1 and on.
-        lines: A row's list of line items, if it has several. Each becomes a row, as `line_item`.
-        derived: Roles that are worked out, in this order. The last `rank` wins among an item's rows.
-        left_out: The rows that are not stored, by reason.
+            missing, unless the name is empty. "Name *" takes all that begin so, as role_0 and on.
+        lines: A row's line items, if it has several, as a list of records whose fields are roles.
+        derived: Roles that are worked out, in this order. Of an item's rows, the top `rank` wins.
+        left_out: The rows that are not stored, by reason. Nor is an order line with no item.
         dates: The order of day and month where the file does not show it.
         footer: A pattern for the rows below the table.
         in_parts: Whether files beside it, whose names differ only by a number, belong to it.
@@ -62,14 +62,18 @@ class Vendor:
 
     def derive(self, rows: pl.DataFrame, keep: Container[str]) -> pl.DataFrame:
         """Add the derived roles, apart from those to `keep` as the caller named them."""
-        if not self.derived:
+        if not self.derived and self.lines is None:
             return rows
-        absent = [role for role in {*self.columns, *self.derived} if role not in rows]
+        absent = [role for role in {"item", *self.columns, *self.derived} if role not in rows]
         text = pl.exclude("place", "line", "time", "added").cast(pl.String)
         rows = rows.with_columns(text, **dict.fromkeys(absent, lit(None, pl.String)))
         if self.lines is not None:
             lines = when(self.lines.list.len() > 0).then(self.lines)
-            rows = rows.with_columns(line_item=lines).explode("line_item")
+            rows = rows.with_columns(lines=lines).explode("lines")
+            for cells in rows["lines"].struct.unnest():
+                if cells.name not in keep:
+                    own = cells.replace(["", "(not set)"], None)
+                    rows = rows.with_columns(coalesce(own, cells.name))
         for role, value in self.derived.items():
             rows = rows if role in keep else rows.with_columns(value.alias(role))
         if "parent" in self.derived and "parent" in rows:
@@ -81,14 +85,13 @@ class Vendor:
 def _matching(names: str, header: Sequence[str]) -> list[int]:
     """The columns that have one of the names, those with the first name first."""
     patterns = re.sub(r"[^\w|*]|_", "", names).casefold().replace("*", ".*").split("|")
-    bare = [re.sub(r"[\W_]", "", name).casefold() for name in header]
-    return [
-        i for each in patterns for i, name in enumerate(bare) if each and re.fullmatch(each, name)
-    ]
+    bare = [re.sub(r"[\W_]", "", name).casefold() or "?" for name in header]
+    return [i for each in patterns for i, name in enumerate(bare) if re.fullmatch(each, name)]
 
 
-def _sku_or_name(sku: pl.Expr, name: pl.Expr) -> pl.Expr:
+def _sku_or_name(sku: pl.Expr) -> pl.Expr:
     """Null for a tip, and among lines that mostly have SKUs, for one that was typed in once."""
+    name = col("title")
     is_one_off = name.is_unique() & (2 * sku.count() > pl.len())
     is_charge = name.str.contains("(?i)^(tip|gratuity|custom amount)$")
     return coalesce(sku, when(~is_one_off & ~is_charge).then(name))
@@ -104,7 +107,7 @@ def _of_parent(value: pl.Expr) -> pl.Expr:
 
 
 def _is(role: str, words: str) -> pl.Expr:
-    return col(role).str.contains(f"(?i)^({words})$").fill_null(False)
+    return col(role).str.contains(rf"(?i)^({words})(\.0+)?$").fill_null(False)
 
 
 def _one_category(role: str) -> pl.Expr:
@@ -112,21 +115,20 @@ def _one_category(role: str) -> pl.Expr:
     return when(~_is(role, "uncategorized")).then(col(role).str.replace_all(",", r"\,"))
 
 
-def _json_lines(text: pl.Expr, *keys: str) -> pl.Expr:
-    return text.str.json_decode(pl.List(pl.Struct(dict.fromkeys(keys, pl.String))))
+def _json_lines(text: pl.Expr, **keys: str) -> pl.Expr:
+    """A JSON array of objects, given the key of each role."""
+    objects = text.str.json_decode(pl.List(pl.Struct(dict.fromkeys(keys.values(), pl.String))))
+    return objects.list.eval(pl.element().struct.rename_fields(list(keys)))
 
 
 def _json_value(role: str, key: str) -> pl.Expr:
     return col(role).str.json_path_match(f"$.{key}").replace(["", "(not set)"], None)
 
 
-def _line_field(key: str) -> pl.Expr:
-    return LINE.struct.field(key).replace(["", "(not set)"], None)
-
-
-def _packed_field(key: str) -> pl.Expr:
-    """A part of a line item such as name:Tea|sku:TEA-1|quantity:2."""
-    return LINE.str.extract(rf"(?:^|\|){key}:([^|]+)")
+def _packed_lines(cells: pl.Expr, **keys: str) -> pl.Expr:
+    """Cells such as name:Tea|sku:TEA-1|quantity:2, given the key of each role."""
+    fields = {r: pl.element().str.extract(rf"(?:^|\|){key}:([^|]+)") for r, key in keys.items()}
+    return pl.concat_list(cells).list.drop_nulls().list.eval(pl.struct(**fields))
 
 
 def _magento_parents(rows: pl.Series) -> pl.Series:
@@ -136,16 +138,15 @@ def _magento_parents(rows: pl.Series) -> pl.Series:
     return pl.Series([parents.get(item) for item in rows.struct.field("item")], dtype=pl.String)
 
 
-_NO_ITEM = {"it names no product, as a tip, a fee or a total does": ITEM.is_null()}
-_BY_SKU_OR_NAME = {"item": _sku_or_name(ITEM, col("title"))}
-_SQUARE_NAME = pl.concat_str(
-    "title",
-    when(~_is("variation", "regular")).then("variation"),
-    separator=" - ",
-    ignore_nulls=True,
+_SQUARE_NAME = (col("title") + coalesce(" - " + col("variation"), lit(""))).str.strip_suffix(
+    " - Regular"
 )
-_WOO_IS_SHOWN = ~_is("published", "'?-1|0|2|false") & ~_is("visibility", "hidden|search")
-_MAGENTO_IS_SHOWN = ~_is("published", "0|2") & ~_is("visibility", "not visible.*|search")
+_AMERICAN_DATE = r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$"
+_WEBTOFFEE_KEYS = {"item": "sku", "id": "product_id", "title": "name", "amount": "total"}
+# WooCommerce writes 2 for a private product, and Magento for a disabled one.
+_IS_ENABLED = coalesce(as_flag("published"), col("published").is_null()) & ~_is("published", "2")
+_WOO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "hidden|search")
+_MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search")
 
 UNKNOWN = Vendor("", "")
 VENDORS = (
@@ -157,7 +158,7 @@ VENDORS = (
         "image = Image Src|Product image URL; own_image = Variant Image|Variant image URL; "
         "published = Published|Published on online store; state = Status; "
         "tracker = Variant Inventory Tracker|Inventory tracker; "
-        "stock = Variant Inventory Qty|Inventory quantity; "
+        "stock = Variant Inventory Qty|Inventory quantity|Available|Available (not editable); "
         "policy = Variant Inventory Policy|Continue selling when out of stock",
         derived={  # a product's first row describes all its variants
             "item": when(ITEM.count().over("handle") > 0)
@@ -169,13 +170,9 @@ VENDORS = (
             "category": _shared(coalesce(_one_category("category"), "tags", "type"), "handle"),
             "image": coalesce("own_image", _shared(col("image"), "handle")),
             "published": _shared(as_flag("published") & as_flag("state").fill_null(True), "handle"),
-            "available": when(_is("policy", "continue|true"))
-            .then(True)
-            .when(col("tracker").is_null() & col("policy").is_not_null())
-            .then(True)
-            .otherwise(as_flag("stock"))
-            .max()
-            .over("item"),
+            "is_untracked": col("tracker").is_null() & col("policy").is_not_null(),
+            "is_sold": col("is_untracked") | _is("policy", "continue|true") | as_flag("stock"),
+            "available": col("is_sold").max().over("item"),
         },
         left_out={"it is a further image, or a variant with no SKU": ITEM.is_null()},
     ),
@@ -205,16 +202,13 @@ VENDORS = (
             "parent": pl.struct("item", "variants").map_batches(_magento_parents, pl.String),
             "category": col("category")
             .str.replace_all(r"(^|,)Default Category/?", "$1")
-            .str.replace_all(r"([^\\])/", "$1 > ")
-            .str.replace_all(r"\\/", "/"),
+            .str.replace_many(["\\/", "/"], ["/", " > "]),
             "image": col("image").str.replace("^/", "/media/catalog/product/"),
             "brand": coalesce("brand", col("attributes").str.extract('manufacturer="?([^,"]+)')),
-            "added": col("added")  # only American English writes a date so
-            .cast(pl.String)
-            .str.replace(r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$", "20$3-$1-$2$4"),
+            "added": col("added").cast(pl.String).str.replace(_AMERICAN_DATE, "20$3-$1-$2$4"),
             "published": when(PARENT.is_null())
             .then(_MAGENTO_IS_SHOWN)
-            .otherwise(~_is("published", "0|2") & _of_parent(_MAGENTO_IS_SHOWN)),
+            .otherwise(_IS_ENABLED & _of_parent(_MAGENTO_IS_SHOWN)),
             "is_translation": col("view").is_not_null() & col("view").is_null().any().over("item"),
         },
         left_out={"it is for one store view only": col("is_translation")},
@@ -227,12 +221,11 @@ VENDORS = (
         "price = Price tax included|Price (tax incl.)|Final price|Price tax excluded"
         "|Price (tax excl.)|Price tax excluded or Price tax included; "
         "published = Active (0/1)|Status; visibility = Visibility; stock = Quantity; "
-        "for_sale = Available for order (0 = No, 1 = Yes); policy = Out of stock action|Out of stock",
+        "for_sale = Available for order 0 No 1 Yes; policy = Out of stock action|Out of stock",
         derived={
             "item": coalesce(ITEM, "reference"),
             "image": col("image").str.replace(",.*", ""),
-            "published": ~(_is("published", "0") | _is("for_sale", "0"))
-            & ~_is("visibility", "none|search"),
+            "published": _IS_ENABLED & ~_is("for_sale", "0") & ~_is("visibility", "none|search"),
             "available": _is("policy", "1") | as_flag("stock"),
         },
     ),
@@ -298,9 +291,8 @@ VENDORS = (
             "status": when(col("cancelled").is_not_null())
             .then(lit("cancelled"))
             .otherwise(col("status").str.replace("(?i)^(pending|due)$", "confirmed")),
-            **_BY_SKU_OR_NAME,
+            "item": _sku_or_name(ITEM),
         },
-        left_out=_NO_ITEM,
     ),
     Vendor(
         "WooCommerce orders",  # by the plugin Advanced Order Export
@@ -309,8 +301,7 @@ VENDORS = (
         "basket = Order Number|Order ID; quantity = Quantity (- Refund)|Quantity; "
         "time = Order Date; status = Order Status; title = Item Name|Product Name|Name; "
         "price = Item Cost; category = Category",
-        derived={"item": _sku_or_name(coalesce(ITEM, "id"), col("title"))},
-        left_out=_NO_ITEM,
+        derived={"item": _sku_or_name(coalesce(ITEM, "id"))},
     ),
     Vendor(
         "WooCommerce orders",  # by WebToffee's plugin, with line items in columns or in rows
@@ -318,26 +309,18 @@ VENDORS = (
         "user = customer_id|customer_user|billing_email; basket = order_id|order_number; "
         "time = order_date; status = status; packed = line_item_*; item = item_sku; "
         "id = item_product_id; title = item_name; quantity = item_quantity; amount = item_total",
-        lines=pl.concat_list("^packed.*$").list.drop_nulls(),
-        derived={
-            "item": coalesce(ITEM, "id", _packed_field("sku"), _packed_field("product_id")),
-            "title": coalesce("title", _packed_field("name")),
-            "quantity": coalesce("quantity", _packed_field("quantity")),
-            "amount": coalesce("amount", _packed_field("total")),
-        },
-        left_out=_NO_ITEM,
+        lines=_packed_lines(col("^packed.*$"), quantity="quantity", **_WEBTOFFEE_KEYS),
+        derived={"item": coalesce(ITEM, "id")},
     ),
     Vendor(
         "WooCommerce Analytics orders",
         "Order #; Product(s); Items sold",
-        "user = Customer; basket = Order #; time = Date; status = Status; products = Product(s)",
-        lines=col("products").str.replace_all(r", (-?\d+\xd7)", "\n$1").str.split("\n"),
-        derived={  # a line is a quantity, a multiplication sign and a name
-            "item": LINE.str.replace(r"^-?\d+\xd7 *", ""),
-            "title": ITEM,
-            "quantity": LINE.str.extract(r"^(-?\d+)\xd7"),
-        },
-        left_out=_NO_ITEM,
+        "user = Customer; basket = Order #; time = Date; products = Product(s); quantity =",
+        lines=col("products")  # each is a quantity, a multiplication sign and a name
+        .str.replace_all(r", (-?\d+\xd7)", "\n$1")
+        .str.split("\n")
+        .list.eval(pl.element().str.extract_groups(r"^(?:(?<quantity>-?\d+)\xd7 *)?(?<item>.*)")),
+        derived={"title": ITEM},
     ),
     Vendor(
         "Magento order items",
@@ -363,11 +346,10 @@ VENDORS = (
     Vendor(
         "eBay orders",
         "Sales Record Number; Item Number; Item Title",
-        "user = Buyer Username|User Id; item = Item Number; basket = Order Number|Sales Record Number; "
+        "user = Buyer Username|User Id; item = Item Number; basket = Order Number; "
         "record = Sales Record Number; quantity = Quantity; time = Sale Date; title = Item Title; "
         "price = Sold For|Sale Price",
-        derived={"basket": coalesce("basket", "record"), "item": ITEM},
-        left_out=_NO_ITEM,
+        derived={"basket": coalesce("basket", "record")},
         footer=r"^Seller ID ?:|record\(s\) downloaded",
     ),
     Vendor(
@@ -380,9 +362,8 @@ VENDORS = (
             "title": _SQUARE_NAME,
             "kind": col("kind").str.to_lowercase().replace("payment", "purchase"),
             "category": when(~_is("category", "none")).then("category"),
-            **_BY_SKU_OR_NAME,
+            "item": _sku_or_name(ITEM),
         },
-        left_out=_NO_ITEM,
     ),
     Vendor(
         "GA4 events",  # as BigQuery nests them, or flattened by a query
@@ -390,37 +371,24 @@ VENDORS = (
         "user = user_id; visitor = user_pseudo_id; time = event_timestamp; kind = event_name; "
         "item = item_id|items.item_id; title = item_name|items.item_name; items = items; "
         "quantity = quantity|items.quantity; amount = item_revenue|items.item_revenue; "
-        "basket = transaction_id|ecommerce.transaction_id; order = ecommerce",
-        lines=_json_lines(col("items"), "item_id", "item_name", "quantity", "item_revenue"),
-        derived={
-            "title": coalesce("title", _line_field("item_name")),
-            "item": coalesce(ITEM, _line_field("item_id"), "title"),
-            "quantity": coalesce("quantity", _line_field("quantity")),
-            "amount": coalesce("amount", _line_field("item_revenue")),
-            "basket": coalesce("basket", _json_value("order", "transaction_id")),
-        },
-        left_out={"the event names no item": ITEM.is_null()},
+        "basket = transaction_id|ecommerce.transaction_id; sale = ecommerce",
+        lines=_json_lines(col("items"), item="item_id", quantity="quantity", amount="item_revenue"),
+        derived={"basket": coalesce("basket", _json_value("sale", "transaction_id"))},
     ),
     Vendor(
         "Segment events",  # as messages, or as the tables of a warehouse
         "anonymous_id; event",
         "user = user_id; visitor = anonymous_id; time = timestamp|original_timestamp|received_at; "
-        "kind = event; item = product_id|properties.product_id; basket = order_id; title = name; "
-        "quantity = quantity; price = price; products = products; properties = properties; amount =",
+        "kind = event; item = product_id|properties.product_id; sku = sku; basket = order_id; "
+        "quantity = quantity; price = price; amount =; products = products; details = properties",
         lines=_json_lines(
-            coalesce(
-                "products", _json_value("properties", "products"), "[" + col("properties") + "]"
-            ),
-            *("product_id", "sku", "name", "quantity", "price"),
+            coalesce("products", _json_value("details", "products"), "[" + col("details") + "]"),
+            **{"item": "product_id", "sku": "sku", "quantity": "quantity", "price": "price"},
         ),
         derived={
-            "item": coalesce(_line_field("product_id"), _line_field("sku"), ITEM),
-            "title": coalesce(_line_field("name"), "title"),
-            "quantity": coalesce(_line_field("quantity"), "quantity"),
-            "price": coalesce(_line_field("price"), "price"),
-            "basket": coalesce("basket", _json_value("properties", "order_id")),
+            "item": coalesce(ITEM, "sku"),
+            "basket": coalesce("basket", _json_value("details", "order_id")),
         },
-        left_out={"the event names no item": ITEM.is_null()},
     ),
     Vendor("Amazon reviews", "reviewerID; asin", "user = reviewerID; time = unixReviewTime"),
     Vendor("Amazon reviews", "user_id; parent_asin", "user = user_id; item = parent_asin"),

@@ -75,7 +75,7 @@ def test_numbers_that_may_be_times(file, values):
 def test_unreadable_dates_are_not_dropped_and_their_rows_not_skipped(file):
     path = file("user,item,visit_datetime", "1,10,4月15日", "1,11,4月16日")
     options = following(path, {"time_column": "visit_datetime"})
-    with pytest.raises(InputError, match="--time-column none.*most rows are bad") as error:
+    with pytest.raises(InputError, match=r"--time-column none.*most rows are bad") as error:
         read_ratings(path, **options)
     assert "--skip-bad-rows" not in str(error.value)
     assert logged(path, "item", time_column="none") == [(10,), (11,)]

@@ -86,7 +86,7 @@ REFUSED = [
     (CLEAN + "Total,3,9.5\n", "line 5: this is a total"),
     ("kunde,artikel,note\n" + BARE, "no user column.*'kunde', 'artikel', 'note'.*--user-column"),
     ("user,artikel,rating\n" + BARE, "no item column.*'artikel'.*--item-column"),
-    ("user,item,mark\n" + BARE, "whether 'mark' is a rating.*--value-column.*--values events"),
+    ("user,item,mark\n" + BARE, "whether 'mark' holds ratings.*--value-column.*--values events"),
     ("order_id,kunde,item\n1,7,10\n2,8,10\n", "whether 'kunde' is the user.*--user-column none"),
     ('user,item,rating\n"17,850",1,4\n12,1,4\n', "'17,850' look like numbers with thousands"),
     (CLEAN + "3,9.78031E+12,4\n", "line 5: the item id .* was rounded by a spreadsheet"),

@@ -11,7 +11,7 @@ from openslopeone.importing.read_ratings import read_ratings
 from tests.importing.reading import FILES, at, logged
 
 LINE = ("user", "item", "basket", "quantity", "amount")
-NO_PRODUCT = "it names no product, as a tip, a fee or a total does"
+NO_PRODUCT = "it names no product, like a tip, a total or a page view"
 SHOPIFY = "Name,Email,Financial Status,Lineitem quantity,Lineitem name,Lineitem sku,Tags"
 
 
@@ -82,7 +82,7 @@ def test_a_shopify_product_without_skus_is_on_sale_while_any_variant_is(file):
     assert described(path, "available") == {"tee": True, "0042": False}
 
 
-@pytest.mark.parametrize("draft", ["-1", "'-1", "2", "0"])
+@pytest.mark.parametrize("draft", ["-1", "'-1", "-1.0", "2", "0"])
 def test_woocommerce_products(file, draft):
     text = (FILES / "woo-products.csv").read_text().replace("cap,-1", f"cap,{draft}")
     path = file(
@@ -134,7 +134,7 @@ def test_magento_products(file):
         "additional_attributes,configurable_variations",
         'T-S,,Tee S,,1,Not Visible Individually,1,"1/2/24, 4:30 PM","manufacturer=Acme,size=S",',
         "T-M,,Tee M,,2,Not Visible Individually,1,,,",
-        'T,,Tee,"Default Category,Default Category/Men/Tops",1,Catalog,1,,,"sku=T-S,size=S|sku=T-M"',
+        'T,,Tee,"Default Category,Default Category/Men/Tops",1,Catalog,1,,,"sku=T-S,a=S|sku=T-M"',
     )
     assert on_sale(path) == {"T", "T-S"}
     found = described(path, "parent", "brand", "added_at", "categories")
@@ -244,7 +244,7 @@ def test_ga4_as_bigquery_nests_it(file):
             (7, "A1", "T1", 2, 9.5, "1.20"),
             (7, "B1", "T1", 1, None, "1.20"),
         ]
-    assert read_ratings(path).report.left_out == {"the event names no item": 1}
+    assert read_ratings(path).report.left_out == {NO_PRODUCT: 1}
 
 
 def test_segment(file):
