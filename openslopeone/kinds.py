@@ -1,4 +1,4 @@
-"""The kinds of event, and what each says about a user's taste."""
+"""The kinds of event and what each says about a user's taste, and the statuses of orders."""
 
 import logging
 import re
@@ -68,9 +68,9 @@ UNDOING = {
 }
 # The statuses of orders that do not count, and of those that do.
 UNSOLD = (
-    r"(?i)^(wc-)?(cancell?ed|(fully.)?refunded|returned|failed|void(ed)?|expired|declined|rejected"
+    r"(?i)^(wc-)?(cancell?ed|(fully.|order.)?refunded|returned|failed|void(ed)?|expired|declined"
     r"|fraud|trash|(checkout.|auto.)?draft|unpaid|(pending|awaiting)(.payment)?|on.hold|holded"
-    r"|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
+    r"|rejected|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
 )
 SOLD = (
     r"(?i)^(wc-)?(paid|completed?|processing|authori[sz]ed|confirmed|approved|invoiced|(un)?shipped"

@@ -39,8 +39,8 @@ ACTIONS = {
     ),
     "status": ("orderstat(us|e)", "(financial|payment|bestell)?status", "statut|estado|stato"),
     "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
-    "amount": ("(line|item)(total|amount|revenue)|amount|revenue",),
-    "price": ("(unit|item|product)?price",),
+    "amount": ("(line|item)(total|amount|revenue)|amount|revenue|(net)?sales",),
+    "price": ("(unit|item|product|sale)?price",),
 }
 IF_LINES = (
     "if each line is one basket, or a user and then their items, give --layout baskets or "
@@ -76,8 +76,8 @@ def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meani
     if not table.header:
         _place_value(table, roles)
     shown = meaning or _meaning_of(table, roles)
-    meaning, order = shown or EVENTS, ("plays", "quantity", "value", "rating")
-    order = ("rating", "value") if meaning.is_opinion else order
+    meaning, order = shown or EVENTS, ["plays", "quantity", "value", "rating"]
+    order = ["rating", "value"] if meaning.is_opinion else order
     if numbers := [roles[role] for role in order if role in roles and meaning.has_number]:
         roles["value"] = numbers[0]
     elif meaning.is_opinion:
@@ -193,7 +193,9 @@ def _check_unread(table: Table, roles: Roles, index: int, meaning: Meaning | Non
         raise roles.unclear(f"{unsure} times", "time", " (or none)")
     if meaning == RATINGS or is_dated:
         return
-    if meaning != EVENTS and roles.names and is_open and is_number(cells) and roles.lacks("value"):
+    is_likely = len(cells) and re.fullmatch(_LIKE_KINDS, name)
+    may_be_value = meaning != EVENTS and roles.names and roles.lacks("value") and is_number(cells)
+    if may_be_value and is_open and not is_likely:
         ignore = "--value-column none" if meaning else "--values events --kind-column none"
         more = " for ratings, with --values plays for counts; --kind-column for kinds; "
         raise roles.unclear(
@@ -202,7 +204,6 @@ def _check_unread(table: Table, roles: Roles, index: int, meaning: Meaning | Non
     is_few = 1 < cells.n_unique() < min(len(cells), _MOST_KINDS) and not mostly(cells, _NO_CODE)
     is_order = roles.keys() & {"basket", "quantity", "status"}
     is_open = is_open and not is_order and not re.fullmatch(_OTHER_WORDS, name)
-    is_likely = len(cells) and re.fullmatch(_LIKE_KINDS, name)
     if roles.lacks("kind") and (is_likely or (is_few and is_open and meaning != PLAYS)):
         more = ", or --kind-column none if every row counts alike, as a purchase or a play"
         raise roles.unclear(f"{unsure} kinds", "kind", more)

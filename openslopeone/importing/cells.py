@@ -134,7 +134,8 @@ def read_numbers(table: Table, rows: pl.DataFrame, role: str, *, thousands: bool
 def read_money(table: Table, rows: pl.DataFrame, role: str, option: str) -> pl.Series:
     """Read sums with or without a currency. One that is no number is null, with a warning."""
     if rows[role].dtype == pl.String:
-        rows = rows.with_columns(pl.col(role).str.replace_all(_CURRENCY, ""))
+        bare = pl.col(role).str.replace_all(_CURRENCY, "")
+        rows = rows.with_columns(bare.str.replace(r"^\((.*)\)$", "-$1"))  # as accountants write
     try:
         units = read_numbers(table, rows, role, thousands=True)
     except InputError as error:

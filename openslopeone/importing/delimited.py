@@ -74,7 +74,9 @@ def netflix_table(name: str, texts: Iterable[tuple[str, int, str]]) -> Table:
         item = None
         for file, line, text in texts:
             rows = _shaped(_split(text, ",", line), file, ",", 3, []).collect()
-            items = rows.select(heading.forward_fill().fill_null(pl.lit(item, str))).to_series()
+            items = rows.select(
+                heading.forward_fill().fill_null(pl.lit(item, pl.String))
+            ).to_series()
             item = items[-1] if len(items) else item
             yield rows.with_columns(items.alias("3")).filter(heading.is_null())
 
@@ -148,10 +150,12 @@ def _split(text: str, delimiter: str, first_line: int) -> pl.LazyFrame:
         edge += "+" * (mark == " ")
         # A cell is taken as quoted wherever it can be, and may then hold marks and line ends.
         run = f"(?:{quoted}{edge})*"
-        rows = whole.str.extract_all(f"{run}(?:{bare}{edge}{run})*?(?:{quoted}|{bare})\n").item()
+        # With a plain character at a pattern's end, Polars 1 may stop at one inside quotes.
+        cell = f"(?:{quoted}|{bare})"
+        rows = whole.str.extract_all(f"{run}(?:{bare}{edge}{run})*?{cell}(?:\n|$)").item()
         spans = rows.str.count_matches("\n", literal=True).cast(pl.Int64)
         rows, line = rows.str.strip_chars(" \n"), spans.cum_sum() - spans + first_line
-        cells = (row + mark).str.extract_all(f"(?:{quoted}|{bare}){edge}")
+        cells = (row + mark).str.extract_all(f"{cell}(?:{edge}|$)")
     else:
         rows, cells = whole.str.split("\n").item(), row.str.split(mark)
         line = pl.int_range(first_line, first_line + len(rows), eager=True)

@@ -33,7 +33,7 @@ SLICE_ROWS = 250_000
 MOST_SLICES = 30  # each takes one pass over the rows
 PAIR = ("user", "item")
 _COLUMNS = (*PAIR, "rating", "time", "visitor", "basket", "kind", "amount")
-_NOTHING = ["NULL", "\\N", "NaN", "nan"]  # how databases and pandas write an empty cell
+_NOTHING = ["NULL", "\\N", "NaN", "nan", "NA"]  # how databases, pandas and R write an empty cell
 _OF_A_GUEST = "it is a guest's rating or play count"
 _LAST = "(?i)last|latest|updated|modified"
 
@@ -179,7 +179,8 @@ def _checks(rows: pl.DataFrame, number: str, meaning: Meaning, scale: Scale | No
         checks.append((unfit, cause))
     if "time" in rows and not meaning.is_opinion:
         unread = pl.col("time").is_not_null() & times.TIME.is_null()
-        checks.append((unread, "the time {time} cannot be read (--time-column none ignores times)"))
+        advice = "write it as 2024-01-31 18:30; --time-column none ignores times"
+        checks.append((unread, f"the time {{time}} cannot be read ({advice})"))
     if "value" in rows:
         checks.append((pl.col("value").is_null(), f"the {meaning.noun} is missing or not a number"))
     if number in rows:

@@ -92,7 +92,7 @@ def rows_table(source: Iterable[Any], wanted: Wanted) -> Table:
     return Table(name, "dicts" if keys else "tuples", names, blocks())
 
 
-def json_table(texts: Texts, name: str) -> Table:
+def json_table(texts: Texts, name: str, wanted: Wanted) -> Table:
     """Read one JSON object a line. The first block of lines decides which keys are read."""
     parts = (
         {n: _json_object(line) for n, line in enumerate(text.split("\n"), start) if line.strip()}
@@ -104,6 +104,10 @@ def json_table(texts: Texts, name: str) -> Table:
         raise InputError(f"{name}: more than {MAX_COLUMNS} keys")
     if not keys:
         raise InputError(f"{name}, line 1: not JSON with one object a line")
+    # A log may begin with many events that leave out a key, such as the user's.
+    vendor = wanted.vendor(keys)
+    absent = (role for role in vendor.columns if role not in vendor.find(keys))
+    keys += [vendor.columns[role] for role in absent if role == "user" or role not in wanted.names]
 
     def block(rows: dict[int, dict[str, Any]]) -> pl.DataFrame:
         cells = [_column([row.get(key) for row in rows.values()]) for key in keys]

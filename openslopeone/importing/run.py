@@ -23,6 +23,7 @@ from openslopeone.importing.cells import StoredIds, as_whole
 from openslopeone.importing.interface import ImportOptions, ImportReport, Source
 from openslopeone.importing.read_items import read_items
 from openslopeone.importing.read_ratings import LoadedRatings, read_ratings
+from openslopeone.importing.table import shown
 from openslopeone.options import complete
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -92,6 +93,14 @@ def import_items(store: Store, source: Source, options: dict[str, Any]) -> Impor
     layout = _settle_layout(store.overridden(item_ids=_id_type(frame["item"])), target.state.layout)
     with store.database.session() as connection:
         store_items(connection, layout, frame)
+        known = sa.select(tables.events.c.item_id).distinct().limit(10_000)
+        logged = connection.scalars(known).all()
+    if logged and set(logged).isdisjoint(frame["item"]):
+        unmet = (
+            f"These items are not those of the stored events, such as {shown(logged[0])}. If they "
+            "should be, give --item-column so that both imports use the same ids."
+        )
+        return replace(report, warnings=(*report.warnings, unmet))
     return report
 
 

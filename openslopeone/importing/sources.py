@@ -119,7 +119,7 @@ def _text_table(stream: TextIO, name: str, wanted: Wanted, sheet: str = "") -> T
     if wanted.options.get("layout"):
         return delimited.lists_table(texts, name, wanted)
     if re.match(r'\s*((//|#).*\n)*\{\s*"', first[1]):
-        return records.json_table(texts, name)
+        return records.json_table(texts, name, wanted)
     if delimited.NETFLIX_START.match(first[1]):
         return delimited.netflix_table(name, ((name, line, text) for line, text in texts))
     return delimited.text_table(texts, name, wanted, sheet)

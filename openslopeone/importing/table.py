@@ -13,6 +13,7 @@ from openslopeone.importing.interface import ImportReport
 from openslopeone.limits import MAX_ID_LENGTH
 
 MAX_COLUMNS = 2000
+_BLANK = ["", "(not set)"]  # the second is GA4's
 Check = tuple[pl.Expr, str]  # which rows are bad, and why; {user} in the text is that row's user
 
 
@@ -68,9 +69,7 @@ class Table:
             lazy = lazy.filter(~start.str.contains(footer)) if footer else lazy
             block = lazy.select("place", "line", "problem", **named).collect()
             self.rows += len(block)
-            block = block.with_columns(
-                pl.when(~text.str.contains(r"^(\s*|\(not set\))$")).then(text)
-            )
+            block = block.with_columns(pl.when(~text.str.strip_chars().is_in(_BLANK)).then(text))
             ids = [role for role in ("user", "item") if block.schema.get(role) == pl.String]
             checks = [(pl.col("problem").is_not_null(), "{problem}"), *map(length_check, ids)]
             block = self.screen(block, checks).drop("problem")

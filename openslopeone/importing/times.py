@@ -88,6 +88,7 @@ def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
     written = cells.cast(pl.String).to_frame("cell")
     distinct = written.unique()
     text = distinct["cell"].str.replace_all(r"\s+", " ").str.strip_chars()
+    text = text.str.replace(r"^(\d{4}-\d\d-\d\d[T ]\d\d)$", "$1:00")
     if serial:
         days = text.str.replace(",", ".").cast(pl.Float64, strict=False) - _SERIAL_OF_1970
         text = (days * 86400).round().cast(pl.String).zip_with(text.str.contains(_SERIAL), text)

@@ -54,7 +54,7 @@ class Vendor:
 
     def find(self, header: Sequence[str]) -> dict[str, int]:
         """The column of each role that the header has."""
-        found = {}
+        found: dict[str, int] = {}
         for role, names in self.columns.items():
             for number, index in enumerate(_matching(names, header)):
                 found.setdefault(f"{role}_{number}" if "*" in names else role, index)
@@ -127,8 +127,8 @@ def _json_value(role: str, key: str) -> pl.Expr:
 
 def _packed_lines(cells: pl.Expr, **keys: str) -> pl.Expr:
     """Cells such as name:Tea|sku:TEA-1|quantity:2, given the key of each role."""
-    fields = {r: pl.element().str.extract(rf"(?:^|\|){key}:([^|]+)") for r, key in keys.items()}
-    return pl.concat_list(cells).list.drop_nulls().list.eval(pl.struct(**fields))
+    fields = [pl.element().str.extract(rf"(?:^|\|){k}:([^|]+)").alias(r) for r, k in keys.items()]
+    return pl.concat_list(cells).list.drop_nulls().list.eval(pl.struct(fields))
 
 
 def _magento_parents(rows: pl.Series) -> pl.Series:
@@ -142,6 +142,8 @@ _SQUARE_NAME = (col("title") + coalesce(" - " + col("variation"), lit(""))).str.
     " - Regular"
 )
 _AMERICAN_DATE = r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$"
+_WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht"
+_WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?"
 _WEBTOFFEE_KEYS = {"item": "sku", "id": "product_id", "title": "name", "amount": "total"}
 # WooCommerce writes 2 for a private product, and Magento for a disabled one.
 _IS_ENABLED = coalesce(as_flag("published"), col("published").is_null()) & ~_is("published", "2")
@@ -177,11 +179,14 @@ VENDORS = (
         left_out={"it is a further image, or a variant with no SKU": ITEM.is_null()},
     ),
     Vendor(
-        "WooCommerce products",
-        "Published; In stock?|Visibility in catalog|Regular price",
-        "item = SKU; id = ID; title = Name; category = Categories; image = Images; brand = Brands; "
-        "price = Regular price; parent = Parent; published = Published; available = In stock?; "
-        "visibility = Visibility in catalog",
+        "WooCommerce products",  # in English, French, Spanish or German
+        f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price",
+        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; item = SKU|UGS|Artikelnummer; "
+        "id = ID; title = Name|Nom|Nombre; category = Categories|Catégories|Categorías|Kategorien; "
+        "image = Images|Imágenes|Bilder; parent = Parent|Superior|Übergeordnetes Produkt; "
+        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis; brand = Brands; "
+        "visibility = Visibility in catalog|Visibilité dans le catalogue"
+        "|Visibilidad en el catálogo|Sichtbarkeit im Katalog",
         derived={
             "item": coalesce(ITEM, "id"),
             "number": coalesce(PARENT.str.extract(r"^id:(\d+)$"), "id"),
@@ -204,7 +209,7 @@ VENDORS = (
             .str.replace_all(r"(^|,)Default Category/?", "$1")
             .str.replace_many(["\\/", "/"], ["/", " > "]),
             "image": col("image").str.replace("^/", "/media/catalog/product/"),
-            "brand": coalesce("brand", col("attributes").str.extract('manufacturer="?([^,"]+)')),
+            "brand": coalesce("brand", col("attributes").str.extract(r'\bmanufacturer="?([^,"]+)')),
             "added": col("added").cast(pl.String).str.replace(_AMERICAN_DATE, "20$3-$1-$2$4"),
             "published": when(PARENT.is_null())
             .then(_MAGENTO_IS_SHOWN)
@@ -328,6 +333,7 @@ VENDORS = (
         "user = customer_id|customer_email; item = sku; basket = increment_id|order_id; "
         "quantity = qty_ordered; time = created_at; status = state|status; amount = row_total; "
         "title = name; part_of = parent_item_id",
+        derived={"status": col("status").replace({"closed": "refunded", "new": "pending"})},
         left_out={"it is part of another line": col("part_of").cast(int, strict=False) > 0},
     ),
     Vendor(
@@ -378,7 +384,7 @@ VENDORS = (
     Vendor(
         "Segment events",  # as messages, or as the tables of a warehouse
         "anonymous_id; event",
-        "user = user_id; visitor = anonymous_id; time = timestamp|original_timestamp|received_at; "
+        "user = userId; visitor = anonymousId; time = timestamp|original_timestamp|received_at; "
         "kind = event; item = product_id|properties.product_id; sku = sku; basket = order_id; "
         "quantity = quantity; price = price; amount =; products = products; details = properties",
         lines=_json_lines(

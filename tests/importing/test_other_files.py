@@ -156,3 +156,8 @@ def test_typed_columns_keep_their_meaning(tmp_path):
         ]
     items = pl.DataFrame({"id": [2**63], "price": [1.234], "added": [date(2024, 1, 31)]})
     assert read_items(items).frame.rows() == [(str(2**63), 1.234, at("2024-01-31 00:00") / 1e6)]
+
+
+def test_a_missing_user_an_hour_alone_and_a_loss_in_brackets(file):
+    path = file("user,item,time,amount", "NA,10,2024-03-14 09,($6.00)")
+    assert logged(path, "user", "time", "amount") == [(None, at("2024-03-14 09:00"), -6)]

@@ -295,3 +295,28 @@ def test_a_file_with_no_stock_leaves_a_sold_out_item_so(sqlite_db, file, lines):
     oso.set_item("tee", available=False)
     oso.import_items(file(*lines))
     assert sqlite_db.sql("SELECT available FROM oso_items") == [(0,)]
+
+
+def test_woocommerce_products_in_another_language(file):
+    header = (
+        "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Stock,Catégories,Parent"
+    )
+    path = FILES / "woo-products.csv"
+    translated = file(header, *path.read_text().splitlines()[1:])
+    assert read_items(translated).frame.equals(read_items(path).frame)
+
+
+def test_keys_that_first_come_late_in_a_log_are_read(file, monkeypatch):
+    monkeypatch.setattr("openslopeone.importing.delimited.BLOCK_LENGTH", 10)
+    view = {"event_name": "page_view", "user_pseudo_id": "1.2"}
+    sale = {"event_name": "purchase", "user_id": 7, "ecommerce": {"transaction_id": "T1"}}
+    path = file(*map(json.dumps, [view, view | sale | {"items": [{"item_id": "A1"}]}]))
+    assert logged(path, "user", "item", "basket") == [(7, "A1", "T1")]
+
+
+def test_products_that_meet_no_order_are_reported(sqlite_db, file):
+    oso, products = sqlite_db.open(), file("Handle,Title,Variant SKU", "fox-pin,Fox pin,")
+    oso.import_ratings(FILES / "shopify-no-sku.csv")
+    assert "--item-column" in oso.import_items(products).warnings[0]
+    assert oso.import_items(products, item_column="Title").warnings == ()
+    assert ("Fox pin", "Fox pin") in sqlite_db.sql("SELECT item_id, title FROM oso_items")
