@@ -234,10 +234,10 @@ def _place_value(table: Table, roles: Roles) -> None:
 
 def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
     name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
-    if "basket" in roles.vendor.columns:
-        return EVENTS
     if "rating" in roles:
         return RATINGS
+    if "basket" in roles.vendor.columns:
+        return EVENTS
     if "plays" in roles or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
         return PLAYS
     if {"kind", "value"} <= roles.keys() and table.sample[roles["kind"]].is_in(PLAYING_KINDS).any():

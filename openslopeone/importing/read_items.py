@@ -59,7 +59,7 @@ def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) ->
     with open_table(source, wanted) as table:
         roles = Roles(table, wanted)
         (_check_names if table.header else _find_by_position)(table, roles)
-        rows = roles.drop_unwanted(roles.read(CATALOGUE))
+        rows = roles.drop_unwanted(roles.read([*CATALOGUE, "sku"]))
     fields = [field for field in ITEM_FIELDS if field.role in rows]
     texts = [field.role for field in fields if not isinstance(field.option, Number | Time)]
     rows = rows.with_columns(pl.col(["item", *texts]).cast(pl.String))

@@ -138,7 +138,11 @@ def _tidied(table: Table, rows: pl.DataFrame, meaning: Meaning, guest: Id | None
         rows = rows.with_columns(user=pl.lit(None, pl.Int64))
     texts = {"visitor", "basket", "kind", "status"} & set(rows.columns)
     texts |= {role for role in PAIR if not rows[role].dtype.is_integer()}
-    rows = rows.with_columns(pl.col(sorted(texts)).cast(pl.String))
+    for role in texts:
+        text = pl.col(role).cast(pl.String)
+        rows = rows.with_columns(
+            cells.as_whole(text).alias(role) if rows[role].dtype.is_float() else text
+        )
     if "clock" in rows:
         with_clock = pl.concat_str("time", "clock", separator=" ")
         rows = rows.with_columns(time=pl.coalesce(with_clock, pl.col("time").cast(pl.String)))

@@ -150,17 +150,18 @@ def _read_sheet(archive: ZipFile, name: str) -> tuple[str, str]:
             copy.writestr(part, content.replace(b' t="e"', b' t="str"'))
     try:
         book = fastexcel.read_excel(data.getvalue())
-        for title in book.sheet_names:
+        for title in book.sheet_names or [""]:
             # Left to guess a column's type, it would also blank any stray word, such as NA.
             sheet = book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             if sheet.width > 1 and sheet.visible == "visible":
-                others = f" (the only one read, of {len(book.sheet_names)})"
-                form = f"Excel sheet {shown(title)}{others * (len(book.sheet_names) > 1)}"
-                cells = pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " ")
-                return pl.DataFrame(sheet).select(cells).write_csv(include_header=False), form
+                break
+        cells = pl.DataFrame(sheet) if sheet.visible == "visible" else pl.DataFrame()
     except fastexcel.FastExcelError as error:
         raise InputError(f"cannot read {name}: {str(error).splitlines()[0]}") from error
-    raise InputError(f"{name} has no data rows in a visible sheet of several columns")
+    form, sheets = f"Excel sheet {shown(title)}", len(book.sheet_names)
+    form += f" (the only one read, of {sheets})" if sheets > 1 else ""
+    cells = cells.select(pl.all().cast(pl.String).str.replace_all(r"[\r\n]+", " "))
+    return cells.write_csv(include_header=False) if cells.width else "", form
 
 
 def _check_grid(part: bytes, name: str) -> None:

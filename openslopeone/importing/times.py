@@ -126,7 +126,8 @@ def _epoch(cells: pl.Series) -> pl.Series:
     whole, number = pl.col("whole"), pl.col("number")
     size = number.abs()
     factor = pl.when(size < 1e11).then(10**6).when(size < 1e14).then(1000).otherwise(1)
-    scaled = pl.coalesce(whole * factor, (number * factor).round().cast(pl.Int64, strict=False))
+    rounded = (number * factor).round().cast(pl.Int64, strict=False)
+    scaled = rounded if cells.dtype.is_float() else pl.coalesce(whole * factor, rounded)
     numbers = pl.DataFrame(
         {"whole": cells.cast(pl.Int64, strict=False), "number": cells.cast(float, strict=False)}
     )

@@ -102,8 +102,9 @@ def _shared(value: pl.Expr, group: str) -> pl.Expr:
     return value.drop_nulls().first().over(group)
 
 
-def _of_parent(value: pl.Expr) -> pl.Expr:
-    return value.filter(PARENT.is_null()).drop_nulls().first().over(coalesce(PARENT, ITEM))
+def _of_parent(value: pl.Expr, key: pl.Expr = ITEM) -> pl.Expr:
+    """The value in the row whose `key` is this row's parent. A row with no parent has its own."""
+    return value.filter(PARENT.is_null()).drop_nulls().first().over(coalesce(PARENT, key))
 
 
 def _is(role: str, words: str) -> pl.Expr:
@@ -181,18 +182,17 @@ VENDORS = (
     Vendor(
         "WooCommerce products",  # in English, French, Spanish or German
         f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price",
-        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; item = SKU|UGS|Artikelnummer; "
+        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; sku = SKU|UGS|Artikelnummer; "
         "id = ID; title = Name|Nom|Nombre; category = Categories|Catégories|Categorías|Kategorien; "
         "image = Images|Imágenes|Bilder; parent = Parent|Superior|Übergeordnetes Produkt; "
-        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis; brand = Brands; "
+        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis; item =; "
         "visibility = Visibility in catalog|Visibilité dans le catalogue"
         "|Visibilidad en el catálogo|Sichtbarkeit im Katalog",
         derived={
-            "item": coalesce(ITEM, "id"),
-            "number": coalesce(PARENT.str.extract(r"^id:(\d+)$"), "id"),
-            "parent": when(PARENT.str.starts_with("id:"))
-            .then(coalesce(ITEM.filter(PARENT.is_null()).first().over("number"), "number"))
-            .otherwise(PARENT),
+            "item": coalesce("sku", "id"),
+            "found": coalesce(_of_parent(ITEM, col("sku")), _of_parent(ITEM, "id:" + col("id"))),
+            "named": PARENT.str.strip_prefix("id:"),
+            "parent": when(PARENT.is_not_null()).then(coalesce("found", "named")),
             "published": _WOO_IS_SHOWN & _of_parent(_WOO_IS_SHOWN).fill_null(True),
         },
     ),

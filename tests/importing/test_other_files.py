@@ -161,3 +161,8 @@ def test_typed_columns_keep_their_meaning(tmp_path):
 def test_a_missing_user_an_hour_alone_and_a_loss_in_brackets(file):
     path = file("user,item,time,amount", "NA,10,2024-03-14 09,($6.00)")
     assert logged(path, "user", "time", "amount") == [(None, at("2024-03-14 09:00"), -6)]
+
+
+def test_fractions_in_a_frames_ids_and_times():
+    frame = pl.DataFrame({"user": 1, "item": [1.0, 1.5], "time": [1.7e9 + 0.5, 1.7e9]})
+    assert logged(frame, "item", "time") == [("1", 17 * 10**14 + 500_000), ("1.5", 17 * 10**14)]

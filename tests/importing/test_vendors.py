@@ -95,6 +95,8 @@ def test_woocommerce_products(file, draft):
     found = described(path, "parent", "categories")
     assert found["TEE-M"] == found["10"] == ("TEE", ["Clothing > Tops"])
     assert found["SOCK-S"] == ("8", ["Socks"])
+    by_id = read_items(path, item_column="ID").frame
+    assert by_id.filter(parent="4")["item"].to_list() == [5, 6, 10]
 
 
 def test_woocommerce_orders_that_are_not_paid_or_not_known(file):
