@@ -149,9 +149,8 @@ def _split(text: str, delimiter: str, first_line: int) -> pl.LazyFrame:
         quoted, bare = f"{padding}{_QUOTED}{padding}", f"[^{edge}\n]*"
         edge += "+" * (mark == " ")
         # A cell is taken as quoted wherever it can be, and may then hold marks and line ends.
-        run = f"(?:{quoted}{edge})*"
-        # With a plain character at a pattern's end, Polars 1 may stop at one inside quotes.
-        cell = f"(?:{quoted}|{bare})"
+        run, cell = f"(?:{quoted}{edge})*", f"(?:{quoted}|{bare})"
+        # Without the `$`, Polars 1 may end a match at a mark inside quotes.
         rows = whole.str.extract_all(f"{run}(?:{bare}{edge}{run})*?{cell}(?:\n|$)").item()
         spans = rows.str.count_matches("\n", literal=True).cast(pl.Int64)
         rows, line = rows.str.strip_chars(" \n"), spans.cum_sum() - spans + first_line
@@ -159,21 +158,18 @@ def _split(text: str, delimiter: str, first_line: int) -> pl.LazyFrame:
     else:
         rows, cells = whole.str.split("\n").item(), row.str.split(mark)
         line = pl.int_range(first_line, first_line + len(rows), eager=True)
-    marks = (
-        each.str.count_matches(mark, literal=True)
-        for each in (row, row.str.strip_chars_end(f'{mark} \t"'))
-    )
+    empty = row.str.extract(f'[{re.escape(mark)} \t"]*$', 0).str.count_matches(mark, literal=True)
     split = pl.LazyFrame({"row": rows, "line": line})
     split = split.filter(row.str.strip_chars(f'{mark} \t"\x1a-=+_') != "").with_columns(cells=cells)
-    return split.select("line", "cells", filled=_FIELDS - (next(marks) - next(marks)))
+    return split.select("line", "cells", filled=_FIELDS - empty)
 
 
 def _unquoted(cell: pl.Expr, delimiter: str) -> pl.Expr:
     """What a written cell says, without the mark after it, its padding and its quotes."""
     cell = cell.str.strip_chars(" \t\x1f" + delimiter * (len(delimiter) == 1))
-    inner = cell.str.slice(1).str.strip_suffix('"').str.replace_all('""', '"', literal=True)
-    inner = inner.str.replace_all("\x1f", delimiter, literal=True)
-    return pl.when(cell.str.contains(f"^{_QUOTED}$")).then(inner).otherwise(cell)
+    quoted = pl.when(cell.str.starts_with('"')).then(cell).str.extract(f"^{_QUOTED}$", 0)
+    inner = quoted.str.slice(1).str.strip_suffix('"')
+    return pl.coalesce(inner.str.replace_many(['""', "\x1f"], ['"', delimiter]), cell)
 
 
 def _shaped(
@@ -183,20 +179,18 @@ def _shaped(
     written = (pl.col("cells").list.get(index, null_on_oob=True) for index in range(width))
     rows = rows.with_columns(_unquoted(c, delimiter).alias(str(i)) for i, c in enumerate(written))
     cells = [pl.col(str(index)) for index in range(width)]
-    found = pl.format(f"expected {width} fields and found {{}}", _FIELDS)
+    found = f"expected {width} fields and found {{}}"
     unquoted = " (is there an unquoted comma or other separator in a cell?)"
     # Where ids are text, Total could be an id.
     among_numbers = cells[0].shift().cast(pl.Int64, strict=False).is_not_null()
     total = cells[0].is_in(_TOTALS) & ((cells[min(1, width - 1)] == "") | among_numbers)
     problems = [
-        pl.when(width > _FIELDS).then(found),
-        pl.when(pl.col("filled") > width).then(found + unquoted),
+        pl.format(found, pl.when(width > _FIELDS).then(_FIELDS)),
+        pl.format(found + unquoted, pl.when(pl.col("filled") > width).then(_FIELDS)),
         pl.when(total).then(pl.lit("this is a total, not data")),
     ]
     if header:
-        again = pl.all_horizontal(
-            cell == title for cell, title in zip(cells, header[:3], strict=False)
-        )
+        again = pl.all_horizontal(cells[index] == title for index, title in enumerate(header[:3]))
         problems.append(pl.when(again).then(pl.lit("the header appears again")))
     place = pl.lit(f"{name}, line", pl.Categorical)
     return rows.with_columns(place=place, problem=pl.coalesce(problems))
