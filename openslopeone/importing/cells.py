@@ -110,9 +110,9 @@ def read_numbers(table: Table, rows: pl.DataFrame, role: str, *, thousands: bool
     if rows[role].dtype.is_numeric():
         number = pl.col(role).cast(pl.Float64)
         # The first rounding takes away the error of a binary fraction, as in 1.00005.
-        units = (number.clip(-MAX_RATING, MAX_RATING) * UNIT).round(6)
-        units = pl.when(number.is_finite()).then(units.round(0, "half_away_from_zero"))
-        return rows.select(units.cast(pl.Int64)).to_series()
+        scaled = (number.clip(-MAX_RATING, MAX_RATING) * UNIT).round(6)
+        rounded = scaled.round(0, "half_away_from_zero").cast(pl.Int64, strict=False)
+        return rows.select(pl.when(number.is_finite()).then(rounded)).to_series()
     # A column has few distinct values, and matching patterns is the slow part.
     written, cell = rows[role].cast(pl.String), pl.col("cell")
     cells = written.unique().drop_nulls().to_frame("cell")
@@ -127,8 +127,9 @@ def read_numbers(table: Table, rows: pl.DataFrame, role: str, *, thousands: bool
         cause = f"{shown(row[role])} may have a decimal mark or a thousands separator"
         advice = f"write it as {whole}{fraction} or {whole}.{fraction}0"
         raise InputError(located(row, f"{cause}; {advice}"))
-    read = cells[mark].fill_null(cells[other])
-    return written.replace_strict(cells["cell"], read, default=None).cast(pl.Int64)
+    units = cells[mark].fill_null(cells[other]).cast(pl.Int64)
+    parts = written.get_chunks()  # all at once would take several times the memory
+    return pl.concat(part.replace_strict(cells["cell"], units, default=None) for part in parts)
 
 
 def read_money(table: Table, rows: pl.DataFrame, role: str, option: str) -> pl.Series:

@@ -92,14 +92,13 @@ def read_ratings(
     if "time" in rows:
         rows = times.read_times(table, rows, "time", options["dates"], roles.vendor.dates)
     number = "value" if meaning.has_number else "quantity"
-    units = pl.lit(None, pl.Int64)
     if number in rows:
-        units = pl.lit(cells.read_numbers(table, rows, number, thousands=not meaning.is_opinion))
+        units = cells.read_numbers(table, rows, number, thousands=not meaning.is_opinion)
+        rows = rows.with_columns(units=units)
     checks = cells.id_checks(rows["user"], users.type, required=meaning.is_opinion)
     checks += cells.id_checks(rows["item"], items.type) + _checks(rows, number, meaning, scale)
-    rows = table.screen(rows.with_columns(units=units), checks).with_columns(
-        rating=pl.col("units").fill_null(UNIT)
-    )
+    rating = pl.col("units").fill_null(UNIT) if number in rows else pl.lit(UNIT, pl.Int64)
+    rows = table.screen(rows, checks).with_columns(rating=rating).drop(number, strict=False)
     table.require_rows(rows)
     rows = rows.with_columns(cells.typed_ids(table, rows["user"], users))
     rows = rows.with_columns(cells.typed_ids(table, rows["item"], items))

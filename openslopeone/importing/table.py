@@ -67,7 +67,9 @@ class Table:
         text, start = pl.col(pl.String), pl.concat_str("0", "1", ignore_nulls=True)
         for lazy in self.blocks:
             lazy = lazy.filter(~start.str.contains(footer)) if footer else lazy
-            block = lazy.select("place", "line", "problem", **named).collect()
+            block = lazy.select(
+                "place", pl.col("line").cast(pl.UInt32), "problem", **named
+            ).collect()
             self.rows += len(block)
             block = block.with_columns(pl.when(~text.str.strip_chars().is_in(_BLANK)).then(text))
             ids = [role for role in ("user", "item") if block.schema.get(role) == pl.String]
