@@ -96,7 +96,8 @@ def _is_integer(cell: pl.Expr) -> pl.Expr:
 
 def as_flag(role: str) -> pl.Expr:
     """A word for yes or no, or a number that is true above zero. Anything else is null."""
-    word = pl.col(role).cast(pl.String).str.to_lowercase().str.replace_all(r"[\s_,']", "")
+    text = pl.col(role).cast(pl.String).str.normalize("NFKC")
+    word = text.str.to_lowercase().str.replace_all(r"[\s_,']", "")
     number = word.cast(pl.Float64, strict=False).fill_nan(None)
     return pl.coalesce(word.replace_strict(_FLAGS, default=None), number > 0)
 

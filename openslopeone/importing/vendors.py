@@ -108,7 +108,8 @@ def _of_parent(value: pl.Expr, key: pl.Expr = ITEM) -> pl.Expr:
 
 
 def _is(role: str, words: str) -> pl.Expr:
-    return col(role).str.contains(rf"(?i)^({words})(\.0+)?$").fill_null(False)
+    text = col(role).str.normalize("NFKC")
+    return text.str.contains(rf"(?i)^({words})(\.0+)?$").fill_null(False)
 
 
 def _one_category(role: str) -> pl.Expr:

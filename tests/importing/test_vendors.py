@@ -82,7 +82,7 @@ def test_a_shopify_product_without_skus_is_on_sale_while_any_variant_is(file):
     assert described(path, "available") == {"tee": True, "0042": False}
 
 
-@pytest.mark.parametrize("draft", ["-1", "'-1", "-1.0", "2", "0"])
+@pytest.mark.parametrize("draft", ["-1", "'-1", "-1.0", "2", "\uff12", "0"])
 def test_woocommerce_products(file, draft):
     text = (FILES / "woo-products.csv").read_text().replace("cap,-1", f"cap,{draft}")
     path = file(
