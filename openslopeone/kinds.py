@@ -1,4 +1,4 @@
-"""The kinds of event, and what each says about a user's taste."""
+"""The kinds of event and what each says about a user's taste, and the statuses of orders."""
 
 import logging
 import re
@@ -50,7 +50,7 @@ OTHER_WEIGHTS = {"play": 3, "share": 3, "skip": -1, "impression": 0}
 MEANT_BY = {
     VIEW: "productviewed viewedproduct viewproduct viewcontent itemviewed read",
     "click": "productclicked clickedproduct",
-    "wishlist": "productaddedtowishlist addedtowishlist liked saved thumbsup upvote",
+    "wishlist": "productaddedtowishlist addedtowishlist liked saved star starred thumbsup upvote",
     "cart": "productadded addedproduct wishlistproductaddedtocart cartviewed viewcart "
     "checkoutstarted addshippinginfo addpaymentinfo",
     PURCHASE: "ordercompleted completedorder productpurchased",
@@ -66,6 +66,17 @@ UNDOING = {
     "cart": "remove removefromcart removedfromcart removefrombasket productremoved removedproduct",
     "wishlist": "removefromwishlist productremovedfromwishlist unlike unsave unfavorite",
 }
+# The statuses of orders that do not count, and of those that do.
+UNSOLD = (
+    r"(?i)^(wc-)?(cancell?ed|(fully.|order.)?refunded|returned|failed|void(ed)?|expired|declined"
+    r"|fraud|trash|(checkout.|auto.)?draft|unpaid|(pending|awaiting)(.payment)?|on.hold|holded"
+    r"|rejected|storniert|annul(é|ée|lato)|remboursée?|cancelad[oa]|reembolsad[oa])$"
+)
+SOLD = (
+    r"(?i)^(wc-)?(paid|completed?|processing|authori[sz]ed|confirmed|approved|invoiced|(un)?shipped"
+    r"|dispatched|delivered|(un)?fulfilled|partially.(paid|refunded|shipped)|success(ful)?)$"
+)
+PLAYING_KINDS = ("play", "played", "listen", "stream", "watch")
 
 
 def plain_kind(name: str) -> str:

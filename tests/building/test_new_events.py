@@ -1,4 +1,4 @@
-"""On a large log, a refresh reads only what is new, and gives the trends that a whole read would."""
+"""On a large log, a refresh reads only what is new, and gives the trends of a whole read."""
 
 import random
 from datetime import UTC, datetime
@@ -35,7 +35,7 @@ def traffic(first_day, days, each):
 
 
 def site(db, column):
-    """An engine, and a function that adds events to our log or to a table with this kind of time."""
+    """An engine, and a function that adds events to our log, or a table with such a time."""
     if column is None:
         oso = db.open(values="events")
         insert = "oso_events (user_id, item_id, kind, happened_at)"

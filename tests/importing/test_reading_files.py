@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 from openslopeone.errors import InputError
-from openslopeone.importing.formats import lines
+from openslopeone.importing import delimited
 from openslopeone.importing.read_ratings import read_ratings
 
 CLEAN = "user,item,rating\n1,10,4.5\n1,20,3\n2,10,2\n"
@@ -86,7 +86,7 @@ REFUSED = [
     (CLEAN + "Total,3,9.5\n", "line 5: this is a total"),
     ("kunde,artikel,note\n" + BARE, "no user column.*'kunde', 'artikel', 'note'.*--user-column"),
     ("user,artikel,rating\n" + BARE, "no item column.*'artikel'.*--item-column"),
-    ("user,item,mark\n" + BARE, "whether 'mark' is a rating.*--value-column.*--values events"),
+    ("user,item,mark\n" + BARE, "whether 'mark' holds ratings.*--value-column.*--values events"),
     ("order_id,kunde,item\n1,7,10\n2,8,10\n", "whether 'kunde' is the user.*--user-column none"),
     ('user,item,rating\n"17,850",1,4\n12,1,4\n', "'17,850' look like numbers with thousands"),
     (CLEAN + "3,9.78031E+12,4\n", "line 5: the item id .* was rounded by a spreadsheet"),
@@ -173,7 +173,7 @@ def test_a_first_row_of_words_needs_evidence(read):
 
 
 def test_blocks_do_not_show(read, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 60)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 60)
     rows = "".join(f'{user},10,4,"one\ntwo, three"\n\n' for user in range(20))
     content = f"user,item,rating,text\n{rows}"
     frame = read(content + "007,10,4,\n").frame
@@ -193,7 +193,7 @@ def test_standard_input_and_parquet(read, monkeypatch, form):
 
 
 def test_netflix_file_and_folder(read, tmp_path, monkeypatch):
-    monkeypatch.setattr(lines, "BLOCK_LENGTH", 8)
+    monkeypatch.setattr(delimited, "BLOCK_LENGTH", 8)
     parts = ["10:\n2,2,2005-09-06\n1,4.5,2005-05-13\n", "20:\n1,3,2004-01-01\n"]
     folder = tmp_path / "training_set"
     folder.mkdir()
