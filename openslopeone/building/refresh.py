@@ -87,7 +87,7 @@ def _check_not_rewritten(model: Model, old: pl.DataFrame, new: pl.DataFrame) -> 
     gone = both.select(items.list.set_difference(now).list.len().sum()).item()
     if gone > most:
         raise BuildError(
-            f"{gone:,} of the model's {model.ratings:,} ratings now have another user or item, "
+            f"{gone:,} of the model's {model.ratings:,} ratings are gone or have other ids, "
             "so it was kept. Check the ids in your data, and run `openslopeone build`."
         )
 

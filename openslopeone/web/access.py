@@ -23,9 +23,11 @@ Engine = Annotated[OpenSlopeOne, Depends(engine)]
 class KeyCheck(HTTPBearer):
     """Refuses a request without the server's key. With `always`, a server with none refuses too."""
 
+    NAME = "HTTPBearer"
+
     def __init__(self, *, always: bool) -> None:
         about = "The API key, if the server has one."
-        super().__init__(scheme_name="HTTPBearer", description=about, auto_error=False)
+        super().__init__(scheme_name=self.NAME, description=about, auto_error=False)
         self.always = always
 
     async def __call__(self, request: HTTPConnection) -> None:

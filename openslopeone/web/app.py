@@ -30,13 +30,13 @@ WORKER_SETTINGS = "OSO_WORKER_SETTINGS"
 def create_app(oso: OpenSlopeOne) -> FastAPI:
     """An ASGI application. Nothing connects until a request, so it starts during an outage too."""
     oso._lists.lists_before_caching = 0  # a server is busy, and its first health check shows it
-    routers = routes.reads, routes.writes, routes.public
+    routers = routes.lists, routes.reads, routes.writes, routes.public
     return _application(oso, oso.settings.api_key, oso._tracker, routers)
 
 
 def reading_app(oso: OpenSlopeOne, key: str, tracker: Tracker) -> FastAPI:
     """Only the routes that read, behind another key."""
-    return _application(oso, key, tracker, [routes.reads])
+    return _application(oso, key, tracker, [routes.lists, routes.reads])
 
 
 def _application(

@@ -1,13 +1,12 @@
-"""One route for each call of the facade. They are not async, because the database blocks."""
+"""One route for each call of the facade. Each calls it in a thread, as the database blocks."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
 from openslopeone.errors import NotBuiltError
@@ -18,11 +17,12 @@ from openslopeone.named_lists import NamedList
 from openslopeone.queries.named import Showing
 from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation, Report
 from openslopeone.web import inputs
-from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, require_a_key
+from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, KeyCheck, require_a_key
 from openslopeone.web.failures import check_ready
 from openslopeone.web.inputs import PathId, ScoreParameters
 
 BODY = Depends(inputs.only_a_body)
+lists = APIRouter()  # which check the key themselves
 reads = APIRouter(dependencies=[MAY_READ])
 writes = APIRouter(dependencies=[HAS_KEY, BODY])
 public = APIRouter()
@@ -56,52 +56,35 @@ def _listed(items: list[Recommendation], **more: object) -> Response:
 
 
 def _add_list_routes(kind: ListKind) -> None:
-    def by_body(oso: Engine, body: Any) -> Response:
-        return _listed(getattr(oso, kind.call)(**dict(body)))
-
-    def by_query(oso: Engine, request: Request, query: Any) -> Response:
-        named = {name: inputs.decoded_id(text) for name, text in request.path_params.items()}
-        return _listed(getattr(oso, kind.call)(**{"user_id": None} | query | named))
-
-    def add(path: str, name: str, endpoint: Callable[..., Response], **more: Any) -> None:
-        description = f"{kind.purpose}." + " Always needs the API key." * kind.always_needs_key
-        more.setdefault("dependencies", [HAS_KEY] * kind.always_needs_key)
-        reads.add_api_route(
-            path,
-            endpoint,
-            name=name,
-            description=description,
-            response_model=Recommendations,
-            **more,
-        )
-
+    description = f"{kind.purpose}." + " Always needs the API key." * kind.always_needs_key
+    about: dict[str, Any] = {"description": description, "response_model": Recommendations}
     if body := inputs.BODIES.get(kind.about):
-        add(
-            kind.route,
-            kind.name,
-            _taking(by_body, body=body),
-            methods=["POST"],
-            dependencies=[BODY],
-        )
+
+        def by_body(oso: Engine, body: body) -> Response:  # type: ignore[valid-type]
+            return _listed(getattr(oso, kind.call)(**dict(body)))
+
+        reads.post(kind.route, name=kind.name, dependencies=[BODY], **about)(by_body)
         return
     paths = {kind.route: kind.name}
     if kind.about == "user_id":  # the same list for whoever is there, who may be only a visitor
         paths[kind.route.removeprefix("/users/{user_id}")] = f"{kind.name}_for_viewer"
     for path, name in paths.items():
         reader = inputs.LIST if "{user_id}" in path else inputs.VIEWED
-        endpoint = _taking(by_query, query=Annotated[dict[str, Any], Depends(reader)])
-        add(path, name, endpoint, openapi_extra=reader.openapi_at(path))
+        described: dict[str, Any] = reader.openapi_at(path) | {"security": [{KeyCheck.NAME: []}]}
+        lists.get(path, name=name, openapi_extra=described, **about)(_by_query(kind, reader))
 
 
-def _taking(endpoint: Callable[..., Response], **types: Any) -> Callable[..., Response]:
-    """A copy of the endpoint whose arguments have these types, by which FastAPI reads them."""
-    copy, signature = partial(endpoint), inspect.signature(endpoint)
-    arguments = (
-        each.replace(annotation=types.get(name, each.annotation))
-        for name, each in signature.parameters.items()
-    )
-    copy.__signature__ = signature.replace(parameters=list(arguments))  # type: ignore[attr-defined]
-    return copy
+def _by_query(kind: ListKind, read: inputs.QueryReader) -> Callable[[Request], Awaitable[Response]]:
+    """It has no dependencies, since FastAPI takes a third as long to solve them as a list takes."""
+    check_key = KeyCheck(always=kind.always_needs_key)
+
+    async def answer(request: Request) -> Response:
+        await check_key(request)
+        named = {name: inputs.decoded_id(text) for name, text in request.path_params.items()}
+        given = {"user_id": None} | await read(request) | named
+        return _listed(await run_in_threadpool(getattr(request.app.state.oso, kind.call), **given))
+
+    return answer
 
 
 for _kind in LIST_KINDS:

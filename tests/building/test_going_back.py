@@ -43,7 +43,7 @@ def test_scrambled_ids_are_refused_until_forced_and_a_rollback_lets_the_good_dat
     good, sound = model(db), db.sql("SELECT id, item_id FROM oso_events")
     listed = oso.get_recommended_items_by_id(5)
     scramble(db)
-    with pytest.raises(BuildError, match="now have another user or item"):
+    with pytest.raises(BuildError, match="are gone or have other ids"):
         oso.refresh()
     with pytest.raises(BuildError, match=r"far worse .* --force"):
         oso.build()

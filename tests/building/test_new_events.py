@@ -95,7 +95,7 @@ def test_only_the_rows_of_people_with_new_events_are_read(sqlite_db):
     add(traffic(0, 40, 4000))
     oso.build()
     before, statements = trends(sqlite_db), []
-    sqlite_db.sql("DELETE FROM oso_events WHERE user_id > 100")  # which waits for the build
+    sqlite_db.sql("DELETE FROM oso_events WHERE user_id > 260")  # which waits for the build
     oso.set_item(500, title="New")
     oso.record(7, 30, "view", at=START + 40 * DAY + 1)
     oso.record(8, 31, "view", at=START + 9 * DAY)

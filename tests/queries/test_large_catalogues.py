@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
-from openslopeone.queries.statements import FEW_MEMBERS
+from openslopeone.limits import FEW_MEMBERS
 from tests.support import reference
 from tests.support.databases import as_rows, ids
 from tests.support.servers import connect
@@ -87,3 +87,26 @@ def test_a_category_of_any_size_is_listed_by_trend(db, oso):
         if db.kind != "sqlite" and len(asked) == 1:
             called = db.sql("CALL oso_trending_in_category(:name, 30)", {"name": asked[0]})
             assert called == as_rows(listed)
+
+
+def test_a_small_linked_category_is_found_by_an_index_and_checked_live(db):
+    oso = db.built(reference.generated(6))
+    db.sql("CREATE TABLE goods (id INT PRIMARY KEY, tags VARCHAR(99))")
+    tags = dict.fromkeys(range(6000), "Common") | {7: "Rare", 5000: "Common,  Rare > Old"}
+    db.sql(f"INSERT INTO goods VALUES {', '.join(map(str, tags.items()))}")
+    oso = db.open(items_table="goods", category_column="tags")
+    oso.migrate()
+
+    def rare():
+        return set(ids(oso.get_recommended_items_by_user(999, category="Rare")))
+
+    assert rare() == {7}  # there is no index yet
+    oso.build()
+    assert rare() == {7, 5000}
+    assert len(oso.get_trending_items(50, category="Common")) == 50
+    for category in (" Rare", "Common", "none such"):
+        assert rows_read(db, oso.sql("trending_in_category"), category=category) < 9000
+    db.sql("UPDATE goods SET tags = CASE WHEN id = 7 THEN NULL ELSE 'Rare' END WHERE id IN (7, 8)")
+    assert rare() == {5000}
+    oso.refresh()
+    assert rare() == {8, 5000}

@@ -103,6 +103,28 @@ def test_a_rating_a_dismissal_and_a_sold_out_item_show_at_once(db, busy):
     assert ids(cached.get_trending_items(1, exclude=[5])) == [500]
 
 
+def test_the_pairs_are_kept_over_a_refresh_that_leaves_them_alone(db, busy):
+    oso = db.built(journeys(1))
+    oso.import_items((item, f"Item number {item}") for item in range(40))
+    cached = busy(db.open())
+
+    def reads_pairs():
+        cached.get_trending_items(1)  # which finds that the model has changed
+        listed, statements = statements_of(cached, lambda: cached.get_recommended_items_by_user(3))
+        assert as_rows(listed) == as_rows(db.open().get_recommended_items_by_user(3))
+        return any("oso_neighbors" in statement for statement in statements)
+
+    assert (reads_pairs(), reads_pairs()) == (True, False)
+    before = cached.get_recommended_items_by_user(3)
+    oso.import_ratings((user, before[-1].item_id, 5, START * 1.02) for user in range(200, 260))
+    oso.refresh()
+    assert not reads_pairs()
+    assert cached.get_recommended_items_by_user(3) != before
+    oso.set_item(77, title="Item number 77")
+    oso.refresh()
+    assert reads_pairs()
+
+
 def test_a_build_between_any_two_statements_mixes_no_models(db, busy):
     oso, rows = db.built(journeys(1, users=40)), [journeys(seed, users=40) for seed in (1, 2)]
     oso.rate(900, 10, 5, at=START)

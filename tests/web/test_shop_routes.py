@@ -172,3 +172,20 @@ def test_several_workers_share_the_settings_and_the_metrics(sqlite_db, monkeypat
             assert wait_until(lambda: re.search(counted, get("/metrics").text))
         finally:
             server.terminate()
+
+
+def test_many_events_are_stored_together_or_not_at_all(db, client_of):  # noqa: F811
+    oso = db.open(values="events", api_key=KEY)
+    oso.migrate()
+    client = client_of(oso)
+    events = [{"user_id": 7, "item_id": item, "event_id": f"line {item % 2}"} for item in (1, 2, 3)]
+    events.append({"item_id": 4, "kind": "view", "visitor": "100%", "at": "2024-01-31"})
+    for bad, cause in (({"item_id": "tea"}, "Event 4: The item id"), ({"item": 5}, "4.item")):
+        answer = client.post("/events", json=[*events, bad])
+        assert (answer.status_code, cause in answer.json()["detail"]) == (422, True)
+    assert client.post("/events", json=events * 251).status_code == 422
+    assert db.sql("SELECT * FROM oso_events") == []
+    for body in (events, events[:3], []):
+        assert client.post("/events", json=body).status_code == 204
+    rows = db.sql("SELECT user_id, item_id, visitor FROM oso_events ORDER BY id")
+    assert rows == [(7, 1, None), (7, 2, None), (None, 4, "100%")]
