@@ -15,11 +15,12 @@ from openslopeone.moments import as_datetime
 from openslopeone.procedures import procedures_state
 from openslopeone.results import Coverage, Mix, Status, Verdict
 from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout
 from openslopeone.schema.runs import read_runs
 from openslopeone.schema.state import SCHEMA_VERSION, State, read_previous_model
 from openslopeone.schema.store import Store
 
-FEW_RATINGS = 200_000
+LATEST_ROWS = 10_000
 
 
 def read_status(store: Store) -> Status:
@@ -36,7 +37,7 @@ def _status(connection: sa.Connection, state: State, store: Store) -> Status:
     mix = json.loads(learned.mix) if learned and learned.mix else None
     findings = json.loads(learned.findings) if learned and learned.findings else {}
     oldest = model and min(model.built_at, learned.learned_at if learned else model.built_at)
-    newest = _newest_data(connection, state, learned.newest_at if learned else None)
+    newest = _newest_data(connection, layout, learned.newest_at if learned else None)
     previous = read_previous_model(connection)
     status = Status(
         database=store.database.name,
@@ -75,18 +76,19 @@ def _status(connection: sa.Connection, state: State, store: Store) -> Status:
     return replace(status, verdict=judge(status, store.runnable("openslopeone evaluate")))
 
 
-def _newest_data(connection: sa.Connection, state: State, last_read: float | None) -> float | None:
-    """A large table is not read again: the last build or refresh has said what it held."""
-    layout, times = state.layout, [last_read or 0.0]
-    is_small = not state.model or state.model.ratings <= FEW_RATINGS
-    for rows in sources(layout):
+def _newest_data(
+    connection: sa.Connection, layout: Layout, last_read: float | None
+) -> float | None:
+    """What the last build or refresh read, or anything later that a moment's search finds."""
+    times = [last_read or 0.0]
+    for rows in (rows for rows in sources(layout) if rows.source.time):
         if rows.source is OUR_LOG:
             last = connection.scalar(sa.select(sa.func.max(tables.events.c.id))) or 0
-            rows = rows.narrowed(f"origin.id > {last - FEW_RATINGS}")
-        elif not (is_small and rows.source.time):
-            continue
+            rows = rows.narrowed(f"origin.id > {last - LATEST_ROWS}")
+        elif last_read:
+            rows = rows.after(last_read)
         rows = rows.narrowed(f"{rows.time} < {time.time() + DAY}")
-        with suppress(sa.exc.DBAPIError):  # the site's table may be gone, which a build will say
-            newest = run(connection, rows.select({"newest": f"MAX({rows.time})"})).scalar()
-            times.append(newest or 0)
+        sql = layout.dialect.brief_select_sql(rows.select({"newest": f"MAX({rows.time})"}))
+        with suppress(sa.exc.DBAPIError):  # it took too long, or the site's table is gone
+            times.append(run(connection, sql).scalar() or 0)
     return float(max(times)) or None

@@ -9,7 +9,11 @@ import pytest
 import openslopeone
 from openslopeone import OpenSlopeOne
 
-CALLS = [name for name in vars(OpenSlopeOne) if not name.startswith("_")]
+CALLS = [
+    name
+    for name, call in vars(OpenSlopeOne).items()
+    if name[0] != "_" and type(call) is not property
+]
 
 
 @pytest.mark.parametrize("name", CALLS)

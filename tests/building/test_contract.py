@@ -141,7 +141,7 @@ def test_a_bare_call_publishes_what_python_does(server_db):
             db.sql(
                 "SELECT ratings, users, items, pair_rows, ROUND(mean, 9), lowest FROM oso_model"
             ),
-            db.tables(),
+            [name for name in db.tables() if "previous" not in name],
         ]
 
     by_call = published()

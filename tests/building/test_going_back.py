@@ -198,7 +198,7 @@ def test_status_shows_a_dead_feed(db, monkeypatch):
     oso.record(1, 2, "view")
     assert oso.status().data_age_seconds < 600
     cli(f"--db {db.url} status --max-data-age 2d")
-    monkeypatch.setattr("openslopeone.status.FEW_RATINGS", 0)  # as for a table too large to read
+    monkeypatch.setattr("openslopeone.status.LATEST_ROWS", 0)  # as if the search had failed
     assert oso.status().newest_data_at.timestamp() == int(newest)
     oso.refresh()
     assert oso.status().data_age_seconds < 600

@@ -242,7 +242,7 @@ def test_next_to_no_ratings(table, pairs, values, timed):
     assert len(model.neighbors.first) == pairs
     assert len(weights.baseline) == len(model.trends.trend) == len(ratings.item_ids)
     assert all(np.isfinite(column).all() for column in (*model.neighbors, *model.trends, *weights))
-    assert tuning is None or tuning[1:] == (0, None, None)
+    assert tuning is None or astuple(tuning)[1:4] == (0, None, None)
 
 
 @with_and_without_times

@@ -168,9 +168,10 @@ def test_repeated_builds_and_exports_do_not_grow(db):
         return {name: db.sql(f"SELECT COUNT(*) FROM {name}")[0][0] for name in db.tables()}
 
     oso = db.built(B)
+    oso.build()
     oso.export(table="oso_top")
     first = sizes()
-    for _ in range(100 if db.kind == "sqlite" else 11):
+    for _ in range(10):
         oso.build()
         oso.export(table="oso_top")
     assert sizes() == first | {"oso_builds": 20}

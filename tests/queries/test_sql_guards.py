@@ -110,7 +110,7 @@ def test_procedures_that_a_restore_left_behind_are_noticed_and_put_back(server_d
     assert oso.status().procedures == "current"
     db.sql("DROP PROCEDURE oso_recommend_by_user")
     assert oso.status().procedures == "missing or outdated"
-    assert "procedures are missing" in cli(f"--db {db.url} status").stderr
+    assert "procedures are missing" in cli(f"--db {db.url} status").stdout
     oso.build()
     assert db.sql("CALL oso_recommend_by_user(1, 5)") == from_api(oso, "user", 1, 5)
 

@@ -243,6 +243,10 @@ class Dialect(ABC):
     def number_text_sql(self, column: str) -> str:
         """A number as text that loses no digit, or empty text for NULL."""
 
+    def brief_select_sql(self, select: str) -> str:
+        """The same SELECT, made to fail after half a second where the database can see to that."""
+        return select
+
     def limit_if_sql(self, limit: str, condition: str) -> str:
         """The LIMIT of a query whose WHERE has this condition, which is the same for every row."""
         return limit

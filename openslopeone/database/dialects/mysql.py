@@ -226,6 +226,9 @@ class MySQL(Dialect):
     def number_text_sql(self, column: str) -> str:
         return f"COALESCE(CAST({column} AS CHAR), '')"
 
+    def brief_select_sql(self, select: str) -> str:
+        return select.replace("SELECT", "SELECT /*+ MAX_EXECUTION_TIME(500) */", 1)
+
     def fail_sql(self, condition: str, message: str) -> str:
         # A SELECT cannot SIGNAL, but it can overflow, and that error quotes the expression.
         return f"~0 + LENGTH(LEFT('{message}', {condition})) = 0"
@@ -262,6 +265,9 @@ class MariaDB(MySQL):
     brief_insert_sql = "SET STATEMENT lock_wait_timeout = 0 FOR INSERT"
     arrival_sql = "ROWNUM()"  # its window functions do not keep the order of arrival
     caches_table_sizes = False
+
+    def brief_select_sql(self, select: str) -> str:
+        return f"SET STATEMENT max_statement_time = 0.5 FOR {select}"
 
     def json_array_sql(self, element: str) -> str:
         return f"CONCAT('[', GROUP_CONCAT({element}), ']')"  # its JSON_ARRAYAGG can mangle text
