@@ -25,7 +25,8 @@ CHOSEN_AT = (
 )
 BALANCE = f"ROUND(SUM({ADDED}) OVER (PARTITION BY {{}}, family ORDER BY happened_at DESC), 4)"
 INSTANT = "COALESCE(happened_at * 1e0, -1e18)"
-AGE = f",\n    MAX({INSTANT}) OVER () - {INSTANT} AS age"
+# MariaDB would work out MAX() OVER () afresh for each row.
+AGE = f",\n    FIRST_VALUE({INSTANT}) OVER (ORDER BY happened_at DESC) - {INSTANT} AS age"
 INTEREST = f"SUM({HALF_INTEREST}e0 / ({HALF_INTEREST}e0 + age))"
 COUNTS = "rating IS NOT NULL"
 
