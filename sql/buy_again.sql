@@ -20,7 +20,8 @@ WITH oso_purchases AS (
           SELECT item_id, times, gap,
             COALESCE(CASE WHEN latest > data_end THEN latest ELSE data_end END - bought_at, untimed_age) AS age
           FROM (
-            SELECT item_id, times, bought_at, MAX(bought_at) OVER () AS latest FROM oso_purchases
+            SELECT item_id, times, bought_at, FIRST_VALUE(bought_at) OVER (ORDER BY bought_at DESC) AS latest
+            FROM oso_purchases
           ) dated
           JOIN oso_scoring ON oso_scoring.id = 1
         ) aged

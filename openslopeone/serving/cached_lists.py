@@ -173,7 +173,7 @@ class CachedLists:
         columns, *dismissed = self.snapshot.fetch(
             connection, _viewer(self.layout, subject), parameters
         )
-        if len(columns[0]) > MAX_SEEDS:
+        if len(columns[0]) > MAX_SEEDS and subject.seeds != "purchases":
             raise CacheMiss("long history")
         items, values, times, *counts = columns
         is_cut = bool(counts) and sum(map(int, counts[0])) >= LATEST_EVENTS

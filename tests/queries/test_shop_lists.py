@@ -5,6 +5,7 @@ import pytest
 from openslopeone import InputError, NotBuiltError
 from openslopeone.serving import many_users
 from tests.support.databases import as_rows, ids
+from tests.support.faults import intercepted
 from tests.support.generated import DAY, ODDS, SETS, START, journeys, orders
 
 LATER = START + 210 * DAY
@@ -157,6 +158,18 @@ def test_many_users_get_the_lists_that_each_would(shop, monkeypatch, options):
             (user, [(r.item_id, r.score, r.source, r.title) for r in listed])
             for user, listed in found
         ] == one_by_one
+
+
+def test_the_pairs_are_read_once_for_any_number_of_users(sqlite_db, monkeypatch):
+    monkeypatch.setattr(many_users, "FEWEST_FOR_ARRAYS", 0)
+    monkeypatch.setattr(many_users, "MAX_IDS", 20)
+    oso, statements = sqlite_db.built(journeys(1)), []
+    with intercepted(oso, lambda _, statement: statements.append(statement)):
+        lists = oso.get_recommended_items_by_users(range(100), 3)
+        first = [next(lists) for _ in range(20)]
+        oso.set_item(sold_out := first[0][1][0].item_id, available=False)
+        assert not any(sold_out in ids(listed) for _, listed in lists)
+    assert sum("FROM oso_neighbors" in statement for statement in statements) == 1
 
 
 def test_lists_that_make_no_sense_name_the_cause(sqlite_db):
