@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -16,7 +16,7 @@ from openslopeone.history.baskets import (
     purchase_baskets,
     with_guests,
 )
-from openslopeone.history.summary import IS_PURCHASE, STRENGTH, standing, weighed
+from openslopeone.history.summary import IS_PURCHASE, STRENGTH, by_person, standing, weighed
 from openslopeone.model.arrays import Array
 from openslopeone.model.combine import on_items, stacked
 from openslopeone.model.constants import DAY, DECIMALS
@@ -91,26 +91,26 @@ class TrainingData:
             by_product(ratings, variants),
             product_descriptions(descriptions, variants),
         )
-        events = with_guests(with_products(events, "item", variants), meaning)
-        guests = guest_histories(events, meaning, limit)
-        # The events of a crawler teach nothing.
-        is_counted = pl.col("user").is_in(ratings.user_ids.implode()) & pl.col("item").is_in(
-            own.item_ids.implode()
-        )
-        is_counted |= pl.col("guest").is_in(guests.user_ids.implode())
-        events = events.filter(is_counted, meaning.has_kinds)
-        against, events = events.filter(STRENGTH < 0), standing(events, meaning)
+        parts = [
+            _Part.of(with_products(each, "item", variants), own, meaning, limit)
+            for each in by_person(events)
+        ]
+        events = pl.concat(part.strongest for part in parts)
         baskets = purchase_baskets(events, limit)
-        known = [own.item_ids, guests.item_ids, baskets.item_ids, descriptions["item_id"]]
-        item_ids = pl.concat(known).unique().sort().alias("item_id")
+        known = [own.item_ids, *(part.guests.item_ids for part in parts), baskets.item_ids]
+        item_ids = pl.concat([*known, descriptions["item_id"]]).unique().sort().alias("item_id")
         bought = events.filter(IS_PURCHASE, IS_KNOWN).with_columns(
             user=pl.struct(PERSON).rank("dense")
         )
         one_order = (
             pl.col("basket").is_null() | pl.struct("user", "item", "basket").is_last_distinct()
         )
-        histories = stacked(on_items(own, item_ids), on_items(guests, item_ids))
-        log = _single_events(events, against, item_ids) if len(events) else histories
+        histories = stacked(
+            *(on_items(each, item_ids) for each in (own, *(p.guests for p in parts)))
+        )
+        log = (
+            stacked(*(on_items(part.log, item_ids) for part in parts)) if len(events) else histories
+        )
         return cls(
             meaning,
             ratings,
@@ -184,6 +184,29 @@ class TrainingData:
         users, items, times = self.purchases
         columns = users.to_numpy(), positions(items, self.item_ids), times.to_numpy()
         return learn_repeats(*columns, len(self.item_ids), self.charges)
+
+
+class _Part(NamedTuple):
+    """What some people's events give. The `strongest` of those that stand can form baskets."""
+
+    guests: Ratings
+    log: Ratings
+    strongest: pl.DataFrame
+
+    @classmethod
+    def of(cls, events: pl.DataFrame, own: Ratings, meaning: Meaning, limit: int) -> Self:
+        events = with_guests(events, meaning)
+        guests = guest_histories(events, meaning, limit)
+        # The events of a crawler teach nothing.
+        is_counted = pl.col("user").is_in(own.user_ids.implode())
+        is_counted &= pl.col("item").is_in(own.item_ids.implode())
+        is_counted |= pl.col("guest").is_in(guests.user_ids.implode())
+        events = events.filter(is_counted, meaning.has_kinds)
+        against, events = events.filter(STRENGTH < 0), standing(events, meaning)
+        item_ids = pl.concat([own.item_ids, guests.item_ids]).unique().sort()
+        kept = *PERSON, "item", "basket", "time", "quantity", "strength", "family"
+        strongest = events.filter(STRENGTH == STRENGTH.max()).select(kept)  # noqa: SIM300
+        return cls(guests, _single_events(events, against, item_ids), strongest)
 
 
 def held_back(trends: Trends, charges: Array) -> Trends:

@@ -81,8 +81,11 @@ class Build:
             bookmark = Bookmark.before_reading(connection)
             ratings, heavy, survey = read_matrix(workspace, self.builder)
             layout, described = state.layout, read_descriptions(connection, state.layout)
-            events, limit = workspace.weighed_events, state.max_user_ratings
-            data = TrainingData.of(ratings, events, described, layout.meaning, limit)
+            planning.working_bytes(settings.memory, len(workspace.events) * planning.EVENT_BYTES)
+            limit = state.max_user_ratings
+            data = TrainingData.of(
+                ratings, workspace.weighed_events, described, layout.meaning, limit
+            )
             peak = planning.recent_peak(connection, state.model, heavy)
             sizes = Sizes(*ratings.sizes)
             only_guests = data.guests and not peak.ratings
@@ -96,6 +99,7 @@ class Build:
             used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
             repeats, skipped = count_unused(workspace, used)
             kinds = tuple(unknown_kinds(workspace.events, layout.kinds)[:MOST_NAMED])
+            workspace.release_events()
 
         with self._phase("learn"):
             held = planning.held_bytes(data, state.bipolar)

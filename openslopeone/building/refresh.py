@@ -23,7 +23,7 @@ from openslopeone.history.pack import (
     fetch_ratings,
     unpack,
 )
-from openslopeone.history.read_events import read_events
+from openslopeone.history.read_events import read_for_training
 from openslopeone.history.summary import weighed
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
@@ -50,7 +50,7 @@ def refresh(store: Store) -> RefreshReport:
             last = LastRead.read(connection, layout) if resumes else None
             recent = last.events(connection, layout, bookmark, model.ratings) if last else None
             events = weighed(
-                read_events(connection, layout) if recent is None else recent, layout.kinds
+                read_for_training(connection, layout) if recent is None else recent, layout.kinds
             )
             fresh, copy = tee(fetch_ratings(connection, layout, events, model.accepted, limit))
             ratings = unpack(layout, fresh)

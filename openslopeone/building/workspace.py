@@ -8,7 +8,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database import bulk
-from openslopeone.history.read_events import read_events
+from openslopeone.history.read_events import read_for_training
 from openslopeone.history.summary import weighed
 from openslopeone.schema.shadow import Shadows
 from openslopeone.schema.state import State
@@ -27,11 +27,16 @@ class Workspace:
     @cached_property
     def events(self) -> pl.DataFrame:
         """Every event, read once. Ratings have none."""
-        return read_events(self.connection, self.state.layout)
+        return read_for_training(self.connection, self.state.layout)
 
     @cached_property
     def weighed_events(self) -> pl.DataFrame:
         return weighed(self.events, self.state.layout.kinds)
+
+    def release_events(self) -> None:
+        """Make room for the learning."""
+        for name in ("events", "weighed_events"):
+            vars(self).pop(name, None)
 
     def inserts(self, table: sa.TableClause, frame: pl.DataFrame) -> list[str]:
         """The statements that put the frame into a table's shadow."""

@@ -2,7 +2,14 @@
 
 import polars as pl
 
-from openslopeone.history.summary import IS_PURCHASE, QUANTITY, STRENGTH, as_shares, summarise
+from openslopeone.history.summary import (
+    IS_PURCHASE,
+    QUANTITY,
+    STRENGTH,
+    as_shares,
+    hashed,
+    summarise,
+)
 from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT, Meaning
 
@@ -13,7 +20,7 @@ IS_KNOWN = pl.any_horizontal(pl.col(PERSON).is_not_null())
 
 
 def with_guests(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
-    """Adds `guest`, which names each visitor, or else each basket or instant of a nameless guest.
+    """Adds `guest`, a hash of each visitor, or else of each basket or instant of a nameless guest.
 
     Plays have no baskets, so those of nameless guests are dropped. Nothing tells nameless guests
     apart until they order, so their other events on an item count once an hour.
@@ -24,10 +31,10 @@ def with_guests(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
         alike = is_anyones.alias("is_anyones"), "item", STRENGTH, pl.col("time") // HOUR
         events = events.sort("time", maintain_order=True)
         events = events.filter(~is_anyones | pl.struct(alike).is_first_distinct())
-    names = (pl.format(f"{name} {{}}", name) for name in ("visitor", "basket", "time"))
-    guest = pl.coalesce(*names, pl.format("row {}", pl.int_range(pl.len())))
+    names = pl.col("visitor"), pl.col("basket"), pl.col("time"), pl.int_range(pl.len())
+    guest = pl.coalesce(hashed(name, seed) for seed, name in enumerate(names))
     is_guest = pl.col("user").is_null()
-    users = events.filter(~is_guest).with_columns(guest=pl.lit(None, pl.String))
+    users = events.filter(~is_guest).with_columns(guest=pl.lit(None, pl.UInt64))
     return pl.concat([users, events.filter(is_guest).with_columns(guest=guest)])
 
 

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from openslopeone.database.bulk import from_units
 from openslopeone.database.fetch import ID_DTYPES, ids_of_keys, split_packs
 from openslopeone.history.select import packed_sql, ratings_sql, within_sql
-from openslopeone.history.summary import as_shares, summarise
+from openslopeone.history.summary import as_shares, by_person, summarise
 from openslopeone.model.combine import row_order
 from openslopeone.model.ratings import Ratings, narrowest, positions
 from openslopeone.schema.layout import Layout
@@ -25,13 +25,18 @@ def fetch_ratings(
 ) -> Generator[pl.DataFrame]:
     """The stars in the `accepted` range, or else the sum of the `events`, packed with times."""
     if not layout.meaning.is_opinion:
-        return pack_events(layout, events.drop_nulls("user"), limit)
+        return pack_events(layout, events, limit)
     sql = packed_sql(layout, within_sql(ratings_sql(layout), accepted), limit, timed=True)
     return fetch_packed(connection, layout, sa.text(sql))
 
 
 def pack_events(layout: Layout, events: pl.DataFrame, limit: int) -> Generator[pl.DataFrame]:
     """Users' weighed events as the frames that `fetch_packed` would give for their ratings."""
+    for part in by_person(events):
+        yield from _packed(layout, part.drop_nulls("user"), limit)
+
+
+def _packed(layout: Layout, events: pl.DataFrame, limit: int) -> Generator[pl.DataFrame]:
     rated = summarise(events, layout.meaning)
     rated = (as_shares(rated) if layout.meaning.is_count else rated).sort("user", "item")
     key = pl.col("item")

@@ -1,6 +1,6 @@
 """Reading single events from every source, for a build, an export or an evaluation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import polars as pl
@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from openslopeone.database.fetch import ids_of_keys, split_packs, stream_frames
 from openslopeone.history.source_rows import EVERYONE, Person, SourceRows, sources
+from openslopeone.history.summary import hashed
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
 
@@ -30,12 +31,27 @@ def read_rows(
     connection: sa.Connection, layout: Layout, parts: Iterable[SourceRows], **parameters: Any
 ) -> pl.DataFrame:
     """The same, for some rows of some sources."""
-    frames = [_unpacked(layout, pl.Series([], dtype=pl.String))]
+    return pl.concat(_frames(connection, layout, parts, parameters))
+
+
+def read_for_training(connection: sa.Connection, layout: Layout) -> pl.DataFrame:
+    """As `read_events`, in a third of the memory: a visitor or a basket is only a 64-bit hash."""
+    smaller = (
+        hashed(pl.col("visitor")),
+        hashed(pl.col("basket")),
+        pl.col("kind").cast(pl.Categorical),
+    )
+    frames = _frames(connection, layout, () if layout.meaning.is_opinion else sources(layout), {})
+    return pl.concat(frame.with_columns(smaller) for frame in frames)
+
+
+def _frames(
+    connection: sa.Connection, layout: Layout, parts: Iterable[SourceRows], given: dict[str, Any]
+) -> Iterator[pl.DataFrame]:
+    yield _unpacked(layout, pl.Series([], dtype=pl.String))
     if sql := "\nUNION ALL\n".join(map(_packed_sql, parts)):
-        packs = stream_frames(connection, sa.text(sql), {"row": pl.String}, **parameters)
-        frames += (_unpacked(layout, frame["row"]) for frame in packs)
-    events = pl.concat(frames)
-    return events.with_columns(pl.when(pl.col("user").is_null()).then("visitor"))
+        packs = stream_frames(connection, sa.text(sql), {"row": pl.String}, **given)
+        yield from (_unpacked(layout, frame["row"]) for frame in packs)
 
 
 def _packed_sql(rows: SourceRows) -> str:
@@ -56,9 +72,10 @@ def _packed_sql(rows: SourceRows) -> str:
 
 def _unpacked(layout: Layout, rows: pl.Series) -> pl.DataFrame:
     user, item, visitor, kind, basket, quantity, time, in_order = split_packs(rows, len(rows), 8)
+    users = ids_of_keys(layout.user_ids, user)
     return pl.select(
-        user=ids_of_keys(layout.user_ids, user),
-        visitor=ids_of_keys("text", visitor),
+        user=users,
+        visitor=pl.when(users.is_null()).then(ids_of_keys("text", visitor)),
         item=ids_of_keys(layout.item_ids, item),
         kind=ids_of_keys("text", kind),
         quantity=quantity.cast(pl.Float64, strict=False),

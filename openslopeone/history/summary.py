@@ -4,30 +4,60 @@ A frame of events has `user`, `item`, `kind`, `quantity` and `time`. If it has `
 columns together name the person.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import polars as pl
 
-from openslopeone.kinds import PURCHASE, VIEW, KindWeights, find_kind
+from openslopeone.kinds import FAMILIES, OTHER, PURCHASE, VIEW, KindWeights, find_kind
 from openslopeone.limits import LATEST_EVENTS
 from openslopeone.model.constants import HALF_INTEREST
 from openslopeone.values import SHARE_SQL, UNIT, Meaning
 
+EVENTS_AT_ONCE = 1_000_000
 STRENGTH, QUANTITY, TIME = pl.col("strength"), pl.col("quantity"), pl.col("time")
 IS_PURCHASE = pl.col("family") == PURCHASE
 _ADDED, _UNDOES, _RATING = pl.col("added"), pl.col("undoes"), pl.col("rating")
-_MEANING = {"kind": pl.String, "family": pl.String, "strength": pl.Float64, "undoes": pl.Boolean}
+_FAMILY = pl.Enum(sorted({*FAMILIES.values(), OTHER}))
+_MEANING: dict[str, Any] = {
+    "kind": pl.String,
+    "family": _FAMILY,
+    "strength": pl.Float64,
+    "undoes": pl.Boolean,
+}
 
 
 def unknown_kinds(events: pl.DataFrame, kinds: KindWeights) -> list[str]:
     """The kinds that count for nothing because they have no weight, as they are spelled."""
-    return [name for name in events["kind"].unique().sort() if not find_kind(name, kinds)]
+    return sorted(name for name in events["kind"].unique() if not find_kind(name, kinds))
 
 
 def weighed(events: pl.DataFrame, kinds: KindWeights) -> pl.DataFrame:
     """The events that count for something, each with the fields of its `Kind`."""
     found = ((name, find_kind(name, kinds)) for name in events["kind"].unique())
     rows = [(name, *kind) for name, kind in found if kind and kind.matters]
-    meanings = pl.DataFrame(rows, _MEANING, orient="row")
-    return events.join(meanings, "kind", nulls_equal=True, maintain_order="left")
+    meanings = pl.DataFrame(rows, _MEANING, orient="row").cast({"kind": events["kind"].dtype})
+    # Joined alone, so that the other columns are not copied.
+    fields = events.select("kind").join(
+        meanings, "kind", "left", nulls_equal=True, maintain_order="left"
+    )
+    return events.hstack(fields.drop("kind")).drop_nulls("family")
+
+
+def hashed(column: pl.Expr, seed: int = 0) -> pl.Expr:
+    """64 bits in place of each value, and null for null."""
+    return pl.when(column.is_not_null()).then(column.hash(seed))
+
+
+def by_person(events: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    """The events in parts that keep each person's together. Summing takes far more memory."""
+    if len(events) <= EVENTS_AT_ONCE:
+        yield events
+        return
+    count = len(events) // EVENTS_AT_ONCE + 1
+    people = [hashed(pl.col(name)) for name in ("user", "visitor") if name in events]
+    parts = events.select((pl.coalesce(*people, 0) % count).cast(pl.UInt16)).to_series()
+    yield from (events.filter(parts == part) for part in range(count))
 
 
 def latest(events: pl.DataFrame) -> pl.DataFrame:

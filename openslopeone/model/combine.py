@@ -20,22 +20,18 @@ def on_items(ratings: Ratings, item_ids: pl.Series) -> Ratings:
     return Ratings(moved, ratings.user_ids, item_ids, *ratings.details(order))
 
 
-def stacked(top: Ratings, bottom: Ratings) -> Ratings:
-    """The rows of both, which have the same columns. The rows are numbered, as ids may clash."""
-    if not bottom.by_user.nnz:
+def stacked(top: Ratings, *others: Ratings) -> Ratings:
+    """The rows of all, which have the same columns. The rows are numbered, as ids may clash."""
+    if not any(each.by_user.nnz for each in others):
         return top
-    one, two = top.by_user, bottom.by_user
-    starts = narrowest(np.concatenate([one.indptr, two.indptr[1:].astype(np.int64) + one.nnz]))
-    entries = (
-        np.concatenate([one.data, two.data]),
-        np.concatenate([one.indices, two.indices]),
-        starts,
-    )
-    matrix = csr_array(entries, shape=(len(starts) - 1, one.shape[1]))
+    parts = [each.by_user for each in (top, *others)]
+    starts = narrowest(np.concatenate([[0], *(np.diff(part.indptr) for part in parts)]).cumsum())
+    entries = (np.concatenate([getattr(p, name) for p in parts]) for name in ("data", "indices"))
+    matrix = csr_array((*entries, starts), shape=(len(starts) - 1, top.by_user.shape[1]))
     times = None
-    if top.times is not None or bottom.times is not None:
+    if any(each.times is not None for each in (top, *others)):
         times = np.concatenate(
-            [np.full(p.by_user.nnz, np.nan) if p.times is None else p.times for p in (top, bottom)]
+            [np.full(p.by_user.nnz, np.nan) if p.times is None else p.times for p in (top, *others)]
         )
     return Ratings(matrix, pl.int_range(matrix.shape[0], eager=True), top.item_ids, times)
 

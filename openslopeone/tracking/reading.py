@@ -16,6 +16,7 @@ from openslopeone.database.driver import run
 from openslopeone.database.fetch import ids_of_keys, stream_frames
 from openslopeone.errors import DatabaseError
 from openslopeone.history.source_rows import OUR_LOG, SourceRows
+from openslopeone.history.summary import hashed
 from openslopeone.kinds import PURCHASE, VIEW, Kind, find_kind
 from openslopeone.model.constants import DAY
 from openslopeone.schema import tables
@@ -218,7 +219,5 @@ def _parsed(packs: list[str], rows: int, fields: Mapping[str, Field]) -> pl.Data
     if rows:
         frame = pl.read_csv(text, has_header=False, schema=schema, eol_char=";", ignore_errors=True)
     return frame.drop("").with_columns(
-        pl.when(pl.col(name).is_not_null()).then(pl.col(name).hash(SEEDS[field.role]))
-        for name, field in fields.items()
-        if field.role
+        hashed(pl.col(name), SEEDS[field.role]) for name, field in fields.items() if field.role
     )

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 
 from openslopeone.building import new_events
+from openslopeone.history import summary
 from tests.support.databases import ids
-from tests.support.faults import intercepted
+from tests.support.faults import intercepted, model
 from tests.support.generated import DAY, START
 from tests.support.ways import agreed
 
@@ -124,3 +125,18 @@ def test_classic_sums_are_still_compared_whole(sqlite_db):
     oso.build(pairs="all")
     sqlite_db.sql("DELETE FROM oso_events WHERE user_id = 7")
     assert oso.refresh().rows > 0
+
+
+def test_events_that_are_summed_in_parts_give_the_same_model(sqlite_db, monkeypatch):
+    oso, add = site(sqlite_db, None)
+    add(traffic(0, 40, 4000))
+    sqlite_db.sql("UPDATE oso_events SET visitor = user_id, user_id = NULL WHERE user_id < 99")
+    sqlite_db.sql("UPDATE oso_events SET visitor = NULL WHERE visitor LIKE '1%'")
+    sqlite_db.sql("UPDATE oso_events SET basket = id / 99 || COALESCE(user_id, visitor, '')")
+    sqlite_db.sql("UPDATE oso_events SET kind = 'return' WHERE id % 31 = 0")
+    oso.build()
+    whole = model(sqlite_db)
+    monkeypatch.setattr(summary, "EVENTS_AT_ONCE", 500)
+    oso.build(force=True)
+    assert model(sqlite_db) == whole
+    assert whole["oso_together"]
