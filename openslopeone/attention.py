@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
 from openslopeone.catalogue.variant_sql import boost_sql
 from openslopeone.config import Settings
-from openslopeone.database.driver import run
+from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
 from openslopeone.ids import Id
 from openslopeone.kinds import find_kind
 from openslopeone.model.constants import DAY
@@ -23,6 +23,7 @@ from openslopeone.queries.shape import CANDIDATE, Shape
 from openslopeone.results import Note, Status, Verdict
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
+from openslopeone.schema.linked import quote
 from openslopeone.schema.state import State
 
 OLD_MODEL, OLD_DATA, DEAD_DATA = 2 * DAY, 7 * DAY, 30 * DAY
@@ -40,7 +41,8 @@ def find_notes(
     """Those that stand in the way of a launch come first. `findings` are the last build's."""
     notes = [*_on_runs(status), *_on_settings(state.layout, settings, status)]
     notes += _on_data(state.layout, status, findings)
-    if status.learned_at:
+    notes += (unreadable := list(_on_linked_tables(connection, state.layout)))
+    if status.learned_at and not unreadable:
         notes += _on_items(connection, state.layout, findings.get("charges", ()))
     return tuple(sorted(notes, key=lambda note: not note.blocks_launch))
 
@@ -119,10 +121,24 @@ def _on_settings(layout: Layout, settings: Settings, status: Status) -> Iterator
         yield Note("settings", cause, "Record them.", MIGRATE, "/lists")
 
 
+def _on_linked_tables(connection: sa.Connection, layout: Layout) -> Iterator[Note]:
+    for linked in filter(None, (not layout.source.ours and layout.source, layout.products)):
+        columns = ", ".join(quote(name) for name in linked.column_settings.values() if name)
+        sql = f"SELECT {columns} FROM {quote(linked.schema, linked.table)} LIMIT 0"
+        try:
+            run(connection, layout.dialect.impatient_sql(sql)).all()
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise
+            if error_code(error) not in CONFLICTS:  # a lock will pass
+                cause = f"Your table {linked.name} cannot be read: {error_text(error)}."
+                yield Note("unreadable", cause, "Mend it, or its grants.", None, "/#runs", True)
+
+
 def _on_data(layout: Layout, status: Status, findings: Mapping[str, Any]) -> Iterator[Note]:
     if status.newest_data_at and (age := status.data_age_seconds or 0) > OLD_DATA:
         day = f"{status.newest_data_at:%d %b %Y}".lstrip("0")
-        cause = f"The newest data is from {day}, so the lists show what people wanted then."
+        cause = f"The newest data is from {day}, and says what people wanted then."
         remedy = "Import or record what has happened since, and then refresh."
         if not layout.source.ours:
             remedy = f"See that {layout.source.name} still gets new rows, and then refresh."

@@ -103,6 +103,7 @@ class Coverage:
 
     Unless it `is_whole`, some people or unsold items were left out, and the true number is higher.
     `shares` divides the places among the most popular tenth, the others, new items and filler.
+    `trend_share` is the part of those places' scores that comes from being hot.
     """
 
     items: int
@@ -110,6 +111,7 @@ class Coverage:
     people: int
     is_whole: bool
     shares: dict[str, float]
+    trend_share: float
 
 
 @dataclass(frozen=True)

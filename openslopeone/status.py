@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from openslopeone.attention import find_notes, judge
 from openslopeone.database.driver import run
+from openslopeone.history.source import newest_sql
 from openslopeone.history.source_rows import OUR_LOG, sources
-from openslopeone.model.constants import DAY
 from openslopeone.moments import as_datetime
 from openslopeone.procedures import procedures_state
 from openslopeone.results import Coverage, Mix, Status, Verdict
@@ -81,14 +81,15 @@ def _newest_data(
 ) -> float | None:
     """What the last build or refresh read, or anything later that a moment's search finds."""
     times = [last_read or 0.0]
+    is_linked = not layout.source.ours and layout.source.time
     for rows in (rows for rows in sources(layout) if rows.source.time):
-        if rows.source is OUR_LOG:
+        if rows.source is not OUR_LOG:
+            sql = newest_sql(rows, last_read)
+        elif is_linked:  # as in `newest_time`
+            continue
+        else:
             last = connection.scalar(sa.select(sa.func.max(tables.events.c.id))) or 0
-            rows = rows.narrowed(f"origin.id > {last - LATEST_ROWS}")
-        elif last_read:
-            rows = rows.after(last_read)
-        rows = rows.narrowed(f"{rows.time} < {time.time() + DAY}")
-        sql = layout.dialect.brief_select_sql(rows.select({"newest": f"MAX({rows.time})"}))
+            sql = newest_sql(rows.narrowed(f"origin.id > {last - LATEST_ROWS}"), None)
         with suppress(sa.exc.DBAPIError):  # it took too long, or the site's table is gone
-            times.append(run(connection, sql).scalar() or 0)
+            times.append(run(connection, layout.dialect.brief_select_sql(sql)).scalar() or 0)
     return float(max(times)) or None

@@ -25,6 +25,7 @@ from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptio
 from openslopeone.database.bulk import send
 from openslopeone.errors import DatabaseError
 from openslopeone.history.erase import erase_old_lists
+from openslopeone.history.source import newest_time
 from openslopeone.history.summary import unknown_kinds
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
@@ -118,8 +119,11 @@ class Build:
             found: dict[str, Any] = {"strays": survey.strays, "stray_values": survey.stray_values}
             found |= {"unknown_kinds": kinds, "charges": tuple(data.item_ids.filter(data.charges))}
             counted = {"coverage": asdict(measure_coverage(data, trained)), "guests": data.guests}
+            if not self.force:
+                planning.check_not_rewritten(connection, state, ratings)
             recent = quality.with_latest(recent, trained.mix)
-            about = {"recent_quality": recent, "findings": found | counted}
+            about: dict[str, Any] = {"recent_quality": recent, "findings": found | counted}
+            about["newest_at"] = newest_time(connection, layout, data.newest_at)
             only = None
             if counts is None:
                 only = strongest_pairs(data, trained.learned.neighbors)

@@ -22,11 +22,13 @@ def measure_coverage(data: TrainingData, trained: TrainedModel) -> Coverage:
     kinds = np.where(raters > 0, 1, 2)
     kinds[np.argsort(-raters, kind="stable")[: int(np.ceil(TOP_SHARE * data.sold.sum()))]] = 0
     is_listed, places = np.zeros(len(raters), bool), np.zeros(4)
-    seen = settled(people, model.scoring)
+    seen, by_trend = settled(people, model.scoring), 0.0
     for batch in (
         neighbor_lists(people, model, limit=MEASURED_PLACES, seen=seen) if everyone else ()
     ):
         is_listed[batch.item] = True
+        share = model.trends.prior[batch.item] / batch.score.clip(min=1e-9)
+        by_trend += np.where(batch.source == POPULAR, 1, share.clip(max=1)).sum()
         places += np.bincount(np.where(batch.source == POPULAR, 3, kinds[batch.item]), minlength=4)
     shares = (places / max(1, places.sum())).round(4).tolist()
     return Coverage(
@@ -35,4 +37,5 @@ def measure_coverage(data: TrainingData, trained: TrainedModel) -> Coverage:
         people=len(people.user_ids),
         is_whole=has_unsold and len(people.user_ids) == everyone,
         shares=dict(zip(("popular", "others", "new", "filler"), shares, strict=True)),
+        trend_share=round(by_trend / max(1, places.sum()), 4),
     )

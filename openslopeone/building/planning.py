@@ -4,18 +4,22 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 import sqlalchemy as sa
 
 from openslopeone import limits
 from openslopeone.database.bulk import KEYS_AT_ONCE
 from openslopeone.errors import BuildError, ConfigError
+from openslopeone.history.pack import fetch_packed, unpack
 from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
+from openslopeone.model.combine import on_items
 from openslopeone.model.kernel import THREADS, in_threads
 from openslopeone.model.learn.fitting import HELD_OUT_SHARE
 from openslopeone.model.learn.holdout import MOST_ACTIONS
 from openslopeone.model.pairs import blocks, most_pairs, pair_sums
-from openslopeone.model.ratings import Ratings
+from openslopeone.model.ratings import Ratings, positions
+from openslopeone.model.score.lists import pattern
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
 from openslopeone.schema.sizes import Sizes
@@ -30,6 +34,7 @@ HELD_OUT_BYTES = 75_000  # what each part says of one action's candidates, as th
 DESCRIBED_BYTES = 1300  # an item's words, and the items most like it
 UNSOLD_BYTES = 5500  # the rows that an item borrows, and a copy while they are sorted
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
+COMPARED_USERS, FEWEST_REWRITTEN = 2000, 2000
 SMALL_RATINGS, SMALL_CATALOGUE = 3_000_000, 8000
 
 
@@ -102,6 +107,33 @@ def check_not_vanished(peak: Sizes, now: Sizes) -> None:
         raise BuildError(
             f"{loss}, so it was kept. "
             "If they are meant to be gone, run `openslopeone build --force`."
+        )
+
+
+def check_not_rewritten(connection: sa.Connection, state: State, ratings: Ratings) -> None:
+    """Keep a history whose items have changed their ids from being learned. Its quality is as ever.
+
+    Most of some users' ratings must be gone, and most of what now stands at those times be new.
+    """
+    if not (model := state.serving_model) or model.ratings < FEWEST_REWRITTEN:
+        return
+    latest = tables.built_ratings.select().order_by(tables.built_ratings.c.user_id.desc())
+    old = unpack(state.layout, fetch_packed(connection, state.layout, latest.limit(COMPARED_USERS)))
+    places = positions(old.user_ids, ratings.user_ids)
+    old, new = old.rows(np.flatnonzero(places >= 0)), ratings.rows(places[places >= 0])
+    read_until = connection.scalar(sa.select(tables.scoring.c.newest_at)) or model.refreshed_at
+    item_ids = pl.concat([old.item_ids, new.item_ids]).unique().sort()
+    before, now, backdated = (
+        pattern(on_items(each, item_ids).by_user)
+        for each in (old, new, new.where(new.clock() <= read_until))
+    )
+    gone, unknown = (
+        one.nnz - one.multiply(two).nnz for one, two in ((before, now), (backdated, before))
+    )
+    if gone >= max(FEWEST_REWRITTEN, before.nnz / 2) and unknown > max(gone, backdated.nnz) / 2:
+        raise BuildError(
+            f"{gone / before.nnz:.0%} of what people chose now has another item's id, so the model "
+            "was kept. Check your data. If that is meant, run `openslopeone build --force`."
         )
 
 

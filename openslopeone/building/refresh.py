@@ -11,12 +11,16 @@ import sqlalchemy as sa
 from openslopeone import limits
 from openslopeone.building.new_events import Bookmark, LastRead, can_resume
 from openslopeone.building.pair_tables import PairTables, stored_pairs
-from openslopeone.building.planning import check_not_vanished, outgrown, recent_peak
+from openslopeone.building.planning import (
+    check_not_rewritten,
+    check_not_vanished,
+    outgrown,
+    recent_peak,
+)
 from openslopeone.building.refresh_items import refresh_items
 from openslopeone.building.withdraw import ADDING
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
-from openslopeone.errors import BuildError
 from openslopeone.history.erase import erase_old_lists
 from openslopeone.history.pack import (
     fetch_packed,
@@ -63,7 +67,7 @@ def refresh(store: Store) -> RefreshReport:
         peak = recent_peak(connection, model, heavy)
         if sizes.ratings < min(model.ratings, peak.ratings - limits.ORDINARY_LOSS):
             check_not_vanished(peak, sizes)
-        _check_not_rewritten(model, old, new)
+        check_not_rewritten(connection, state, ratings)
         counts = sizes._asdict() | _peak_columns(model, peak)
         most = limits.MAX_AUTOMATIC_PAIRS if state.pairs_automatic and model.has_all_pairs else inf
         rows = _replace_users(connection, layout, model, old, new, most, counts)
@@ -71,25 +75,6 @@ def refresh(store: Store) -> RefreshReport:
             refresh_items(connection, state, ratings, events, bookmark)
         users = pl.concat([old["user_id"], new["user_id"]]).n_unique()
         return RefreshReport(users, rows, round(time.perf_counter() - started, 3))
-
-
-def _check_not_rewritten(model: Model, old: pl.DataFrame, new: pl.DataFrame) -> None:
-    """A refresh measures no quality, so it leaves a history with other ids for a build to judge."""
-    most = max(model.ratings / 2, limits.ORDINARY_LOSS)
-    if old["times"].sum() <= most:
-        return
-    items = pl.col("ratings").str.split(",").list.gather_every(2)
-    both = old.join(new, "user_id", "left").filter(
-        pl.col("ratings").is_not_null(),
-        pl.col("ratings_right").is_not_null() | pl.col("times_right").is_null(),  # no crawler
-    )
-    now = pl.col("ratings_right").fill_null("").str.split(",").list.gather_every(2)
-    gone = both.select(items.list.set_difference(now).list.len().sum()).item()
-    if gone > most:
-        raise BuildError(
-            f"{gone:,} of the model's {model.ratings:,} ratings are gone or have other ids, "
-            "so it was kept. Check the ids in your data, and run `openslopeone build`."
-        )
 
 
 def _peak_columns(model: Model, peak: Sizes) -> dict[str, float]:

@@ -14,6 +14,7 @@ from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.connection import transaction
 from openslopeone.database.fetch import read_frame
+from openslopeone.history.source import newest_time
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn import unsold
@@ -64,12 +65,15 @@ def refresh_items(
     )
     hot, earlier = HotWeights(**json.loads(row.hot)), last.tally(item_ids) if last else None
     trends, tally = item_trends(data.log, scoring, hot, earlier)
-    constants: dict[str, Any] = {"newest_at": data.newest_at}
+    known_until = row.newest_at if last else None
+    newest = max(known_until or 0, data.newest_at or 0)
+    constants: dict[str, Any] = {
+        "newest_at": newest_time(connection, layout, newest or None, known_until)
+    }
     if last and tally:  # what is bought again, and what is a charge, wait for the next build
         counted, charges = _counted_on(known, data, tally), json.loads(row.findings)["charges"]
         charges = item_ids.is_in(charges).to_numpy()
-        newest = max(row.newest_at or 0, data.newest_at or 0)
-        constants = {"newest_at": newest, "data_end": max(row.data_end, min(newest, bookmark.time))}
+        constants["data_end"] = max(row.data_end, min(newest, bookmark.time))
     else:
         repeats, charges = data.repeats(), data.charges
         counted, constants = counted_rows(data, repeats), constants | repeats.scoring._asdict()

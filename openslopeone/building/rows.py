@@ -102,13 +102,12 @@ def model_row(
 def learned_rows(
     data: TrainingData, model: TrainedModel, about: Mapping[str, object], portion: int
 ) -> Iterator[tuple[sa.Table, pl.DataFrame]]:
-    """Each table with some of its rows, `portion` at a time. `about` has more columns of JSON."""
+    """Each table with some of its rows, `portion` at a time. `about` has more cells, as JSON."""
     lists, weights = model.learned, model.weights
     scoring: dict[str, object] = {"id": 1, "learned_at": time.time()}
     scoring |= lists.scoring._asdict() | model.repeats.scoring._asdict()
     about = {"mix": model.mix and asdict(model.mix), "hot": lists.hot._asdict(), **about}
-    scoring |= {name: json.dumps(value) for name, value in about.items()}
-    scoring["newest_at"] = data.newest_at
+    scoring |= {name: json.dumps(value) for name, value in about.items() if value is not None}
 
     def merged(table: sa.Table, own: unsold.Rows, added: unsold.Rows) -> Iterator[pl.DataFrame]:
         for rows in unsold.merge_in_portions(own, added, len(data.item_ids), portion):

@@ -114,7 +114,7 @@ def _checked(layout: Layout, event: Event) -> dict[str, Any]:
     user, item, kind, quantity, basket, at, visitor, amount, event_id, shown = event
     if shown not in (None, "") and not re.fullmatch("[0-9]{1,18}", str(shown)):
         raise InputError("`shown` must be the `id` of a list that `show` gave.")
-    if layout.meaning.is_opinion and not shown:  # a click is for the report alone there
+    if layout.meaning.is_opinion and shown is None:  # a click is for the report alone there
         raise ConfigError(
             "This database holds ratings, so use `rate`. To record events or plays, run "
             "`openslopeone migrate --values events` (or plays) first."

@@ -1,6 +1,7 @@
 """Looks at a ratings table or view, ours or the site's, to learn how it must be read."""
 
 import re
+import time
 from dataclasses import replace
 
 import sqlalchemy as sa
@@ -9,6 +10,8 @@ from openslopeone.config import Settings
 from openslopeone.database.dialects.base import DATES, INTEGERS, NUMBERS, TEXTS
 from openslopeone.database.driver import run
 from openslopeone.errors import ConfigError
+from openslopeone.history.source_rows import SourceRows
+from openslopeone.model.constants import DAY
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import LinkedTable, quote, with_recorded_columns
@@ -62,6 +65,22 @@ def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) 
     if source.ours and unique and exact and table.column("value_column", "rating").required:
         source = RatingsTable(time=time, time_type=time_type)
     return replace(layout, source=source, user_ids=user.id_type, item_ids=item.id_type)
+
+
+def newest_sql(rows: SourceRows, known: float | None) -> str:
+    """The latest time among the rows after the `known` one. One after tomorrow is a mistake."""
+    rows = (rows.after(known) if known else rows).narrowed(f"{rows.time} < {time.time() + DAY}")
+    return rows.select({"newest": f"MAX({rows.time})"})
+
+
+def newest_time(
+    connection: sa.Connection, layout: Layout, of_all: float | None, known: float | None = None
+) -> float | None:
+    """That of a linked table alone, since views that are recorded beside it would hide its death."""
+    if layout.source.ours or not layout.source.time:
+        return of_all
+    found = run(connection, newest_sql(SourceRows(layout, layout.source), known)).scalar()
+    return float(found) if found else known
 
 
 def check_times(connection: sa.Connection, layout: Layout) -> None:

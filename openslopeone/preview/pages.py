@@ -58,8 +58,11 @@ class Pages:
         self.oso, self.read, self.site, self.query = oso, oso._store.call, site, query
 
     def overview(self) -> Context:
+        status = self.oso.status()
+        if any(note.topic == "unreadable" for note in status.notes):
+            return {"status": status, "trending": None}
         trending = self._shelf(list_kinds.TRENDING, limit=SHORT)
-        return {"status": self.oso.status(), "trending": trending, "named": self._named(None)}
+        return {"status": status, "trending": trending, "named": self._named(None)}
 
     def search(self) -> Context:
         if not (text := self.query.get("q", "").strip()):

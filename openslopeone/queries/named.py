@@ -103,13 +103,14 @@ def for_control_group(asked: Question) -> Question:
 @lru_cache(maxsize=100)
 def group_sql(layout: Layout) -> str:
     hint = layout.dialect.index_hint_sql.format
-    return fill(
+    sql = fill(
         "parts/group",
         comparison=layout.tracking.comparison,
         join=layout.dialect.ordered_join_sql,
         by_user=hint(tables.SHOWN_BY_USER),
         by_visitor=hint(tables.SHOWN_BY_VISITOR),
     )
+    return layout.dialect.impatient_sql(sql)
 
 
 @lru_cache
@@ -117,7 +118,9 @@ def log_sql(dialect: Dialect) -> str:
     """The INSERT that logs a list, with a parameter for each column."""
     names = tables.shown.columns.keys()[1:]
     values = ", ".join(f":{name}" for name in names)
-    return f"{dialect.brief_insert_sql} INTO {tables.shown} ({', '.join(names)}) VALUES ({values})"
+    return dialect.impatient_sql(
+        f"INSERT INTO {tables.shown} ({', '.join(names)}) VALUES ({values})"
+    )
 
 
 def request_of(named: NamedList) -> ListRequest:

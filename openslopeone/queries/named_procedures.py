@@ -169,9 +169,12 @@ def _type(path: str) -> str:
 
 
 def _scalar(path: str) -> str:
-    """A value of the request as text, or NULL. True is 1, as it is from Python."""
+    """A value of the request as text, or NULL.
+
+    In a parameter, true is 1, as it is from Python. Elsewhere PHP's false stands for no value.
+    """
     text = f"JSON_UNQUOTE(JSON_EXTRACT(oso_request, '$.{path}'))"
-    switch = f"IF({text} = 'true', '1', '0')"
+    switch = f"IF({text} = 'true', '1', '0')" if path.startswith("params.") else "NULL"
     return f"CASE {_type(path)} WHEN 'NULL' THEN NULL WHEN 'BOOLEAN' THEN {switch} ELSE {text} END"
 
 

@@ -81,7 +81,7 @@ def _outcomes(
     links: pl.DataFrame,
 ) -> tuple[Measure, pl.DataFrame]:
     """What to compare the groups by, and the events that count toward it."""
-    if 2 * orders["amount"].count() > len(orders):
+    if layout.source.amount or 2 * orders["amount"].count() > len(orders):
         return "revenue", orders
     if len(orders) < ENOUGH_PURCHASES:  # so few may be strays among the views of a feed
         events = read_events(connection, layout, since, every_kind=True)
@@ -99,13 +99,15 @@ def _notes(
         yield "No list was logged. Only `show` and its procedures log, and they need INSERT."
     elif not by_day["clicks"].sum():
         yield "No click was recorded. Pass the list's id to `record` as `shown`."
+    if layout.source.amount and orders.is_empty():
+        yield f"{layout.source.name} has no order from this period."
     if not (layout.source.ours or layout.source.time):
         yield f"{layout.source.name} has no `time_column`, so none of its rows is counted."
     for column, lack in {
-        "person": "name no user or visitor, and so count for no list or group",
-        "amount": "have no amount, and so add no revenue",
+        "person": "with no user or visitor, which count for no list or group",
+        "amount": "with no amount, which add no revenue",
     }.items():
         if count := orders[column].null_count():
-            yield f"{count:,} of {len(orders):,} order lines {lack}."
+            yield f"Order lines {lack}: {count:,} of {len(orders):,}."
     if count := len(orders.filter(time.time() + 600 < TIME)):
-        yield f"{count:,} order lines are dated in the future. Their times must be in UTC."
+        yield f"Order lines that are dated in the future: {count:,}. Their times must be in UTC."

@@ -43,7 +43,7 @@ def test_scrambled_ids_are_refused_until_forced_and_a_rollback_lets_the_good_dat
     good, sound = model(db), db.sql("SELECT id, item_id FROM oso_events")
     listed = oso.get_recommended_items_by_id(5)
     scramble(db)
-    with pytest.raises(BuildError, match="are gone or have other ids"):
+    with pytest.raises(BuildError, match="now has another item's id"):
         oso.refresh()
     with pytest.raises(BuildError, match=r"far worse .* --force"):
         oso.build()
@@ -60,6 +60,21 @@ def test_scrambled_ids_are_refused_until_forced_and_a_rollback_lets_the_good_dat
         oso.build()
     set_items(db, sound)
     oso.build()  # though it has far fewer pairs than the scrambled data had
+
+
+def test_ids_that_are_shuffled_one_to_one_are_refused_though_quality_holds(sqlite_db):
+    oso = sqlite_db.built(walks())
+    before = oso.status().mix.ndcg
+    sqlite_db.sql(f"UPDATE oso_events SET item_id = item_id * 77 % {ITEMS}")
+    with pytest.raises(BuildError, match=r"9\d% of what people chose now has another item's id"):
+        oso.build()
+    assert oso.build(force=True).mix.ndcg > 0.9 * before
+    later = [
+        each | {"time": each["time"] + 99 * DAY} for each in walks()
+    ]  # as a moving window gives
+    sqlite_db.sql("DELETE FROM oso_events")
+    oso.import_ratings(later)
+    oso.build()
 
 
 def test_a_forced_build_sets_the_new_standard(sqlite_db):

@@ -215,6 +215,23 @@ def test_each_note_on_a_shop_goes_once_it_is_followed(db, page, monkeypatch):
     assert notes.topics() == []
 
 
+def test_the_notes_on_a_linked_table_go_once_they_are_followed(server_db, page):
+    db = server_db
+    db.sql("CREATE TABLE sold (user_id INT, item_id INT, at INT, id INT PRIMARY KEY)")
+    db.sql(f"INSERT INTO sold VALUES (1, 1, {generated.START}, 1)")
+    db.sql("CREATE VIEW orders AS SELECT * FROM sold")
+    oso = db.open(table="orders", values="events", time_column="at")
+    oso.migrate()
+    oso.record(1, 2, "view")  # which must not hide that the orders have stopped
+    oso.build()
+    notes = Notes(page, db, oso)
+    notes.mend("old data", lambda: db.sql(f"INSERT INTO sold VALUES (2, 1, {int(time.time())}, 2)"))
+    db.sql("DROP TABLE sold")
+    assert notes.verdict() == "Not fit to launch"
+    again = "CREATE TABLE sold (user_id INT, item_id INT, at INT, id INT PRIMARY KEY)"
+    notes.mend("unreadable", lambda: db.sql(again))
+
+
 def test_each_note_on_star_ratings_goes_once_it_is_followed(sqlite_db, page):
     db, rows = sqlite_db, reference.generated(1)
     oso = db.open()

@@ -197,7 +197,7 @@ def test_coverage_is_that_of_every_users_list(sqlite_db):
         oso.status().coverage,
     )
     assert coverage.listed == len(listed) < coverage.items
-    assert f"{len(listed)} items in the top ten of all 150 users" in words(
+    assert f"{len(listed)} items are in someone's top ten, among all 150 users" in words(
         opener(sqlite_db, oso)("/")
     )
 

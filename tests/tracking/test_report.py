@@ -91,7 +91,7 @@ def test_a_click_follows_its_person_and_its_product(db):
     oso.record(None, "pad", amount=16)
     oso.record(7, "pad", "click", shown=10**9)
     assert earned(oso) == {"home": (4, 4, 15)}
-    assert "1 of 5 order lines name no user or visitor" in oso.report().notes[0]
+    assert "for no list or group: 1 of 5" in oso.report().notes[0]
 
 
 @pytest.mark.parametrize("column", ["DATETIME", "BIGINT"])
@@ -129,6 +129,7 @@ def test_a_site_of_star_ratings_counts_clicks(db):
     oso = db.built(B, lists=LISTS, control="50%")
     oso.migrate()
     oso.record(3, 20, "click", shown=oso.show("home", 3).id)
+    oso.record(3, 20, "view", shown="")  # a link that has no id
     oso.rate(3, 30, 4)
     report = oso.report()
     assert (report.lists["home"], report.lift.measure) == (Totals(1, 1, 0, 0), "opened")

@@ -145,8 +145,8 @@ def test_an_account_that_may_only_read_still_gets_its_lists(server_db, caplog):
 def test_a_list_comes_back_while_the_log_is_locked_or_missing(db):
     oso = shop(db, control="50%")
     groups = [(None, oso.show("home", 7).control)] * len(ways(db, oso))
-    # A dump locks every table so.
-    with holding(db, "BEGIN IMMEDIATE" if db.kind == "sqlite" else "LOCK TABLES oso_shown READ"):
+    # A dump or a restore locks every table.
+    with holding(db, "BEGIN IMMEDIATE" if db.kind == "sqlite" else "LOCK TABLES oso_shown WRITE"):
         assert [show(user_id=7) for show in ways(db, oso)] == groups
     assert all(show(user_id=7)[0] for show in ways(db, oso))
     db.sql("DROP TABLE oso_shown")
@@ -161,6 +161,12 @@ def test_a_file_that_may_only_be_read_still_gives_its_lists(sqlite_db):
     )
     listed = sqlite_db.open(engine).show("home", 7)
     assert (listed, listed.id) == (expected, None)
+
+
+def test_phps_false_is_nobody(server_db):
+    shop(server_db)
+    called(server_db, "home", user_id=False, visitor=False)
+    assert server_db.sql("SELECT user_id, visitor FROM oso_shown") == [(None, None)]
 
 
 def test_a_procedure_leaves_the_callers_last_insert_id_alone(server_db):

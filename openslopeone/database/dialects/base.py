@@ -56,7 +56,6 @@ class Dialect(ABC):
     by_key_sql = ""  # after a joined table, it keeps the join from reading that table whole
     arrival_sql: str  # a row's number in the order in which the table returns it
     now_sql: str  # in epoch seconds
-    brief_insert_sql = "INSERT"  # one that gives up soon if the table is locked, as during a dump
     hex_text_sql: str  # a text literal, with {} for its bytes in hexadecimal
 
     def __repr__(self) -> str:
@@ -129,7 +128,7 @@ class Dialect(ABC):
         """During the block, DDL waits for a table for a second at most."""
 
     def brief_write_waits(self, connection: sa.Connection) -> AbstractContextManager[None]:
-        """What `brief_insert_sql` needs around it, where a statement cannot say that itself."""
+        """What `impatient_sql` needs around it, where a statement cannot say that itself."""
         return nullcontext()
 
     # Tables
@@ -242,6 +241,10 @@ class Dialect(ABC):
     @abstractmethod
     def number_text_sql(self, column: str) -> str:
         """A number as text that loses no digit, or empty text for NULL."""
+
+    def impatient_sql(self, statement: str) -> str:
+        """The same statement, made to give up soon if a table is locked, as it is during a dump."""
+        return statement
 
     def brief_select_sql(self, select: str) -> str:
         """The same SELECT, made to fail after half a second where the database can see to that."""

@@ -35,7 +35,6 @@ class MySQL(Dialect):
     by_key_sql = " FORCE INDEX (PRIMARY)"
     arrival_sql = "ROW_NUMBER() OVER ()"
     now_sql = "UNIX_TIMESTAMP()"
-    brief_insert_sql = "INSERT /*+ SET_VAR(lock_wait_timeout = 1) */"  # the least that it allows
     hex_text_sql = "X'{}'"
     caches_table_sizes = True
     statement_time_limit = "max_execution_time"
@@ -229,6 +228,9 @@ class MySQL(Dialect):
     def brief_select_sql(self, select: str) -> str:
         return select.replace("SELECT", "SELECT /*+ MAX_EXECUTION_TIME(500) */", 1)
 
+    def impatient_sql(self, statement: str) -> str:
+        return statement.replace(" ", " /*+ SET_VAR(lock_wait_timeout = 1) */ ", 1)  # it has no 0
+
     def fail_sql(self, condition: str, message: str) -> str:
         # A SELECT cannot SIGNAL, but it can overflow, and that error quotes the expression.
         return f"~0 + LENGTH(LEFT('{message}', {condition})) = 0"
@@ -262,12 +264,14 @@ class MariaDB(MySQL):
     statement_time_limit = "max_statement_time"
     exact_collation = "utf8mb4_nopad_bin"
     long_packs_sql = ""  # that is its default
-    brief_insert_sql = "SET STATEMENT lock_wait_timeout = 0 FOR INSERT"
     arrival_sql = "ROWNUM()"  # its window functions do not keep the order of arrival
     caches_table_sizes = False
 
     def brief_select_sql(self, select: str) -> str:
         return f"SET STATEMENT max_statement_time = 0.5 FOR {select}"
+
+    def impatient_sql(self, statement: str) -> str:
+        return f"SET STATEMENT lock_wait_timeout = 0 FOR {statement}"
 
     def json_array_sql(self, element: str) -> str:
         return f"CONCAT('[', GROUP_CONCAT({element}), ']')"  # its JSON_ARRAYAGG can mangle text
