@@ -76,7 +76,7 @@ def newest_sql(rows: SourceRows, known: float | None) -> str:
 def newest_time(
     connection: sa.Connection, layout: Layout, of_all: float | None, known: float | None = None
 ) -> float | None:
-    """That of a linked table alone, since views that are recorded beside it would hide its death."""
+    """That of a linked table alone, as views that are recorded beside it would hide its death."""
     if layout.source.ours or not layout.source.time:
         return of_all
     found = run(connection, newest_sql(SourceRows(layout, layout.source), known)).scalar()

@@ -79,7 +79,7 @@ def compare_groups(
     """Each person counts once, with all that they did from their first list on."""
     # With two browsers, someone may have been in both groups. Their first list as a user decides,
     # or else their very first.
-    order = (pl.col("user").is_null() * 2**40 + pl.col("time")) * 2 + pl.col("control")
+    order = (pl.col("user").is_null() * 2**40 + pl.col("time").floor()) * 2 + pl.col("control")
     people = viewers.group_by("person").agg(
         control=order.min() % 2 == 1, start=pl.col("time").min()
     )
