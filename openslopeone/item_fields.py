@@ -52,7 +52,12 @@ class ItemFields(TypedDict, total=False):
         str | None,
         Text("What lists call it.", longest=MAX_TITLE_LENGTH),
         Column(
-            (f"({ITEM_WORDS})?title", f"({ITEM_WORDS})?name", f"{ITEM_WORDS}|label", "description"),
+            (
+                f"({ITEM_WORDS})?title",
+                f"({ITEM_WORDS}|prod)?name",
+                f"{ITEM_WORDS}|label",
+                "description",
+            ),
             linked="text",
         ),
     ]
@@ -64,7 +69,7 @@ class ItemFields(TypedDict, total=False):
                 f"({ITEM_WORDS})?(categor(y|ies)|genres?)",
                 "tags?",
                 "maincategory|categoryl1",
-                f"({ITEM_WORDS})?categoryname",
+                f"({ITEM_WORDS})?category(name|code)",
             ),
             linked="names",
         ),
@@ -86,7 +91,7 @@ class ItemFields(TypedDict, total=False):
         bool | None,
         Switch("Whether it is in stock. It is listed only if it is."),
         Column(
-            ("(is)?available|availability|instock|stockstatus", "stock"),
+            ("(is)?(available|instock)|availability|stockstatus", "stock(quantity|qty)?"),
             linked="number",
             unset=True,
             indexed=True,

@@ -12,7 +12,7 @@ from openslopeone.kinds import PLAYING_KINDS, SOLD, UNSOLD, find_kind
 from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
 
 _USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
-_BASKET = "invoice|basket|transaction|cart|receipt"
+_BASKET = "invoice|basket|transaction|cart|receipt|bill"
 
 ACTIONS = {
     "user": (
@@ -29,13 +29,16 @@ ACTIONS = {
     ),
     "plays": ("(play|listen|view|click)(s|counts?)|counts?|weight|hours(played)?|playtime",),
     "value": ("value|preference|vote|grade",),
-    "basket": (f"(order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
+    "basket": (f"((amazon)?order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
     "kind": ("(event|action|interaction|behaviou?r)(type|name|kind)?|feedbacktype|kind",),
-    "quantity": ("(item|product|order)?(quantity|qty)(ordered|purchased)?|units",),
+    "quantity": (
+        "(item|product|order|line|transaction)?(quantity|qty|units)(ordered|purchased|sold)?",
+    ),
     "time": (
         "timestamp|datetime|ts|(rated|played|updated|modified)(at|on)|(unix)?(review|rating)time",
         "(rating|review|event|order|invoice|purchase)?date|(created|ordered|happened)(at|on)?",
         "(event|order)?time",
+        "(transaction|sale|purchase|order(purchase)?)(date|datetime|timestamp)",
     ),
     "status": ("orderstat(us|e)", "(financial|payment|bestell)?status", "statut|estado|stato"),
     "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
@@ -52,7 +55,8 @@ _STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
 _LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
 _LIKE_KINDS = "(|.*(event|action|activity|record|log))(type?|tipo|art)|a[ck]+[tc]ion|activity|verb"
 _LIKE_DATES = "date|datum|fecha|stamp|zeit"
-_UNDONE = "cancel|refund|return"
+_OF_A_PERSON = "birth|dob|signup|regist|join|since"
+_UNDONE = "cancel|refund|return|^void"
 # Columns that hold no rating, count or kind, whatever their cells are like.
 _OTHER_NUMBERS = f".*(price|cost|total|amount|tax|discount|eventvalue|{_UNDONE}).*|.*id|id.*|index|"
 _OTHER_WORDS = (
@@ -99,7 +103,9 @@ def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meani
     for role in filter(roles.__contains__, unused):
         label = table.label(roles.pop(role))
         if role in ("kind", "status"):
-            table.warnings.append(f"{label} is not read for {meaning.name}, only for events.")
+            table.warnings.append(
+                f"{label} is not read for {meaning.name}, only with --values events."
+            )
     return meaning
 
 
@@ -107,6 +113,7 @@ def _check_ids(table: Table, roles: Roles) -> None:
     """Refuse a header that names no user or no item. It is never read by position."""
     if roles.lacks("user") and not roles.keys() & {"basket", "visitor"}:
         more = " and --item-column" if roles.lacks("item") else ""
+        more += ", or --basket-column for orders of guests"
         more += ". If the file is one person's own, first add a column that names them"
         raise roles.unclear("found no user column", "user", more)
     if "item" in roles.vendor.derived or roles.vendor.lines is not None:
@@ -172,6 +179,11 @@ def _find_by_content(table: Table, roles: Roles, meaning: Meaning | None) -> Non
     if names:  # a long number could as well be a phone number or a bar code
         named = [i for i in free if re.search(f"{_LIKE_DATES}|time|when|at$", names[i])]
         times = [index for index in times if index in named or not is_number(sample[index])]
+        dates = [index for index in times if not mostly(sample[index], _CLOCK)]
+        if len(dates) > 1 or (dates and re.search(_OF_A_PERSON, names[dates[0]])):
+            cause = f"cannot tell whether {table.label(dates[0])} holds the times of these rows"
+            raise roles.unclear(cause, "time", " (or none)")
+        times = dates or times
     elif not table.by_hand and free:  # a program's rows are (user, item, value, time)
         is_value = meaning is not None and meaning.has_number and mostly(sample[free[0]], NUMBER)
         times = free[1:2] or ([] if is_value else times)
@@ -236,8 +248,8 @@ def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
     name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
     if "rating" in roles:
         return RATINGS
-    if "basket" in roles.vendor.columns:
-        return EVENTS
+    if "basket" in roles.vendor.columns or {"basket", "quantity"} <= roles.keys():
+        return EVENTS  # in an order, a weight is no play count
     if "plays" in roles or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
         return PLAYS
     if {"kind", "value"} <= roles.keys() and table.sample[roles["kind"]].is_in(PLAYING_KINDS).any():

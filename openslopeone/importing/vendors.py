@@ -140,17 +140,17 @@ def _magento_parents(rows: pl.Series) -> pl.Series:
     return pl.Series([parents.get(item) for item in rows.struct.field("item")], dtype=pl.String)
 
 
-_SQUARE_NAME = (col("title") + coalesce(" - " + col("variation"), lit(""))).str.strip_suffix(
-    " - Regular"
-)
+_SQUARE_VARIATION = " - " + when(~_is("variation", "regular( price)?")).then("variation")
+_SQUARE_NAME = col("title") + _SQUARE_VARIATION.fill_null("")
 _AMERICAN_DATE = r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$"
-_WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht"
-_WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?"
+_WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht|Pubblicato"
+_WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?|Em estoque?"
+_MAGENTO_IMAGES = "/media/catalog/product/"
 _WEBTOFFEE_KEYS = {"item": "sku", "id": "product_id", "title": "name", "amount": "total"}
 # WooCommerce writes 2 for a private product, and Magento for a disabled one.
 _IS_ENABLED = coalesce(as_flag("published"), col("published").is_null()) & ~_is("published", "2")
 _WOO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "hidden|search")
-_MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search")
+_MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search|1|3")
 
 UNKNOWN = Vendor("", "")
 VENDORS = (
@@ -181,14 +181,17 @@ VENDORS = (
         left_out={"it is a further image, or a variant with no SKU": ITEM.is_null()},
     ),
     Vendor(
-        "WooCommerce products",  # in English, French, Spanish or German
-        f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price",
-        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; sku = SKU|UGS|Artikelnummer; "
-        "id = ID; title = Name|Nom|Nombre; category = Categories|Catégories|Categorías|Kategorien; "
-        "image = Images|Imágenes|Bilder; parent = Parent|Superior|Übergeordnetes Produkt; "
-        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis; item =; "
-        "visibility = Visibility in catalog|Visibilité dans le catalogue"
-        "|Visibilidad en el catálogo|Sichtbarkeit im Katalog",
+        "WooCommerce products",  # in English, French, Spanish, German, Italian or Portuguese
+        f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price|Preço promocional",
+        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; id = ID; item =; "
+        "sku = SKU|UGS|Artikelnummer|COD; title = Name|Nom|Nombre|Nome; "
+        "category = Categories|Catégories|Categorías|Kategorien|Categorie|Categorias; "
+        "image = Images|Imágenes|Bilder|Immagine|Imagens; "
+        "parent = Parent|Superior|Übergeordnetes Produkt|Genitore|Ascendente; "
+        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis|Prezzo di listino"
+        "|Preço; visibility = Visibility in catalog|Visibilité dans le catalogue"
+        "|Visibilidad en el catálogo|Sichtbarkeit im Katalog|Visibilità nel catalogo"
+        "|Visibilidade no catálogo",
         derived={
             "item": coalesce("sku", "id"),
             "found": coalesce(_of_parent(ITEM, col("sku")), _of_parent(ITEM, "id:" + col("id"))),
@@ -198,18 +201,21 @@ VENDORS = (
         },
     ),
     Vendor(
-        "Magento products",
-        "sku; store_view_code|product_online|attribute_set_code",
-        "item = sku; view = store_view_code; title = name; category = categories; "
-        "image = base_image; brand = manufacturer; attributes = additional_attributes; "
-        "added = created_at; published = product_online; visibility = visibility; "
+        "Magento products",  # Magento 1 writes further categories in rows that have no SKU
+        "sku; store_view_code|product_online|attribute_set_code|_attribute_set",
+        "item = sku; view = store_view_code|_store; title = name; category = categories|_category; "
+        "image = base_image|image; brand = manufacturer; attributes = additional_attributes; "
+        "added = created_at; published = product_online|status; visibility = visibility; "
         "available = is_in_stock; variants = configurable_variations",
         derived={
+            "item": ITEM.forward_fill(),
             "parent": pl.struct("item", "variants").map_batches(_magento_parents, pl.String),
-            "category": col("category")
+            "category": when(col("category").count() > 0)
+            .then(col("category").str.join(","))
+            .over("item")
             .str.replace_all(r"(^|,)Default Category/?", "$1")
             .str.replace_many(["\\/", "/"], ["/", " > "]),
-            "image": col("image").str.replace("^/", "/media/catalog/product/"),
+            "image": col("image").replace("no_selection", None).str.replace("^/", _MAGENTO_IMAGES),
             "brand": coalesce("brand", col("attributes").str.extract(r'\bmanufacturer="?([^,"]+)')),
             "added": col("added").cast(pl.String).str.replace(_AMERICAN_DATE, "20$3-$1-$2$4"),
             "published": when(PARENT.is_null())
@@ -334,7 +340,7 @@ VENDORS = (
         "user = customer_id|customer_email; item = sku; basket = increment_id|order_id; "
         "quantity = qty_ordered; time = created_at; status = state|status; amount = row_total; "
         "title = name; part_of = parent_item_id",
-        derived={"status": col("status").replace({"closed": "refunded", "new": "pending"})},
+        derived={"status": col("status").str.replace("^(closed|refund|new)$", "unpaid")},
         left_out={"it is part of another line": col("part_of").cast(int, strict=False) > 0},
     ),
     Vendor(

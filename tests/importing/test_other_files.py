@@ -118,6 +118,25 @@ def test_an_amount_is_given_or_comes_from_the_price_of_a_sale(file):
     assert logged(file("user,item,qty,price,amount", "1,10,2,5,9"), "amount") == [(9,)]
 
 
+@pytest.mark.parametrize("header", ["Date of birth,Quantity", "Sent,Paid"])
+def test_a_date_that_may_not_be_the_events_is_not_guessed(file, header):
+    path = file(f"user,item,{header}", f"1,10,1980-03-20,{'2024-03-14' if 'Paid' in header else 1}")
+    assert logged(path, "item", **following(path, {"time_column": "none"})) == [(10,)]
+
+
+def test_an_orders_weight_is_no_play_count(file):
+    path = file(
+        "BillNo,customer,Signup date,item,transaction_qty,weight,transaction_date",
+        "5,1,2020-01-01,10,2,0.4,2024-03-14",
+    )
+    assert logged(path, "basket", "quantity", "time") == [("5", 2, at("2024-03-14 00:00"))]
+
+
+def test_orders_of_guests_under_an_unknown_name(file):
+    path = file("ticket,sku", "1,10", "1,11")
+    assert logged(path, "basket", **following(path, {"basket_column": "ticket"})) == [("1",)] * 2
+
+
 def test_a_no_break_space_in_an_id_is_a_space():
     assert read_ratings(FILES / "nbsp-id.csv").frame["item"].unique().sort().to_list() == [
         "Green tea",

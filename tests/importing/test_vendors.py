@@ -143,6 +143,20 @@ def test_magento_products(file):
     assert found["T-S"] == ("T", "Acme", at("2024-01-02 16:30") / 1e6, ["Men > Tops"])
 
 
+def test_magento_1_products(file):
+    path = file(
+        "sku,_store,_attribute_set,_category,image,name,status,visibility,is_in_stock",
+        *("MUG,,Default,Gear/Mugs,no_selection,Mug,1,4,1", ",,,Sale,,,,,", ",french,,,,Tasse,,,"),
+        *("OLD,,Default,,,Old,2,4,1", "PART,,Default,,,Part,1,1,1", "OUT,,Default,,,Out,1,4,0"),
+    )
+    assert on_sale(path) == {"MUG"}
+    assert described(path, "title", "categories", "image")["MUG"] == (
+        "Mug",
+        ["Gear > Mugs", "Sale"],
+        None,
+    )
+
+
 def test_magento_order_items(file):
     path = file(
         "item_id,order_id,parent_item_id,product_id,sku,qty_ordered,row_total,customer_id",
@@ -209,7 +223,7 @@ def test_square(file):
         "Token,Item Name,Variation Name,SKU,Categories,Price,Archived,Current Quantity North,"
         "Current Quantity South",
         *("a,Mocha,Regular,MO-1,Drinks,4.00,N,0,2", "b,Mocha,Large,,Drinks,5.00,N,0,0"),
-        *("c,Scone,Regular,,Food,3.00,N,,", "d,Bun,Regular,BU-1,Food,variable,Y,4,"),
+        *("c,Scone,Regular Price,,Food,3.00,N,,", "d,Bun,Regular,BU-1,Food,variable,Y,4,"),
     )
     assert described(path, "parent", "available") == {
         "MO-1": ("Mocha", True),
@@ -299,10 +313,16 @@ def test_a_file_with_no_stock_leaves_a_sold_out_item_so(sqlite_db, file, lines):
     assert sqlite_db.sql("SELECT available FROM oso_items") == [(0,)]
 
 
-def test_woocommerce_products_in_another_language(file):
-    header = (
-        "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Stock,Catégories,Parent"
-    )
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Stock,Catégories,Parent",
+        "ID,Tipo,COD,Nome,Pubblicato,Visibilità nel catalogo,In stock?,Scorte,Categorie,Genitore",
+        "ID,Typ,Artikelnummer,Name,Veröffentlicht,Sichtbarkeit im Katalog,Vorrätig?,Lager,"
+        "Kategorien,Übergeordnetes Produkt",
+    ],
+)
+def test_woocommerce_products_in_another_language(file, header):
     path = FILES / "woo-products.csv"
     translated = file(header, *path.read_text().splitlines()[1:])
     assert read_items(translated).frame.equals(read_items(path).frame)
