@@ -96,9 +96,8 @@ def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meani
         _check_unread(table, roles, index, shown)
     unused = ["rating", "plays"] + (["quantity", "amount"] if meaning.has_number else ["value"])
     unused += ["basket", "kind", "visitor"] if meaning.is_opinion else []
-    unused += (
-        ["status"] if meaning.is_opinion or (meaning.is_count and "basket" not in roles) else []
-    )
+    has_orders = meaning.has_kinds or (meaning.is_count and "basket" in roles)
+    unused += [] if has_orders else ["status"]
     unused += ["price"] if meaning.has_number or not roles.lacks("amount") else []
     for role in filter(roles.__contains__, unused):
         label = table.label(roles.pop(role))
@@ -141,9 +140,6 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
     missing = [role for role in ("user", "item") if roles.lacks(role)]
     if len(missing) == 2 and table.by_hand and len(free) > 1:
         first, second = sample[free[0]], sample[free[1]]
-        is_numbers = all(mostly(sample[i], NUMBER) or sample[i].is_empty() for i in free[1:])
-        if len(free) > 3 and is_numbers and second.str.contains(r"^-\d|\.\d*[1-9]").any():
-            raise roles.refusal("this looks like a matrix with a column for each item", _RESHAPE)
         # A short file may well list users 1, 2, 3 in order, so there must be a spare column too.
         counting = [str(number) for number in range(len(first) + 1)]
         counts_up = len(first) > 2 and first.to_list() in (counting[:-1], counting[1:])

@@ -69,9 +69,8 @@ def typed_ids(table: Table, ids: pl.Series, stored: StoredIds) -> pl.Series:
         return ids
     ids, role = ids.cast(pl.String), ids.name
     written = ids.unique().drop_nulls()
-    meant = written
-    if not written.str.contains(_FRACTION).any():  # beside 1.5, the id 1.0 is not 1
-        meant = pl.select(as_whole(pl.lit(written))).to_series()
+    has_fractions = written.str.contains(_FRACTION).any()  # beside 1.5, the id 1.0 is not 1
+    meant = written if has_fractions else pl.select(as_whole(pl.lit(written))).to_series()
     meant = meant if stored.type == "text" else compact(meant)
     if meant.dtype == pl.String:
         if stored.type is None and meant.str.contains(THOUSANDS).all():
@@ -109,15 +108,11 @@ def read_numbers(table: Table, rows: pl.DataFrame, role: str, *, thousands: bool
     may be that large.
     """
     if rows[role].dtype.is_numeric():
-        number = pl.col(role).cast(pl.Float64)
-        # The first rounding takes away the error of a binary fraction, as in 1.00005.
-        scaled = (number.clip(-MAX_RATING, MAX_RATING) * UNIT).round(6)
-        rounded = scaled.round(0, "half_away_from_zero").cast(pl.Int64, strict=False)
-        return rows.select(pl.when(number.is_finite()).then(rounded)).to_series()
+        return rows.select(_as_units(pl.col(role).cast(pl.Float64))).to_series()
     # A column has few distinct values, and matching patterns is the slow part.
     written, cell = rows[role].cast(pl.String), pl.col("cell")
     cells = written.unique().drop_nulls().to_frame("cell")
-    cells = cells.with_columns(_units(".", ",").alias("."), _units(",", ".").alias(","))
+    cells = cells.with_columns(_number(".", ",").alias("."), _number(",", ".").alias(","))
     marks = set(table.decimal_marks)
     marks |= {a for a, b in (".,", ",.") if (cells[a].is_not_null() & cells[b].is_null()).any()}
     mark, other = ",." if marks == {","} else ".,"
@@ -128,7 +123,7 @@ def read_numbers(table: Table, rows: pl.DataFrame, role: str, *, thousands: bool
         cause = f"{shown(row[role])} may have a decimal mark or a thousands separator"
         advice = f"write it as {whole}{fraction} or {whole}.{fraction}0"
         raise InputError(located(row, f"{cause}; {advice}"))
-    units = cells[mark].fill_null(cells[other]).cast(pl.Int64)
+    units = cells.select(_as_units(pl.coalesce(mark, other))).to_series()
     parts = written.get_chunks()  # all at once would take several times the memory
     return pl.concat(part.replace_strict(cells["cell"], units, default=None) for part in parts)
 
@@ -160,15 +155,15 @@ def number_checks(role: str, noun: str, rules: Iterable[Rule]) -> list[Check]:
     return checks
 
 
-def _units(decimal: str, group: str) -> pl.Expr:
+def _number(decimal: str, group: str) -> pl.Expr:
     text = pl.col("cell").str.normalize("NFKC").str.strip_chars().str.replace("\u2212", "-")
     whole = rf"([0-9]*|[1-9][0-9]{{0,2}}([{group}' \u2019][0-9]{{3}})+)"
     fits = text.str.contains(rf"^[-+]?{whole}([{decimal}][0-9]*)?([eE][-+]?[0-9]{{1,3}})?$")
     text = text.str.replace_all(rf"[{group}' \u2019]", "").str.replace(",", ".")
-    size = text.cast(pl.Float64, strict=False).abs()
-    exact = text.cast(pl.Decimal(38, 22), strict=False).round(4, "half_away_from_zero")
-    units = (exact.cast(pl.Decimal(30, 4)) * UNIT).cast(pl.Int64, strict=False)
-    # Polars 1 reads no exponent into a decimal.
-    units = units.fill_null((text.cast(float, strict=False) * UNIT).round().cast(int, strict=False))
-    capped = pl.when(size >= MAX_RATING).then(MAX_RATING * UNIT).when(size < 1e-5).then(0)
-    return pl.when(fits & size.is_not_null()).then(capped.otherwise(units))
+    return pl.when(fits).then(text).cast(pl.Float64, strict=False)
+
+
+def _as_units(number: pl.Expr) -> pl.Expr:
+    # The nudge makes up for a binary fraction that falls just short of a half, as 1.00005 may.
+    scaled = number.clip(-MAX_RATING, MAX_RATING) * UNIT * (1 + 2**-51)
+    return pl.when(number.is_finite()).then(scaled.round(0, "half_away_from_zero")).cast(pl.Int64)

@@ -27,20 +27,12 @@ _SAMPLE_LINES = 500
 _MAX_TITLE_ROWS = 30
 _TOTALS = ["Total", "TOTAL", "total", "Totals", "Grand Total"]
 _LIKE_DATA = re.compile(r"[-+.,\d]+|.*\d\d.*|nan|-?inf|n/?a|null|none|\\N|#.*[!?A]", re.I | re.S)
-_MARKUP = re.compile(r'\s*(\{\s*"|\[\s*[\[{]|<[?!]|<\w+[^>]*>\s*<|```)')
 
 
 def text_table(texts: Texts, name: str, wanted: Wanted, sheet: str = "") -> Table:
     """`sheet` describes the workbook's sheet, if that is what the text was made from."""
     _, text = first = next(texts)
-    lines = text.lstrip().split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
-    if _MARKUP.match(text):
-        raise InputError(
-            f"{name}, line 1: this is markup or a JSON array; save it as CSV or JSON Lines"
-        )
-    if "\0" in lines[0]:
-        raise InputError(f"{name}, line 1: holds NUL bytes; if it is UTF-16, give --encoding")
-    delimiter = "," if sheet else _choose_delimiter(lines, wanted)
+    delimiter = "," if sheet else _choose_delimiter(text, wanted)
     top = _split(text, delimiter, 1).head(_SAMPLE_LINES).collect()
     if top.is_empty():
         raise InputError(f"{name} has no data rows")
@@ -74,11 +66,10 @@ def netflix_table(name: str, texts: Iterable[tuple[str, int, str]]) -> Table:
         item = None
         for file, line, text in texts:
             rows = _shaped(_split(text, ",", line), file, ",", 3, []).collect()
-            items = rows.select(
-                heading.forward_fill().fill_null(pl.lit(item, pl.String))
-            ).to_series()
-            item = items[-1] if len(items) else item
-            yield rows.with_columns(items.alias("3")).filter(heading.is_null())
+            items = heading.forward_fill().fill_null(pl.lit(item, pl.String))
+            rows = rows.with_columns(items.alias("3"))
+            item = rows["3"][-1] if len(rows) else item
+            yield rows.filter(heading.is_null())
 
     header = ["user", "rating", "date", "item"]
     return Table(name, "Netflix Prize layout", header, blocks(), by_hand=True, decimal_marks="")
@@ -87,17 +78,15 @@ def netflix_table(name: str, texts: Iterable[tuple[str, int, str]]) -> Table:
 def lists_table(texts: Texts, name: str, wanted: Wanted) -> Table:
     """A line lists items: a basket, or a user and their history, whose times count up to -1."""
     first, layout = next(texts), wanted.options["layout"]
-    delimiter = _choose_delimiter(first[1].split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES], wanted)
+    delimiter = _choose_delimiter(first[1], wanted)
     parts = [_split(text, delimiter, line) for line, text in chain([first], texts)]
     cells = pl.col("cells").list.eval(_unquoted(pl.element(), delimiter))
     rows = pl.concat(parts).select("line", cells).collect()[bool(wanted.options["header"]) :]
     items = pl.col("cells").list.slice(1 if layout == "histories" else 0)
-    rows = rows.with_columns(items=items.list.eval(pl.element().filter(pl.element() != "")))
+    rows = rows.with_columns(items=items.list.filter(pl.element() != ""))
+    length = pl.col("items").list.len().cast(pl.Int64)
     if layout == "histories":
-        header, time = (
-            ["user", "item", "time"],
-            pl.int_ranges(-pl.col("items").list.len().cast(int), 0),
-        )
+        header, time = ["user", "item", "time"], pl.int_ranges(-length, 0)
         rows = rows.select("line", pl.col("cells").list.first(), "items", time=time)
     else:  # a basket is named after its items, so that importing the file twice adds nothing
         contents = rows["items"].list.sort().list.join("\x1f")
@@ -105,15 +94,12 @@ def lists_table(texts: Texts, name: str, wanted: Wanted) -> Table:
         header, copy = ["basket", "item"], pl.col("digest").cum_count().over("digest")
         rows = rows.with_columns(digest=digest)
         rows = rows.select("line", pl.format("{}-{}", "digest", copy), "items")
-    lines, *columns = rows.filter(pl.col("items").list.len() > 0).explode(rows.columns[2:])
+    lines, *columns = rows.filter(length > 0).explode(rows.columns[2:])
     return Table(name, f"{layout}, one a line", header, [block_of(columns, f"{name}, line", lines)])
 
 
 def text_blocks(stream: TextIO, name: str) -> Texts:
-    """Cut a stream into blocks.
-
-    The stream must decode with errors="surrogateescape", so that a bad byte can be located.
-    """
+    """Cut a stream into blocks, which end outside quotes."""
     line = 1
     while text := stream.read(BLOCK_LENGTH):
         pieces, quotes = [text], text.count('"')
@@ -124,14 +110,6 @@ def text_blocks(stream: TextIO, name: str) -> Texts:
                 line += text.count("\n") + len(pieces) - 2
                 raise InputError(f"{name}, line {line}: over {MAX_LINE_LENGTH:,} characters long")
         text = "".join(pieces).replace("\ufeff", "").replace("\xa0", " ").removesuffix("\n") + "\n"
-        try:
-            text.encode()
-        except UnicodeEncodeError as error:
-            line += text.count("\n", 0, error.start)
-            raise InputError(
-                f"{name}, line {line}: not {stream.encoding.upper()} text; "
-                "name its encoding with --encoding, such as cp1252, latin-1 or utf-16"
-            ) from None
         yield line, text
         line += text.count("\n")
 
@@ -196,13 +174,14 @@ def _shaped(
     return rows.with_columns(place=place, problem=pl.coalesce(problems))
 
 
-def _choose_delimiter(lines: list[str], wanted: Wanted) -> str:
+def _choose_delimiter(text: str, wanted: Wanted) -> str:
     """The caller's, or else the one that cuts most lines into the same number of cells."""
     if (given := wanted.options["delimiter"]) is not None:
         if not given or set(given) & set('"\r\n'):
             raise InputError(f"--delimiter cannot be {shown(given)}")
         by_name = {name: mark for mark, name in _DELIMITERS.items()} | {r"\t": "\t"}
         return by_name.get(given, given)
+    lines = text.lstrip().split("\n", _SAMPLE_LINES)[:_SAMPLE_LINES]
     unquoted = re.sub(r'(?<!\w)"(?:[^"]|"")*+"', "x", "\n".join(lines))
     lines = [re.sub(" +", " ", line.strip(" ")) for line in unquoted.split("\n")]
     found = {}

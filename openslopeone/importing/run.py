@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
@@ -38,15 +38,6 @@ _SAME_PLAYS = "The stored counts equal this log's, so they were taken to be the 
 _UNTIMED = "The ratings table has no column `rated_at`, so the times were not stored."
 
 
-class Target(NamedTuple):
-    """The database as an import finds it. `values` is None if the file may decide it."""
-
-    state: State
-    values: Values | None
-    users: StoredIds
-    items: StoredIds
-
-
 def import_ratings(store: Store, source: Source, options: ImportOptions) -> ImportReport:
     reading: Any = complete(ImportOptions, options)
     adds, replaces = reading.pop("add"), reading.pop("replace")
@@ -80,17 +71,17 @@ def import_ratings(store: Store, source: Source, options: ImportOptions) -> Impo
 
 
 def import_items(store: Store, source: Source, options: dict[str, Any]) -> ImportReport:
-    target = _open_target(store)
-    frame, report = read_items(source, items=target.items, **options)
-    products = target.state.layout.products
-    if products and (linked := [n for n in linked_names(target.state.layout) if n in frame]):
+    state, _, _, items = _open_target(store)
+    frame, report = read_items(source, items=items, **options)
+    products = state.layout.products
+    if products and (linked := [n for n in linked_names(state.layout) if n in frame]):
         frame = frame.drop(linked)
         fields = ", ".join(linked)
         only = f"Items are described by your table {products.name!r}, which gives their {fields}."
         if frame.width == 1:
             raise ConfigError(f"{only} The source has nothing else.")
         report = replace(report, warnings=(*report.warnings, only))
-    layout = _settle_layout(store.overridden(item_ids=_id_type(frame["item"])), target.state.layout)
+    layout = _settle_layout(store.overridden(item_ids=_id_type(frame["item"])), state.layout)
     with store.database.session() as connection:
         store_items(connection, layout, frame)
         known = sa.select(tables.events.c.item_id).distinct().limit(10_000)
@@ -104,8 +95,11 @@ def import_items(store: Store, source: Source, options: dict[str, Any]) -> Impor
     return report
 
 
-def _open_target(store: Store) -> Target:
-    """Create the tables in a blank database. Upgrading and adopting are left to `migrate`."""
+def _open_target(store: Store) -> tuple[State, Values | None, StoredIds, StoredIds]:
+    """The state, `values` unless the file may decide it, and how users and items are held.
+
+    Creates the tables in a blank database. Upgrading and adopting are left to `migrate`.
+    """
     settings = store.settings
     with store.database.session() as connection:
         blank = installing.is_blank(connection)
@@ -126,7 +120,7 @@ def _open_target(store: Store) -> Target:
     # An empty database says `ratings` by default. Only a scale shows that the user chose them.
     is_open = "values" in undecided and layout.meaning.is_opinion and not state.scale
     values = settings.values or (None if is_open else layout.values)
-    return Target(state, values, ids("user_ids", "user_id"), ids("item_ids", "item_id"))
+    return state, values, ids("user_ids", "user_id"), ids("item_ids", "item_id")
 
 
 def _spellings(store: Store, name: str) -> dict[str, str]:
@@ -192,9 +186,8 @@ def _store(
                 writer.store_events(pl.concat([rows, withdrawn]))
             elif writer.store_plays(rows):
                 warnings.append(_SAME_PLAYS)
-            report = replace(
-                report, logged=writer.logged, corrected=writer.corrected + writer.withdrawn
-            )
+            corrected = writer.corrected + writer.withdrawn
+            report = replace(report, logged=writer.logged, corrected=corrected)
             unused = len(rows) - writer.logged - writer.corrected
     left_out = {reason: unused, "its user was forgotten": len(given) - len(rows)}
     left_out = report.left_out | {name: count for name, count in left_out.items() if count}
@@ -203,9 +196,8 @@ def _store(
 
 def _without_forgotten(connection: sa.Connection, rows: pl.DataFrame) -> pl.DataFrame:
     """Less the rows of forgotten people, unless a row shows that it came after the forgetting."""
-    forgotten = {
-        row.digest: row.forgotten_at for row in connection.execute(tables.forgotten.select())
-    }
+    people = connection.execute(tables.forgotten.select())
+    forgotten = {row.digest: row.forgotten_at for row in people}
     for role, name in (("user", "user_id"), ("visitor", "visitor")) if forgotten else ():
         ids = rows[name].drop_nulls().unique()
         times = pl.Series([forgotten.get(digest_of(role, each)) for each in ids], dtype=pl.Float64)

@@ -24,6 +24,13 @@ from openslopeone.importing.table import MAX_COLUMNS, Table, shown
 # Text is read as a stream. A workbook is not, so its unpacked size and its grid are limited.
 MAX_BYTES_IN_MEMORY = 2**30
 MAX_CELLS = 50_000_000
+_NO_TABLES = {  # how such a text starts, and what to say
+    r"\s*\{\s*u?'": "these are Python literals, not JSON; read each line with ast.literal_eval, "
+    "and pass the dicts or save them as JSON Lines",
+    r"\s*(\[\s*[\[{]|<[?!]|<\w+[^>]*>\s*<|```)": "this is markup or a JSON array; "
+    "save it as CSV or JSON Lines",
+    r"\s*.*\0": "holds NUL bytes; if it is UTF-16, give --encoding",
+}
 _OTHER_ARCHIVES = (b"\xd0\xcf\x11\xe0", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 
 
@@ -43,7 +50,8 @@ def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
             table.skips_bad_rows = wanted.options["skip_bad_rows"]
             yield table
     except UnicodeError as error:
-        raise InputError(f"{name} is not {encoding} text ({error}); check --encoding") from None
+        advice = "name its encoding with --encoding, such as cp1252, latin-1 or utf-16"
+        raise InputError(f"{name} is not {encoding.upper()} text ({error}); {advice}") from None
     except (OSError, EOFError, zlib.error, BadZipFile, pl.exceptions.ComputeError) as error:
         cause = getattr(error, "strerror", None) or str(error).partition("\n")[0]
         raise InputError(f"cannot read {name}: {cause}") from error
@@ -104,7 +112,7 @@ def _file_table(
         raise InputError(f"{name} is an old or locked workbook, or an archive; {advice}")
     if start.startswith(b"\x1f\x8b"):
         stream = stack.enter_context(gzip.GzipFile(fileobj=stream))
-    decoded = io.TextIOWrapper(stream, wanted.options["encoding"], errors="surrogateescape")
+    decoded = io.TextIOWrapper(stream, wanted.options["encoding"])
     stack.callback(decoded.detach)
     return _text_table(decoded, name, wanted)
 
@@ -113,9 +121,9 @@ def _text_table(stream: TextIO, name: str, wanted: Wanted, sheet: str = "") -> T
     rest = delimited.text_blocks(stream, name)
     first = next(rest, (1, "\n"))
     texts = chain([first], rest)
-    if re.match(r"\s*\{\s*u?'", first[1]):
-        advice = "read each with ast.literal_eval, and pass the dicts or save them as JSON Lines"
-        raise InputError(f"{name}: its lines are Python literals, not JSON; {advice}")
+    for start, cause in _NO_TABLES.items():
+        if re.match(start, first[1]):
+            raise InputError(f"{name}, line 1: {cause}")
     if wanted.options.get("layout"):
         return delimited.lists_table(texts, name, wanted)
     if re.match(r'\s*((//|#).*\n)*\{\s*"', first[1]):
@@ -127,14 +135,13 @@ def _text_table(stream: TextIO, name: str, wanted: Wanted, sheet: str = "") -> T
 
 def _folder_texts(folder: Path, encoding: str) -> Iterator[tuple[str, int, str]]:
     paths = sorted(folder.glob("[!.]*.txt"))
-    advice = "a folder must hold Netflix Prize .txt files; otherwise name one file"
     if not paths:
-        raise InputError(f"{folder}: {advice}")
+        raise InputError(f"{folder} holds no Netflix Prize .txt files; name one file")
     for path in paths:
-        with path.open(encoding=encoding, errors="surrogateescape") as stream:
+        with path.open(encoding=encoding) as stream:
             for line, text in delimited.text_blocks(stream, str(path)):
                 if line == 1 and not delimited.NETFLIX_START.match(text):
-                    raise InputError(f"{path}, line 1: expected an item such as '17:'; {advice}")
+                    raise InputError(f"{path} is no Netflix Prize file; name one file")
                 yield str(path), line, text
 
 
@@ -177,11 +184,9 @@ def _check_grid(part: bytes, name: str) -> None:
 
 
 def _read_whole(stream: IO[bytes], name: str) -> bytes:
-    data = bytearray()
-    while part := stream.read(2**20):
-        data += part
-        _check_size(len(data), name)
-    return bytes(data)
+    data = stream.read(MAX_BYTES_IN_MEMORY + 1)
+    _check_size(len(data), name)
+    return data
 
 
 def _check_size(size: int, name: str) -> None:

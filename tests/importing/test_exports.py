@@ -108,7 +108,7 @@ def test_guests_and_orders_that_were_not_paid(file):
         ("letterboxd.csv", "found no user column.*'Letterboxd URI'"),
         ("imdb.csv", "found no user column.*'Your Rating'"),
         ("baskets.csv", "--layout baskets"),
-        ("wide-matrix.csv", "a matrix with a column for each item.*one row for each user and item"),
+        ("wide-matrix.csv", "each item has a column of its own.*one row for each user and item"),
     ],
 )
 @pytest.mark.parametrize("skip", [False, True])

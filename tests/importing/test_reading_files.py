@@ -100,8 +100,8 @@ REFUSED = [
     (b"\xd0\xcf\x11\xe0rest", "old or locked workbook"),
     (b"PAR1 and no more", "cannot read"),
     (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cannot read"),
-    (CLEAN.encode() + b"3,caf\xe9,4\n", "line 5: not UTF-8 text.*--encoding"),
-    (CLEAN.encode("utf-16"), "line 1: not UTF-8 text.*--encoding"),
+    (CLEAN.encode() + b"3,caf\xe9,4\n", "not UTF-8 text.*0xe9.*--encoding"),
+    (CLEAN.encode("utf-16"), "not UTF-8 text.*--encoding"),
     (CLEAN.encode("utf-16-le"), "line 1: .*--encoding"),
 ]
 
