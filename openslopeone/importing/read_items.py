@@ -54,11 +54,12 @@ class LoadedItems(NamedTuple):
 
 def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) -> LoadedItems:
     """Read a source. Of an item's repeated rows, the last cell that is not blank wins."""
-    options: Any = complete(ItemFileOptions, given)
-    wanted = Wanted(CATALOGUE, options, 2, _IF_UNEVEN)
+    wanted = Wanted(CATALOGUE, complete(ItemFileOptions, given), 2, _IF_UNEVEN)
     with open_table(source, wanted) as table:
         roles = Roles(table, wanted)
         (_check_names if table.header else _find_by_position)(table, roles)
+        if not {"item", "id"} & {*roles, *roles.vendor.derived}:
+            raise roles.unclear("found no item column", "item")
         rows = roles.drop_unwanted(roles.read([*CATALOGUE, "sku"]))
     fields = [field for field in ITEM_FIELDS if field.role in rows]
     texts = [field.role for field in fields if not isinstance(field.option, Number | Time)]
@@ -68,7 +69,7 @@ def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) ->
     for field in fields:
         role = field.role
         if isinstance(field.option, Time):
-            rows = rows.with_columns(_seconds(table, rows, role, options["dates"]))
+            rows = rows.with_columns(_seconds(table, rows, role, roles.vendor.dates))
         elif role == "price":
             rows = rows.with_columns(price=cells.read_money(table, rows, role, role) / UNIT)
         if isinstance(field.option, Number):
@@ -84,8 +85,8 @@ def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) ->
             values["available"] = pl.when(is_draft).then(False).otherwise(values.get("available"))
     if "rank" in rows:
         rows = rows.sort("rank", maintain_order=True)
-    names = [field.name for field in ITEM_FIELDS if field.name in values]
-    rows = rows.select(cells.typed_ids(table, rows["item"], items), **values).select("item", *names)
+    in_order = {field.name: values[field.name] for field in ITEM_FIELDS if field.name in values}
+    rows = rows.select(cells.typed_ids(table, rows["item"], items), **in_order)
     frame = rows.group_by("item").agg(pl.all().drop_nulls().last()).sort("item")
     counts = {"stored": frame.height, "repeats": rows.height - frame.height, "items": frame.height}
     return LoadedItems(frame, table.report(frame, users=0, **counts))
@@ -93,24 +94,20 @@ def read_items(source: Source, *, items: StoredIds = UNDECIDED, **given: Any) ->
 
 def _check_names(table: Table, roles: Roles) -> None:
     sample, names, guessed = table.sample, roles.names, roles.keys() - roles.given
-    if "item" not in roles and "item" not in roles.vendor.derived:
-        raise roles.unclear("found no item column", "item")
     is_description = "title" in guessed and names[roles["title"]] == "description"
     if is_description and (sample[roles["title"]].str.len_chars() > _LONGEST_LIKELY_TITLE).any():
         del roles["title"]
     if "category" in guessed and sample[roles["category"]].is_empty():
         usual = (i for i in roles.free if re.fullmatch("|".join(CATALOGUE["category"]), names[i]))
         roles["category"] = next((i for i in usual if len(sample[i])), roles["category"])
-    if len(roles) == 1 and not roles.ignored and any(names[index] for index in roles.free):
+    if list(roles) == ["item"] and not roles.ignored and any(names[index] for index in roles.free):
         raise roles.unclear("found no title or category column", "title", " (or none)")
 
 
 def _find_by_position(table: Table, roles: Roles) -> None:
     """Without a header, the order is item, title, categories, hidden."""
     sample, free = table.sample, roles.free
-    if roles.lacks("item"):
-        if not free:
-            raise roles.unclear("found no item column", "item")
+    if roles.lacks("item") and free:
         roles["item"] = free.pop(0)
     if roles.lacks("title") and free and mostly(sample[free[0]], FLAG):
         more = " and --title-column none, or add a header"
@@ -123,7 +120,7 @@ def _find_by_position(table: Table, roles: Roles) -> None:
         if words and words[0] != free[0]:
             raise roles.unclear("cannot tell which column is the title", "title")
         roles["title"] = free[0]
-    after_title = (roles.get("title") or roles["item"]) + 1
+    after_title = (roles.get("title") or roles.get("item", 0)) + 1
     if roles.lacks("category") and after_title in words:
         roles["category"] = after_title
     if roles.lacks("hidden") and len(sample) == 4 and 3 in free and mostly(sample[3], FLAG):
@@ -137,9 +134,9 @@ def _value(field: ItemField) -> pl.Expr:
     return _TIDIED.get(field.role, pl.col(field.role))
 
 
-def _seconds(table: Table, rows: pl.DataFrame, role: str, dates: str | None) -> pl.Series:
+def _seconds(table: Table, rows: pl.DataFrame, role: str, usual: str | None) -> pl.Series:
     """A date that cannot be read is null, with a warning."""
-    rows = times.read_times(table, rows, role, dates, None)
+    rows = times.read_times(table, rows, role, usual)
     if len(ambiguous := rows.filter(times.IS_AMBIGUOUS)):
         raise InputError(f"{times.first_doubt(ambiguous, role)}, or --{role}-column none")
     if rows["day_first"].count() < rows[role].count():

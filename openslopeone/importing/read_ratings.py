@@ -90,7 +90,7 @@ def read_ratings(
         meaning = actions.action_columns(table, roles, meaning)
         rows = roles.drop_unwanted(_tidied(table, roles.read(actions.ACTIONS), meaning, guest))
     if "time" in rows:
-        rows = times.read_times(table, rows, "time", options["dates"], roles.vendor.dates)
+        rows = times.read_times(table, rows, "time", roles.vendor.dates)
     number = "value" if meaning.has_number else "quantity"
     if number in rows:
         units = cells.read_numbers(table, rows, number, thousands=not meaning.is_opinion)
@@ -187,7 +187,8 @@ def _checks(rows: pl.DataFrame, number: str, meaning: Meaning, scale: Scale | No
     if "value" in rows:
         checks.append((pl.col("value").is_null(), f"the {meaning.noun} is missing or not a number"))
     if number in rows:
-        checks += cells.number_checks(number, _noun(meaning), meaning.rules(scale))
+        noun = meaning.noun if meaning.has_number else number
+        checks += cells.number_checks(number, noun, meaning.rules(scale))
     return checks
 
 
@@ -207,12 +208,11 @@ def _timed(table: Table, rows: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """Make `time` a number, or null where it is in doubt. Raise if a doubt matters."""
     in_doubt = times.IS_AMBIGUOUS | times.TIME.is_null()
     doubts = rows.filter(in_doubt)
-    if doubts.is_empty():
-        return rows.with_columns(time=times.DAY_FIRST)
-    if not meaning.is_opinion:  # by its time, the next import knows a row that it has already
+    if not meaning.is_opinion or doubts.is_empty():
+        # By its time, the next import knows a row that it has already.
         if len(ambiguous := doubts.filter(times.IS_AMBIGUOUS)):
             raise InputError(times.first_doubt(ambiguous, "time"))
-        table.warnings.append(f"{len(doubts):,} rows have no time.")
+        table.warnings += [f"{len(doubts):,} rows have no time."] if len(doubts) else []
         return rows.with_columns(time=times.DAY_FIRST)
     rating, readings = pl.col("rating"), pl.col("day_first", "month_first")
     repeated = rows.join(doubts, PAIR, "semi", maintain_order="left")
@@ -311,14 +311,10 @@ def _summed(rows: pl.DataFrame, meaning: Meaning, kinds: KindWeights, name: str)
     return pairs.sort(PAIR).drop([] if "time" in rows.columns else ["time"])
 
 
-def _noun(meaning: Meaning) -> str:
-    return meaning.noun if meaning.has_number else "quantity"
-
-
 def _readable(rows: pl.DataFrame, meaning: Meaning, *, clockless: bool) -> pl.DataFrame:
     """The rows as the report shows them."""
     rows = rows.drop(["order", "time"] if clockless else ["order"], strict=False).with_columns(
         pl.col("rating", "^amount$") / UNIT,
         pl.col("^time$").cast(pl.Datetime("us")).dt.to_string("%Y-%m-%d %H:%M:%S"),
     )
-    return rows.rename({"rating": _noun(meaning)})
+    return rows.rename({"rating": meaning.noun if meaning.has_number else "quantity"})

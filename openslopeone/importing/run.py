@@ -32,8 +32,7 @@ from openslopeone.schema.state import State, check_agrees, differences, read_sta
 from openslopeone.schema.store import Store
 from openslopeone.values import MEANINGS, Values
 
-_OPTIONAL = {"time": pl.Int64, "amount": pl.Int64}
-_OPTIONAL_TEXTS = ("kind", "basket", "visitor")
+_OPTIONAL = {"time": int, "amount": int, "kind": str, "basket": str, "visitor": str}
 _SAME_PLAYS = "The stored counts equal this log's, so they were taken to be the same plays."
 _UNTIMED = "The ratings table has no column `rated_at`, so the times were not stored."
 
@@ -209,6 +208,5 @@ def _without_forgotten(connection: sa.Connection, rows: pl.DataFrame) -> pl.Data
 
 
 def _as_stored(rows: pl.DataFrame) -> pl.DataFrame:
-    optional = _OPTIONAL | dict.fromkeys(_OPTIONAL_TEXTS, pl.String)
-    missing = {name: pl.lit(None, kind) for name, kind in optional.items() if name not in rows}
-    return rows.rename({"user": "user_id", "item": "item_id"}).with_columns(**missing)
+    complete_rows = pl.concat([rows, pl.DataFrame(schema=_OPTIONAL)], how="diagonal")
+    return complete_rows.rename({"user": "user_id", "item": "item_id"})

@@ -47,7 +47,7 @@ def open_table(source: Source, wanted: Wanted) -> Iterator[Table]:
     try:
         with ExitStack() as stack:
             table = _table(source, name, stack, wanted)
-            table.skips_bad_rows = wanted.options["skip_bad_rows"]
+            table.options = wanted.options
             yield table
     except UnicodeError as error:
         advice = "name its encoding with --encoding, such as cp1252, latin-1 or utf-16"

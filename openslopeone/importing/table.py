@@ -25,6 +25,7 @@ class Table:
 
     Attributes:
         header: The names of the columns, or an empty list.
+        options: The caller's.
         by_hand: Whether a person may have laid it out, as in a text file or a workbook.
         decimal_marks: "." if numbers are known to be written so, or else empty.
         top: The first well-formed rows as text, which show what each column holds.
@@ -56,7 +57,8 @@ class Table:
         self.left_out: Counter[str] = Counter()
         self.notes: list[str] = []
         self.warnings: list[str] = []
-        self.skips_bad_rows, self._first_bad = False, ""
+        self.options: Mapping[str, Any] = {}
+        self._first_bad = ""
 
     def read(self, columns: Mapping[str, int], footer: str | None = None) -> pl.DataFrame:
         """The chosen columns of all well-formed rows, named by their roles. Blank cells are null.
@@ -83,13 +85,12 @@ class Table:
         if not checks or not rows.select(pl.any_horizontal(bad for bad, _ in checks).any()).item():
             return rows
         causes = (pl.when(bad).then(pl.lit(cause)) for bad, cause in checks)
-        problems = ["problem"] if "problem" in rows.columns else []
-        failed = rows.select(pl.coalesce(*problems, *causes)).to_series()
+        failed = rows.select(pl.coalesce(pl.col("^problem$"), *causes)).to_series()
         bad_rows = failed.is_not_null().arg_true()
         row = rows.row(bad_rows[0], named=True)
         cells = {role: shown(str(cell)) for role, cell in row.items()}
         error = located(row, row.get("problem") or failed[bad_rows[0]].format(**cells))
-        if not self.skips_bad_rows:
+        if not self.options["skip_bad_rows"]:
             if len(bad_rows) > max(1, len(rows) / 2):  # to skip them would lose most of the file
                 raise InputError(f"{error}; most rows are bad. It was read as {self.read_as}")
             raise InputError(f"{error}; correct it, or use --skip-bad-rows")

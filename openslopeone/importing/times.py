@@ -29,17 +29,15 @@ _CITY_OF_ZONE |= {"Pacific": "Los_Angeles", "Atlantic": "Halifax", "Arizona": "P
 _CITY_OF_ZONE |= {"Alaska": "Juneau", "Hawaii": "Honolulu", "Edinburgh": "London"}
 
 
-def read_times(
-    table: Table, rows: pl.DataFrame, role: str, given: str | None, usual: str | None
-) -> pl.DataFrame:
+def read_times(table: Table, rows: pl.DataFrame, role: str, usual: str | None) -> pl.DataFrame:
     """Add the two readings of a role's cells.
 
-    The order is the one `given`, or that of dates such as 31/01/2024, or else the `usual` one.
+    The order is the caller's, or that of dates such as 31/01/2024, or else the `usual` one.
     """
     readings = parse_times(rows[role], serial=table.by_hand)
     one_way = readings.filter(DAY_FIRST.is_null() != MONTH_FIRST.is_null())
     seen = [column.name.replace("_", "-") for column in one_way if column.count()]
-    if order := given or (None if len(seen) == 2 else seen[0] if seen else usual):
+    if order := table.options["dates"] or (None if len(seen) == 2 else seen[0] if seen else usual):
         table.notes.append(f"dates are {order.replace('-', ' ')}")
         chosen = order.replace("-", "_")
         readings = readings.select(day_first=chosen, month_first=chosen)
@@ -76,14 +74,11 @@ def first_doubt(rows: pl.DataFrame, role: str) -> str:
 
 def parse_times(cells: pl.Series, *, serial: bool = False) -> pl.DataFrame:
     """The two readings, each null where there is none. `serial` allows a spreadsheet's days."""
-    if cells.dtype.is_temporal():
-        time = cells.dt.epoch("us")
-        return pl.DataFrame({"day_first": time, "month_first": time})
     sample = cells.drop_nulls().gather_every(1 + cells.count() // 2000).cast(pl.String)
     serial = serial and _numbers_match(sample, _SERIAL)
     is_compact = serial or _numbers_match(sample, _COMPACT)
-    if cells.dtype.is_numeric() and not is_compact:
-        time = _epoch(cells)
+    if cells.dtype.is_temporal() or (cells.dtype.is_numeric() and not is_compact):
+        time = cells.dt.epoch("us") if cells.dtype.is_temporal() else _epoch(cells)
         return pl.DataFrame({"day_first": time, "month_first": time})
     written = cells.cast(pl.String).to_frame("cell")
     distinct = written.unique()

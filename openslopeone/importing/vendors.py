@@ -21,6 +21,7 @@ class Vendor:
         marks: The columns by which it is recognised, between semicolons. "A|B" is the first found.
         roles: Which column is what, as "role = name". Usual names fill in the roles that are
             missing, unless the name is empty. "Name *" takes all that begin so, as role_0 and on.
+            Where the item is blank, the role `id` stands in.
         lines: A row's line items, if it has several, as a list of records whose fields are roles.
         derived: Roles that are worked out, in this order. Of an item's rows, the top `rank` wins.
         left_out: The rows that are not stored, by reason. Nor is an order line with no item.
@@ -62,7 +63,7 @@ class Vendor:
 
     def derive(self, rows: pl.DataFrame, keep: Container[str]) -> pl.DataFrame:
         """Add the derived roles, apart from those to `keep` as the caller named them."""
-        if not self.derived and self.lines is None:
+        if not self.derived and self.lines is None and "id" not in rows:
             return rows
         absent = [role for role in {"item", *self.columns, *self.derived} if role not in rows]
         text = pl.exclude("place", "line", "time", "added").cast(pl.String)
@@ -74,7 +75,8 @@ class Vendor:
                 if cells.name not in keep:
                     own = cells.replace(["", "(not set)"], None)
                     rows = rows.with_columns(coalesce(own, cells.name))
-        for role, value in self.derived.items():
+        spare = {"item": coalesce(ITEM, "id")} if "id" in rows else {}
+        for role, value in [*spare.items(), *self.derived.items()]:
             rows = rows if role in keep else rows.with_columns(value.alias(role))
         if "parent" in self.derived and "parent" in rows:
             shared = (role for role in ("category", "image", "brand") if role in rows)
@@ -87,14 +89,6 @@ def _matching(names: str, header: Sequence[str]) -> list[int]:
     patterns = re.sub(r"[^\w|*]|_", "", names).casefold().replace("*", ".*").split("|")
     bare = [re.sub(r"[\W_]", "", name).casefold() or "?" for name in header]
     return [i for each in patterns for i, name in enumerate(bare) if re.fullmatch(each, name)]
-
-
-def _sku_or_name(sku: pl.Expr) -> pl.Expr:
-    """Null for a tip, and among lines that mostly have SKUs, for one that was typed in once."""
-    name = col("title")
-    is_one_off = name.is_unique() & (2 * sku.count() > pl.len())
-    is_charge = name.str.contains("(?i)^(tip|gratuity|custom amount)$")
-    return coalesce(sku, when(~is_one_off & ~is_charge).then(name))
 
 
 def _shared(value: pl.Expr, group: str) -> pl.Expr:
@@ -140,9 +134,13 @@ def _magento_parents(rows: pl.Series) -> pl.Series:
     return pl.Series([parents.get(item) for item in rows.struct.field("item")], dtype=pl.String)
 
 
+# A line's name stands in for its SKU, unless it is a tip, or was typed in once among lines that
+# mostly have SKUs.
+_IS_ONE_OFF = col("title").is_unique() & (2 * ITEM.count() > pl.len())
+_IS_CHARGE = _is("title", "tip|gratuity|custom amount")
+_SKU_OR_NAME = coalesce(ITEM, when(~_IS_ONE_OFF & ~_IS_CHARGE).then("title"))
 _SQUARE_VARIATION = " - " + when(~_is("variation", "regular( price)?")).then("variation")
 _SQUARE_NAME = col("title") + _SQUARE_VARIATION.fill_null("")
-_AMERICAN_DATE = r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$"
 _WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht|Pubblicato"
 _WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?|Em estoque?"
 _MAGENTO_IMAGES = "/media/catalog/product/"
@@ -217,25 +215,24 @@ VENDORS = (
             .str.replace_many(["\\/", "/"], ["/", " > "]),
             "image": col("image").replace("no_selection", None).str.replace("^/", _MAGENTO_IMAGES),
             "brand": coalesce("brand", col("attributes").str.extract(r'\bmanufacturer="?([^,"]+)')),
-            "added": col("added").cast(pl.String).str.replace(_AMERICAN_DATE, "20$3-$1-$2$4"),
             "published": when(PARENT.is_null())
             .then(_MAGENTO_IS_SHOWN)
             .otherwise(_IS_ENABLED & _of_parent(_MAGENTO_IS_SHOWN)),
             "is_translation": col("view").is_not_null() & col("view").is_null().any().over("item"),
         },
         left_out={"it is for one store view only": col("is_translation")},
+        dates="month-first",
     ),
     Vendor(
         "PrestaShop products",
         "Active (0/1)|Price (tax excl.)|Final price; Name; Reference|Categories (x,y,z...)",
-        "item = Product ID|ID; reference = Reference; title = Name; "
+        "item = Product ID|ID; id = Reference; title = Name; "
         "image = Image URLs (x,y,z...)|Image; added = Product creation date; "
         "price = Price tax included|Price (tax incl.)|Final price|Price tax excluded"
         "|Price (tax excl.)|Price tax excluded or Price tax included; "
         "published = Active (0/1)|Status; visibility = Visibility; stock = Quantity; "
         "for_sale = Available for order 0 No 1 Yes; policy = Out of stock action|Out of stock",
         derived={
-            "item": coalesce(ITEM, "reference"),
             "image": col("image").str.replace(",.*", ""),
             "published": _IS_ENABLED & ~_is("for_sale", "0") & ~_is("visibility", "none|search"),
             "available": _is("policy", "1") | as_flag("stock"),
@@ -303,7 +300,7 @@ VENDORS = (
             "status": when(col("cancelled").is_not_null())
             .then(lit("cancelled"))
             .otherwise(col("status").str.replace("(?i)^(pending|due)$", "confirmed")),
-            "item": _sku_or_name(ITEM),
+            "item": _SKU_OR_NAME,
         },
     ),
     Vendor(
@@ -313,7 +310,7 @@ VENDORS = (
         "basket = Order Number|Order ID; quantity = Quantity (- Refund)|Quantity; "
         "time = Order Date; status = Order Status; title = Item Name|Product Name|Name; "
         "price = Item Cost; category = Category",
-        derived={"item": _sku_or_name(coalesce(ITEM, "id"))},
+        derived={"item": _SKU_OR_NAME},
     ),
     Vendor(
         "WooCommerce orders",  # by WebToffee's plugin, with line items in columns or in rows
@@ -322,7 +319,6 @@ VENDORS = (
         "time = order_date; status = status; packed = line_item_*; item = item_sku; "
         "id = item_product_id; title = item_name; quantity = item_quantity; amount = item_total",
         lines=_packed_lines(col("^packed.*$"), quantity="quantity", **_WEBTOFFEE_KEYS),
-        derived={"item": coalesce(ITEM, "id")},
     ),
     Vendor(
         "WooCommerce Analytics orders",
@@ -375,7 +371,7 @@ VENDORS = (
             "title": _SQUARE_NAME,
             "kind": col("kind").str.to_lowercase().replace("payment", "purchase"),
             "category": when(~_is("category", "none")).then("category"),
-            "item": _sku_or_name(ITEM),
+            "item": _SKU_OR_NAME,
         },
     ),
     Vendor(
@@ -392,16 +388,13 @@ VENDORS = (
         "Segment events",  # as messages, or as the tables of a warehouse
         "anonymous_id; event",
         "user = userId; visitor = anonymousId; time = timestamp|original_timestamp|received_at; "
-        "kind = event; item = product_id|properties.product_id; sku = sku; basket = order_id; "
+        "kind = event; item = product_id|properties.product_id; id = sku; basket = order_id; "
         "quantity = quantity; price = price; amount =; products = products; details = properties",
         lines=_json_lines(
             coalesce("products", _json_value("details", "products"), "[" + col("details") + "]"),
-            **{"item": "product_id", "sku": "sku", "quantity": "quantity", "price": "price"},
+            **{"item": "product_id", "id": "sku", "quantity": "quantity", "price": "price"},
         ),
-        derived={
-            "item": coalesce(ITEM, "sku"),
-            "basket": coalesce("basket", _json_value("details", "order_id")),
-        },
+        derived={"basket": coalesce("basket", _json_value("details", "order_id"))},
     ),
     Vendor("Amazon reviews", "reviewerID; asin", "user = reviewerID; time = unixReviewTime"),
     Vendor("Amazon reviews", "user_id; parent_asin", "user = user_id; item = parent_asin"),
