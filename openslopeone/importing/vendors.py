@@ -149,6 +149,8 @@ _WEBTOFFEE_KEYS = {"item": "sku", "id": "product_id", "title": "name", "amount":
 _IS_ENABLED = coalesce(as_flag("published"), col("published").is_null()) & ~_is("published", "2")
 _WOO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "hidden|search")
 _MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search|1|3")
+_MAGENTO_UNDONE = pl.sum_horizontal(col("undone", "back").cast(float, strict=False))
+_MAGENTO_IS_UNDONE = col("quantity").cast(float, strict=False) <= _MAGENTO_UNDONE
 
 UNKNOWN = Vendor("", "")
 VENDORS = (
@@ -246,6 +248,12 @@ VENDORS = (
         derived={"item": coalesce(ITEM, when(~col("sku").str.contains(",")).then("sku"), "title")},
     ),
     Vendor(
+        "eBay listings",  # a listing's first row has the stock of all its variations
+        "Item number; Title; Available quantity",
+        "available = Available quantity; price = Current price; category = eBay category 1 name",
+        derived={"category": _one_category("category"), "rank": -pl.int_range(pl.len())},
+    ),
+    Vendor(
         "Square item library",
         "Token; Item Name; Variation Name",
         "item = SKU; title = Item Name; variation = Variation Name; archived = Archived; "
@@ -323,7 +331,7 @@ VENDORS = (
     Vendor(
         "WooCommerce Analytics orders",
         "Order #; Product(s); Items sold",
-        "user = Customer; basket = Order #; time = Date; products = Product(s); quantity =",
+        "user = Customer; basket = Order #; products = Product(s); quantity =; amount =",
         lines=col("products")  # each is a quantity, a multiplication sign and a name
         .str.replace_all(r", (-?\d+\xd7)", "\n$1")
         .str.split("\n")
@@ -335,8 +343,12 @@ VENDORS = (
         "increment_id|order_id; sku; qty_ordered",
         "user = customer_id|customer_email; item = sku; basket = increment_id|order_id; "
         "quantity = qty_ordered; time = created_at; status = state|status; amount = row_total; "
-        "title = name; part_of = parent_item_id",
-        derived={"status": col("status").str.replace("^(closed|refund|new)$", "unpaid")},
+        "title = name; part_of = parent_item_id; undone = qty_canceled; back = qty_refunded",
+        derived={
+            "status": when(_is("status", "closed|refund|new") | _MAGENTO_IS_UNDONE)
+            .then(lit("cancelled"))
+            .otherwise("status")
+        },
         left_out={"it is part of another line": col("part_of").cast(int, strict=False) > 0},
     ),
     Vendor(

@@ -125,6 +125,7 @@ def test_woocommerce_orders_with_several_items_in_a_row(file):
         '2024-03-14 10:00:00,7,completed,Ann Reed,new,"2\xd7 Tee - Red, S, 1\xd7 Cap",3,30',
     )
     assert logged(path, "item", "basket", "quantity") == [("Tee - Red, S", "7", 2), ("Cap", "7", 1)]
+    assert "amount" not in read_ratings(path).log  # the sales are the whole order's
 
 
 def test_magento_products(file):
@@ -163,6 +164,11 @@ def test_magento_order_items(file):
         *("1,5,NULL,70,T-S,2.0000,24.0000,9", "2,5,1,68,T-S,2.0000,0.0000,9"),
     )
     assert logged(path, *LINE) == [(9, "T-S", "5", 2, 24)]
+    path = file(
+        "order_id,sku,qty_ordered,qty_canceled,qty_refunded",
+        *("1,CAP,2,0,1", "1,MUG,2,1,1", "2,TEE,1,1,0"),
+    )
+    assert logged(path, "item") == [("CAP",)]
 
 
 def test_prestashop_products(file):
@@ -208,6 +214,17 @@ def test_ebay_orders(file, above):
         ("bol", 300100, "01-100-201", 1, 6, at("2024-03-15 00:00")),
     ]
     assert described(path, "title") == {300100: "Fox pin", 300200: "Owl pin"}
+
+
+def test_ebay_listings(file):
+    path = file(
+        "Item number,Title,Variation details,Available quantity,Current price,eBay category 1 name",
+        *('1,Pin,Size=S;M,4,6,"Pins, Badges"', "1,Pin,Size=M,0,6,", "2,Card,,0,3,Cards"),
+    )
+    assert described(path, "available", "price", "categories") == {
+        1: (True, 6, ["Pins, Badges"]),
+        2: (False, 3, ["Cards"]),
+    }
 
 
 def test_square(file):
