@@ -29,7 +29,7 @@ ACTIONS = {
     ),
     "plays": ("(play|listen|view|click)(s|counts?)|counts?|weight|hours(played)?|playtime",),
     "value": ("value|preference|vote|grade",),
-    "basket": (f"((amazon)?order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
+    "basket": (f"(order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
     "kind": ("(event|action|interaction|behaviou?r)(type|name|kind)?|feedbacktype|kind",),
     "quantity": (
         "(item|product|order|line|transaction)?(quantity|qty|units)(ordered|purchased|sold)?",
@@ -154,7 +154,7 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
             )
     for role in missing:
         if not free or (table.by_hand and mostly(sample[free[0]], _STAMP)):
-            raise _unplaced(roles, f"found no {role} column", role)
+            raise _unplaced(roles, f"found no {role} column", role, " and --value-column (or none)")
         roles[role] = free.pop(0)
 
 
@@ -257,7 +257,5 @@ def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
 
 def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError:
     """An error for rows without a header. In a text file, the cause may be another layout."""
-    if not roles.table.by_hand:
-        return roles.unclear(cause, role, more)
-    advice = f"{IF_LINES}; if each item has a column of its own, {_RESHAPE}"
-    return roles.refusal(cause, f"{advice}; otherwise give --{role}-column{more}")
+    others = f". But {IF_LINES}; if each item has a column of its own, {_RESHAPE}"
+    return roles.unclear(cause, role, more + others if roles.table.by_hand else more)

@@ -117,16 +117,12 @@ class Roles(dict[str, int]):
         """Whether a column is still to be found for this role."""
         return role not in self and role not in self.ignored
 
-    def refusal(self, cause: str, advice: str) -> InputError:
-        """An error that lists the columns."""
-        table = self.table
+    def unclear(self, cause: str, role: str, more: str = "") -> InputError:
+        """An error that lists the columns, and asks for the option which names this role's."""
+        table, advice = self.table, f"give --{role}-column{more}"
         names = ", ".join(map(shown, table.header[:40])) + ", ..." * (len(table.header) > 40)
         columns = names or f"1 to {len(table.sample)}"
         return InputError(f"{table.name}: {cause} ({table.form}; columns {columns}); {advice}")
-
-    def unclear(self, cause: str, role: str, more: str = "") -> InputError:
-        """An error that asks for the option which names this role's column."""
-        return self.refusal(cause, f"give --{role}-column{more}")
 
     def _position(self, role: str, column: str | int) -> int | None:
         text, header = str(column), self.table.header

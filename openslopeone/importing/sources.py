@@ -29,7 +29,7 @@ _NO_TABLES = {  # how such a text starts, and what to say
     "and pass the dicts or save them as JSON Lines",
     r"\s*(\[\s*[\[{]|<[?!]|<\w+[^>]*>\s*<|```)": "this is markup or a JSON array; "
     "save it as CSV or JSON Lines",
-    r"\s*.*\0": "holds NUL bytes; if it is UTF-16, give --encoding",
+    r"\s*+.*\0": "holds NUL bytes; if it is UTF-16, give --encoding",
 }
 _OTHER_ARCHIVES = (b"\xd0\xcf\x11\xe0", b"BZh91AY", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd")
 

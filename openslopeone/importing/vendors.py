@@ -408,6 +408,11 @@ VENDORS = (
         ),
         derived={"basket": coalesce("basket", _json_value("details", "order_id"))},
     ),
+    Vendor(
+        "Amazon seller orders",  # item-price is that of the whole quantity
+        "amazon-order-id; item-price",
+        "user = buyer-email; item = sku; basket = amazon-order-id; amount = item-price",
+    ),
     Vendor("Amazon reviews", "reviewerID; asin", "user = reviewerID; time = unixReviewTime"),
     Vendor("Amazon reviews", "user_id; parent_asin", "user = user_id; item = parent_asin"),
 )

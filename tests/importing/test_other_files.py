@@ -137,6 +137,12 @@ def test_orders_of_guests_under_an_unknown_name(file):
     assert logged(path, "basket", **following(path, {"basket_column": "ticket"})) == [("1",)] * 2
 
 
+def test_clicks_whose_time_comes_before_the_item(file):
+    path = file("1,2014-04-07T10:51:00Z,502,0", "1,2014-04-07T10:54:00Z,500,0")
+    options = following(path, {"item_column": 3, "value_column": "none"})
+    assert logged(path, "item", "time", **options)[0] == (502, at("2014-04-07 10:51"))
+
+
 def test_a_no_break_space_in_an_id_is_a_space():
     assert read_ratings(FILES / "nbsp-id.csv").frame["item"].unique().sort().to_list() == [
         "Green tea",

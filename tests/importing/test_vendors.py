@@ -227,6 +227,14 @@ def test_ebay_listings(file):
     }
 
 
+def test_amazon_seller_orders(file):
+    path = file(
+        "amazon-order-id,order-status,sku,asin,quantity,item-price",
+        *("1-1,Shipped,BAG,B01,2,30.00", "1-2,Cancelled,BAG,B01,1,15.00"),
+    )
+    assert logged(path, *LINE) == [(None, "BAG", "1-1", 2, 30)]
+
+
 def test_square(file):
     path = FILES / "square-items.csv"
     assert logged(path, *LINE, "kind", "time") == [
