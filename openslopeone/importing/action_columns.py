@@ -12,7 +12,7 @@ from openslopeone.kinds import PLAYING_KINDS, SOLD, UNSOLD, find_kind
 from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
 
 _USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
-_BASKET = "invoice|basket|transaction|cart|receipt"
+_BASKET = "invoice|basket|transaction|cart|receipt|bill"
 
 ACTIONS = {
     "user": (
@@ -31,11 +31,14 @@ ACTIONS = {
     "value": ("value|preference|vote|grade",),
     "basket": (f"(order|{_BASKET})id|idorder", f"(order|{_BASKET})(no|number)", _BASKET),
     "kind": ("(event|action|interaction|behaviou?r)(type|name|kind)?|feedbacktype|kind",),
-    "quantity": ("(item|product|order)?(quantity|qty)(ordered|purchased)?|units",),
+    "quantity": (
+        "(item|product|order|line|transaction)?(quantity|qty|units)(ordered|purchased|sold)?",
+    ),
     "time": (
         "timestamp|datetime|ts|(rated|played|updated|modified)(at|on)|(unix)?(review|rating)time",
         "(rating|review|event|order|invoice|purchase)?date|(created|ordered|happened)(at|on)?",
         "(event|order)?time",
+        "(transaction|sale|purchase|order(purchase)?)(date|datetime|timestamp)",
     ),
     "status": ("orderstat(us|e)", "(financial|payment|bestell)?status", "statut|estado|stato"),
     "visitor": ("(visitor|anonymous|cookie|userpseudo)(id)?", "(session|visit)(id)?"),
@@ -52,7 +55,8 @@ _STAMP = r"^\d+[-/]\d\d?[-/]\d+([T ]\d+:|$)"
 _LIKE_A_USER = r"(?i)^(u|user|cust|customer)[-_]?\d+$|^A[0-9A-Z]{5,}$|\w@\w"
 _LIKE_KINDS = "(|.*(event|action|activity|record|log))(type?|tipo|art)|a[ck]+[tc]ion|activity|verb"
 _LIKE_DATES = "date|datum|fecha|stamp|zeit"
-_UNDONE = "cancel|refund|return"
+_OF_A_PERSON = "birth|dob|signup|regist|join|since"
+_UNDONE = "cancel|refund|return|^void"
 # Columns that hold no rating, count or kind, whatever their cells are like.
 _OTHER_NUMBERS = f".*(price|cost|total|amount|tax|discount|eventvalue|{_UNDONE}).*|.*id|id.*|index|"
 _OTHER_WORDS = (
@@ -92,14 +96,15 @@ def action_columns(table: Table, roles: Roles, meaning: Meaning | None) -> Meani
         _check_unread(table, roles, index, shown)
     unused = ["rating", "plays"] + (["quantity", "amount"] if meaning.has_number else ["value"])
     unused += ["basket", "kind", "visitor"] if meaning.is_opinion else []
-    unused += (
-        ["status"] if meaning.is_opinion or (meaning.is_count and "basket" not in roles) else []
-    )
+    has_orders = meaning.has_kinds or (meaning.is_count and "basket" in roles)
+    unused += [] if has_orders else ["status"]
     unused += ["price"] if meaning.has_number or not roles.lacks("amount") else []
     for role in filter(roles.__contains__, unused):
         label = table.label(roles.pop(role))
         if role in ("kind", "status"):
-            table.warnings.append(f"{label} is not read for {meaning.name}, only for events.")
+            table.warnings.append(
+                f"{label} is not read for {meaning.name}, only with --values events."
+            )
     return meaning
 
 
@@ -107,6 +112,7 @@ def _check_ids(table: Table, roles: Roles) -> None:
     """Refuse a header that names no user or no item. It is never read by position."""
     if roles.lacks("user") and not roles.keys() & {"basket", "visitor"}:
         more = " and --item-column" if roles.lacks("item") else ""
+        more += ", or --basket-column for orders of guests"
         more += ". If the file is one person's own, first add a column that names them"
         raise roles.unclear("found no user column", "user", more)
     if "item" in roles.vendor.derived or roles.vendor.lines is not None:
@@ -134,9 +140,6 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
     missing = [role for role in ("user", "item") if roles.lacks(role)]
     if len(missing) == 2 and table.by_hand and len(free) > 1:
         first, second = sample[free[0]], sample[free[1]]
-        is_numbers = all(mostly(sample[i], NUMBER) or sample[i].is_empty() for i in free[1:])
-        if len(free) > 3 and is_numbers and second.str.contains(r"^-\d|\.\d*[1-9]").any():
-            raise roles.refusal("this looks like a matrix with a column for each item", _RESHAPE)
         # A short file may well list users 1, 2, 3 in order, so there must be a spare column too.
         counting = [str(number) for number in range(len(first) + 1)]
         counts_up = len(first) > 2 and first.to_list() in (counting[:-1], counting[1:])
@@ -151,7 +154,7 @@ def _place_ids(table: Table, roles: Roles, meaning: Meaning | None) -> None:
             )
     for role in missing:
         if not free or (table.by_hand and mostly(sample[free[0]], _STAMP)):
-            raise _unplaced(roles, f"found no {role} column", role)
+            raise _unplaced(roles, f"found no {role} column", role, " and --value-column (or none)")
         roles[role] = free.pop(0)
 
 
@@ -172,6 +175,11 @@ def _find_by_content(table: Table, roles: Roles, meaning: Meaning | None) -> Non
     if names:  # a long number could as well be a phone number or a bar code
         named = [i for i in free if re.search(f"{_LIKE_DATES}|time|when|at$", names[i])]
         times = [index for index in times if index in named or not is_number(sample[index])]
+        dates = [index for index in times if not mostly(sample[index], _CLOCK)]
+        if len(dates) > 1 or (dates and re.search(_OF_A_PERSON, names[dates[0]])):
+            cause = f"cannot tell whether {table.label(dates[0])} holds the times of these rows"
+            raise roles.unclear(cause, "time", " (or none)")
+        times = dates or times
     elif not table.by_hand and free:  # a program's rows are (user, item, value, time)
         is_value = meaning is not None and meaning.has_number and mostly(sample[free[0]], NUMBER)
         times = free[1:2] or ([] if is_value else times)
@@ -236,8 +244,8 @@ def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
     name = roles.names[roles["value"]] if roles.names and "value" in roles else ""
     if "rating" in roles:
         return RATINGS
-    if "basket" in roles.vendor.columns:
-        return EVENTS
+    if "basket" in roles.vendor.columns or {"basket", "quantity"} <= roles.keys():
+        return EVENTS  # in an order, a weight is no play count
     if "plays" in roles or re.fullmatch("|".join([*ACTIONS["plays"], *ACTIONS["quantity"]]), name):
         return PLAYS
     if {"kind", "value"} <= roles.keys() and table.sample[roles["kind"]].is_in(PLAYING_KINDS).any():
@@ -249,7 +257,5 @@ def _meaning_of(table: Table, roles: Roles) -> Meaning | None:
 
 def _unplaced(roles: Roles, cause: str, role: str, more: str = "") -> InputError:
     """An error for rows without a header. In a text file, the cause may be another layout."""
-    if not roles.table.by_hand:
-        return roles.unclear(cause, role, more)
-    advice = f"{IF_LINES}; if each item has a column of its own, {_RESHAPE}"
-    return roles.refusal(cause, f"{advice}; otherwise give --{role}-column{more}")
+    others = f". But {IF_LINES}; if each item has a column of its own, {_RESHAPE}"
+    return roles.unclear(cause, role, more + others if roles.table.by_hand else more)

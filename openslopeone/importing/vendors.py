@@ -21,6 +21,7 @@ class Vendor:
         marks: The columns by which it is recognised, between semicolons. "A|B" is the first found.
         roles: Which column is what, as "role = name". Usual names fill in the roles that are
             missing, unless the name is empty. "Name *" takes all that begin so, as role_0 and on.
+            Where the item is blank, the role `id` stands in.
         lines: A row's line items, if it has several, as a list of records whose fields are roles.
         derived: Roles that are worked out, in this order. Of an item's rows, the top `rank` wins.
         left_out: The rows that are not stored, by reason. Nor is an order line with no item.
@@ -62,7 +63,7 @@ class Vendor:
 
     def derive(self, rows: pl.DataFrame, keep: Container[str]) -> pl.DataFrame:
         """Add the derived roles, apart from those to `keep` as the caller named them."""
-        if not self.derived and self.lines is None:
+        if not self.derived and self.lines is None and "id" not in rows:
             return rows
         absent = [role for role in {"item", *self.columns, *self.derived} if role not in rows]
         text = pl.exclude("place", "line", "time", "added").cast(pl.String)
@@ -74,7 +75,8 @@ class Vendor:
                 if cells.name not in keep:
                     own = cells.replace(["", "(not set)"], None)
                     rows = rows.with_columns(coalesce(own, cells.name))
-        for role, value in self.derived.items():
+        spare = {"item": coalesce(ITEM, "id")} if "id" in rows else {}
+        for role, value in [*spare.items(), *self.derived.items()]:
             rows = rows if role in keep else rows.with_columns(value.alias(role))
         if "parent" in self.derived and "parent" in rows:
             shared = (role for role in ("category", "image", "brand") if role in rows)
@@ -87,14 +89,6 @@ def _matching(names: str, header: Sequence[str]) -> list[int]:
     patterns = re.sub(r"[^\w|*]|_", "", names).casefold().replace("*", ".*").split("|")
     bare = [re.sub(r"[\W_]", "", name).casefold() or "?" for name in header]
     return [i for each in patterns for i, name in enumerate(bare) if re.fullmatch(each, name)]
-
-
-def _sku_or_name(sku: pl.Expr) -> pl.Expr:
-    """Null for a tip, and among lines that mostly have SKUs, for one that was typed in once."""
-    name = col("title")
-    is_one_off = name.is_unique() & (2 * sku.count() > pl.len())
-    is_charge = name.str.contains("(?i)^(tip|gratuity|custom amount)$")
-    return coalesce(sku, when(~is_one_off & ~is_charge).then(name))
 
 
 def _shared(value: pl.Expr, group: str) -> pl.Expr:
@@ -140,17 +134,23 @@ def _magento_parents(rows: pl.Series) -> pl.Series:
     return pl.Series([parents.get(item) for item in rows.struct.field("item")], dtype=pl.String)
 
 
-_SQUARE_NAME = (col("title") + coalesce(" - " + col("variation"), lit(""))).str.strip_suffix(
-    " - Regular"
-)
-_AMERICAN_DATE = r"^(\d\d?)/(\d\d?)/(\d\d),(.*[AP]M)$"
-_WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht"
-_WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?"
+# A line's name stands in for its SKU, unless it is a tip, or was typed in once among lines that
+# mostly have SKUs.
+_IS_ONE_OFF = col("title").is_unique() & (2 * ITEM.count() > pl.len())
+_IS_CHARGE = _is("title", "tip|gratuity|custom amount")
+_SKU_OR_NAME = coalesce(ITEM, when(~_IS_ONE_OFF & ~_IS_CHARGE).then("title"))
+_SQUARE_VARIATION = " - " + when(~_is("variation", "regular( price)?")).then("variation")
+_SQUARE_NAME = col("title") + _SQUARE_VARIATION.fill_null("")
+_WOO_PUBLISHED = "Published|Publié|Publicado|Veröffentlicht|Pubblicato"
+_WOO_STOCK = "In stock?|En stock ?|¿Existencias?|¿En inventario?|Vorrätig?|Em estoque?"
+_MAGENTO_IMAGES = "/media/catalog/product/"
 _WEBTOFFEE_KEYS = {"item": "sku", "id": "product_id", "title": "name", "amount": "total"}
 # WooCommerce writes 2 for a private product, and Magento for a disabled one.
 _IS_ENABLED = coalesce(as_flag("published"), col("published").is_null()) & ~_is("published", "2")
 _WOO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "hidden|search")
-_MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search")
+_MAGENTO_IS_SHOWN = _IS_ENABLED & ~_is("visibility", "not visible.*|search|1|3")
+_MAGENTO_UNDONE = pl.sum_horizontal(col("undone", "back").cast(float, strict=False))
+_MAGENTO_IS_UNDONE = col("quantity").cast(float, strict=False) <= _MAGENTO_UNDONE
 
 UNKNOWN = Vendor("", "")
 VENDORS = (
@@ -181,14 +181,17 @@ VENDORS = (
         left_out={"it is a further image, or a variant with no SKU": ITEM.is_null()},
     ),
     Vendor(
-        "WooCommerce products",  # in English, French, Spanish or German
-        f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price",
-        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; sku = SKU|UGS|Artikelnummer; "
-        "id = ID; title = Name|Nom|Nombre; category = Categories|Catégories|Categorías|Kategorien; "
-        "image = Images|Imágenes|Bilder; parent = Parent|Superior|Übergeordnetes Produkt; "
-        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis; item =; "
-        "visibility = Visibility in catalog|Visibilité dans le catalogue"
-        "|Visibilidad en el catálogo|Sichtbarkeit im Katalog",
+        "WooCommerce products",  # in English, French, Spanish, German, Italian or Portuguese
+        f"{_WOO_PUBLISHED}; {_WOO_STOCK}|Visibility in catalog|Regular price|Preço promocional",
+        f"published = {_WOO_PUBLISHED}; available = {_WOO_STOCK}; id = ID; item =; "
+        "sku = SKU|UGS|Artikelnummer|COD; title = Name|Nom|Nombre|Nome; "
+        "category = Categories|Catégories|Categorías|Kategorien|Categorie|Categorias; "
+        "image = Images|Imágenes|Bilder|Immagine|Imagens; "
+        "parent = Parent|Superior|Übergeordnetes Produkt|Genitore|Ascendente; "
+        "price = Regular price|Tarif régulier|Precio normal|Regulärer Preis|Prezzo di listino"
+        "|Preço; visibility = Visibility in catalog|Visibilité dans le catalogue"
+        "|Visibilidad en el catálogo|Sichtbarkeit im Katalog|Visibilità nel catalogo"
+        "|Visibilidade no catálogo",
         derived={
             "item": coalesce("sku", "id"),
             "found": coalesce(_of_parent(ITEM, col("sku")), _of_parent(ITEM, "id:" + col("id"))),
@@ -198,38 +201,40 @@ VENDORS = (
         },
     ),
     Vendor(
-        "Magento products",
-        "sku; store_view_code|product_online|attribute_set_code",
-        "item = sku; view = store_view_code; title = name; category = categories; "
-        "image = base_image; brand = manufacturer; attributes = additional_attributes; "
-        "added = created_at; published = product_online; visibility = visibility; "
+        "Magento products",  # Magento 1 writes further categories in rows that have no SKU
+        "sku; store_view_code|product_online|attribute_set_code|_attribute_set",
+        "item = sku; view = store_view_code|_store; title = name; category = categories|_category; "
+        "image = base_image|image; brand = manufacturer; attributes = additional_attributes; "
+        "added = created_at; published = product_online|status; visibility = visibility; "
         "available = is_in_stock; variants = configurable_variations",
         derived={
+            "item": ITEM.forward_fill(),
             "parent": pl.struct("item", "variants").map_batches(_magento_parents, pl.String),
-            "category": col("category")
+            "category": when(col("category").count() > 0)
+            .then(col("category").str.join(","))
+            .over("item")
             .str.replace_all(r"(^|,)Default Category/?", "$1")
             .str.replace_many(["\\/", "/"], ["/", " > "]),
-            "image": col("image").str.replace("^/", "/media/catalog/product/"),
+            "image": col("image").replace("no_selection", None).str.replace("^/", _MAGENTO_IMAGES),
             "brand": coalesce("brand", col("attributes").str.extract(r'\bmanufacturer="?([^,"]+)')),
-            "added": col("added").cast(pl.String).str.replace(_AMERICAN_DATE, "20$3-$1-$2$4"),
             "published": when(PARENT.is_null())
             .then(_MAGENTO_IS_SHOWN)
             .otherwise(_IS_ENABLED & _of_parent(_MAGENTO_IS_SHOWN)),
             "is_translation": col("view").is_not_null() & col("view").is_null().any().over("item"),
         },
         left_out={"it is for one store view only": col("is_translation")},
+        dates="month-first",
     ),
     Vendor(
         "PrestaShop products",
         "Active (0/1)|Price (tax excl.)|Final price; Name; Reference|Categories (x,y,z...)",
-        "item = Product ID|ID; reference = Reference; title = Name; "
+        "item = Product ID|ID; id = Reference; title = Name; "
         "image = Image URLs (x,y,z...)|Image; added = Product creation date; "
         "price = Price tax included|Price (tax incl.)|Final price|Price tax excluded"
         "|Price (tax excl.)|Price tax excluded or Price tax included; "
         "published = Active (0/1)|Status; visibility = Visibility; stock = Quantity; "
         "for_sale = Available for order 0 No 1 Yes; policy = Out of stock action|Out of stock",
         derived={
-            "item": coalesce(ITEM, "reference"),
             "image": col("image").str.replace(",.*", ""),
             "published": _IS_ENABLED & ~_is("for_sale", "0") & ~_is("visibility", "none|search"),
             "available": _is("policy", "1") | as_flag("stock"),
@@ -241,6 +246,12 @@ VENDORS = (
         "item = LISTING_ID; sku = SKU; title = TITLE; category = TAGS; image = IMAGE1; "
         "available = QUANTITY",
         derived={"item": coalesce(ITEM, when(~col("sku").str.contains(",")).then("sku"), "title")},
+    ),
+    Vendor(
+        "eBay listings",  # a listing's first row has the stock of all its variations
+        "Item number; Title; Available quantity",
+        "available = Available quantity; price = Current price; category = eBay category 1 name",
+        derived={"category": _one_category("category"), "rank": -pl.int_range(pl.len())},
     ),
     Vendor(
         "Square item library",
@@ -297,7 +308,7 @@ VENDORS = (
             "status": when(col("cancelled").is_not_null())
             .then(lit("cancelled"))
             .otherwise(col("status").str.replace("(?i)^(pending|due)$", "confirmed")),
-            "item": _sku_or_name(ITEM),
+            "item": _SKU_OR_NAME,
         },
     ),
     Vendor(
@@ -307,7 +318,7 @@ VENDORS = (
         "basket = Order Number|Order ID; quantity = Quantity (- Refund)|Quantity; "
         "time = Order Date; status = Order Status; title = Item Name|Product Name|Name; "
         "price = Item Cost; category = Category",
-        derived={"item": _sku_or_name(coalesce(ITEM, "id"))},
+        derived={"item": _SKU_OR_NAME},
     ),
     Vendor(
         "WooCommerce orders",  # by WebToffee's plugin, with line items in columns or in rows
@@ -316,12 +327,11 @@ VENDORS = (
         "time = order_date; status = status; packed = line_item_*; item = item_sku; "
         "id = item_product_id; title = item_name; quantity = item_quantity; amount = item_total",
         lines=_packed_lines(col("^packed.*$"), quantity="quantity", **_WEBTOFFEE_KEYS),
-        derived={"item": coalesce(ITEM, "id")},
     ),
     Vendor(
         "WooCommerce Analytics orders",
         "Order #; Product(s); Items sold",
-        "user = Customer; basket = Order #; time = Date; products = Product(s); quantity =",
+        "user = Customer; basket = Order #; products = Product(s); quantity =; amount =",
         lines=col("products")  # each is a quantity, a multiplication sign and a name
         .str.replace_all(r", (-?\d+\xd7)", "\n$1")
         .str.split("\n")
@@ -333,8 +343,12 @@ VENDORS = (
         "increment_id|order_id; sku; qty_ordered",
         "user = customer_id|customer_email; item = sku; basket = increment_id|order_id; "
         "quantity = qty_ordered; time = created_at; status = state|status; amount = row_total; "
-        "title = name; part_of = parent_item_id",
-        derived={"status": col("status").replace({"closed": "refunded", "new": "pending"})},
+        "title = name; part_of = parent_item_id; undone = qty_canceled; back = qty_refunded",
+        derived={
+            "status": when(_is("status", "closed|refund|new") | _MAGENTO_IS_UNDONE)
+            .then(lit("cancelled"))
+            .otherwise("status")
+        },
         left_out={"it is part of another line": col("part_of").cast(int, strict=False) > 0},
     ),
     Vendor(
@@ -369,7 +383,7 @@ VENDORS = (
             "title": _SQUARE_NAME,
             "kind": col("kind").str.to_lowercase().replace("payment", "purchase"),
             "category": when(~_is("category", "none")).then("category"),
-            "item": _sku_or_name(ITEM),
+            "item": _SKU_OR_NAME,
         },
     ),
     Vendor(
@@ -386,16 +400,18 @@ VENDORS = (
         "Segment events",  # as messages, or as the tables of a warehouse
         "anonymous_id; event",
         "user = userId; visitor = anonymousId; time = timestamp|original_timestamp|received_at; "
-        "kind = event; item = product_id|properties.product_id; sku = sku; basket = order_id; "
+        "kind = event; item = product_id|properties.product_id; id = sku; basket = order_id; "
         "quantity = quantity; price = price; amount =; products = products; details = properties",
         lines=_json_lines(
             coalesce("products", _json_value("details", "products"), "[" + col("details") + "]"),
-            **{"item": "product_id", "sku": "sku", "quantity": "quantity", "price": "price"},
+            **{"item": "product_id", "id": "sku", "quantity": "quantity", "price": "price"},
         ),
-        derived={
-            "item": coalesce(ITEM, "sku"),
-            "basket": coalesce("basket", _json_value("details", "order_id")),
-        },
+        derived={"basket": coalesce("basket", _json_value("details", "order_id"))},
+    ),
+    Vendor(
+        "Amazon seller orders",  # item-price is that of the whole quantity
+        "amazon-order-id; item-price",
+        "user = buyer-email; item = sku; basket = amazon-order-id; amount = item-price",
     ),
     Vendor("Amazon reviews", "reviewerID; asin", "user = reviewerID; time = unixReviewTime"),
     Vendor("Amazon reviews", "user_id; parent_asin", "user = user_id; item = parent_asin"),

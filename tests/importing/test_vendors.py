@@ -125,6 +125,7 @@ def test_woocommerce_orders_with_several_items_in_a_row(file):
         '2024-03-14 10:00:00,7,completed,Ann Reed,new,"2\xd7 Tee - Red, S, 1\xd7 Cap",3,30',
     )
     assert logged(path, "item", "basket", "quantity") == [("Tee - Red, S", "7", 2), ("Cap", "7", 1)]
+    assert "amount" not in read_ratings(path).log  # the sales are the whole order's
 
 
 def test_magento_products(file):
@@ -143,12 +144,31 @@ def test_magento_products(file):
     assert found["T-S"] == ("T", "Acme", at("2024-01-02 16:30") / 1e6, ["Men > Tops"])
 
 
+def test_magento_1_products(file):
+    path = file(
+        "sku,_store,_attribute_set,_category,image,name,status,visibility,is_in_stock",
+        *("MUG,,Default,Gear/Mugs,no_selection,Mug,1,4,1", ",,,Sale,,,,,", ",french,,,,Tasse,,,"),
+        *("OLD,,Default,,,Old,2,4,1", "PART,,Default,,,Part,1,1,1", "OUT,,Default,,,Out,1,4,0"),
+    )
+    assert on_sale(path) == {"MUG"}
+    assert described(path, "title", "categories", "image")["MUG"] == (
+        "Mug",
+        ["Gear > Mugs", "Sale"],
+        None,
+    )
+
+
 def test_magento_order_items(file):
     path = file(
         "item_id,order_id,parent_item_id,product_id,sku,qty_ordered,row_total,customer_id",
         *("1,5,NULL,70,T-S,2.0000,24.0000,9", "2,5,1,68,T-S,2.0000,0.0000,9"),
     )
     assert logged(path, *LINE) == [(9, "T-S", "5", 2, 24)]
+    path = file(
+        "order_id,sku,qty_ordered,qty_canceled,qty_refunded",
+        *("1,CAP,2,0,1", "1,MUG,2,1,1", "2,TEE,1,1,0"),
+    )
+    assert logged(path, "item") == [("CAP",)]
 
 
 def test_prestashop_products(file):
@@ -196,6 +216,25 @@ def test_ebay_orders(file, above):
     assert described(path, "title") == {300100: "Fox pin", 300200: "Owl pin"}
 
 
+def test_ebay_listings(file):
+    path = file(
+        "Item number,Title,Variation details,Available quantity,Current price,eBay category 1 name",
+        *('1,Pin,Size=S;M,4,6,"Pins, Badges"', "1,Pin,Size=M,0,6,", "2,Card,,0,3,Cards"),
+    )
+    assert described(path, "available", "price", "categories") == {
+        1: (True, 6, ["Pins, Badges"]),
+        2: (False, 3, ["Cards"]),
+    }
+
+
+def test_amazon_seller_orders(file):
+    path = file(
+        "amazon-order-id,order-status,sku,asin,quantity,item-price",
+        *("1-1,Shipped,BAG,B01,2,30.00", "1-2,Cancelled,BAG,B01,1,15.00"),
+    )
+    assert logged(path, *LINE) == [(None, "BAG", "1-1", 2, 30)]
+
+
 def test_square(file):
     path = FILES / "square-items.csv"
     assert logged(path, *LINE, "kind", "time") == [
@@ -209,7 +248,7 @@ def test_square(file):
         "Token,Item Name,Variation Name,SKU,Categories,Price,Archived,Current Quantity North,"
         "Current Quantity South",
         *("a,Mocha,Regular,MO-1,Drinks,4.00,N,0,2", "b,Mocha,Large,,Drinks,5.00,N,0,0"),
-        *("c,Scone,Regular,,Food,3.00,N,,", "d,Bun,Regular,BU-1,Food,variable,Y,4,"),
+        *("c,Scone,Regular Price,,Food,3.00,N,,", "d,Bun,Regular,BU-1,Food,variable,Y,4,"),
     )
     assert described(path, "parent", "available") == {
         "MO-1": ("Mocha", True),
@@ -299,10 +338,16 @@ def test_a_file_with_no_stock_leaves_a_sold_out_item_so(sqlite_db, file, lines):
     assert sqlite_db.sql("SELECT available FROM oso_items") == [(0,)]
 
 
-def test_woocommerce_products_in_another_language(file):
-    header = (
-        "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Stock,Catégories,Parent"
-    )
+@pytest.mark.parametrize(
+    "header",
+    [
+        "ID,Type,UGS,Nom,Publié,Visibilité dans le catalogue,En stock ?,Stock,Catégories,Parent",
+        "ID,Tipo,COD,Nome,Pubblicato,Visibilità nel catalogo,In stock?,Scorte,Categorie,Genitore",
+        "ID,Typ,Artikelnummer,Name,Veröffentlicht,Sichtbarkeit im Katalog,Vorrätig?,Lager,"
+        "Kategorien,Übergeordnetes Produkt",
+    ],
+)
+def test_woocommerce_products_in_another_language(file, header):
     path = FILES / "woo-products.csv"
     translated = file(header, *path.read_text().splitlines()[1:])
     assert read_items(translated).frame.equals(read_items(path).frame)
