@@ -122,7 +122,9 @@ def _on_settings(layout: Layout, settings: Settings, status: Status) -> Iterator
 
 
 def _on_linked_tables(connection: sa.Connection, layout: Layout) -> Iterator[Note]:
-    for linked in filter(None, (None if layout.source.ours else layout.source, layout.products)):
+    for linked in (layout.source, layout.products):
+        if linked is None or linked.name == tables.ratings.name:
+            continue
         columns = ", ".join(quote(name) for name in linked.column_settings.values() if name)
         sql = f"SELECT {columns} FROM {quote(linked.schema, linked.table)} LIMIT 0"
         try:
