@@ -3,11 +3,8 @@
 The shop is generated. Each server is started here with its defaults, unless --url names one.
 """
 
-import tempfile
-from contextlib import ExitStack
 from functools import partial
 from itertools import cycle
-from pathlib import Path
 
 import click
 import numpy as np
@@ -15,9 +12,9 @@ import polars as pl
 import sqlalchemy as sa
 from tabulate import tabulate
 
+from benchmarks.databases import server_options, servers
 from benchmarks.serving import in_turns
-from tests.support.databases import new_database
-from tests.support.servers import LocalServer, connect
+from tests.support.servers import connect
 
 ITEMS, SHORT, LONG = 10_000, 50, 50_000
 KINDS = {"view": 0.9, "cart": 0.05, "purchase": 0.04, "return": 0.01}
@@ -77,16 +74,12 @@ def lists(db):
 
 
 @click.command(help=__doc__)
-@click.option("--kind", "kinds", multiple=True, default=("mariadb", "mysql", "sqlite"))
-@click.option("--url", help="An administrator's URL on a server of that kind.")
+@server_options
 def main(kinds, url):
     rows = []
-    for kind in kinds:
-        with ExitStack() as stack:
-            folder, server = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-            if kind != "sqlite":
-                server = sa.make_url(url) if url else stack.enter_context(LocalServer(kind)).url
-            rows += lists(stack.enter_context(new_database(kind, server, folder)))
+    for database in servers(kinds, url):
+        with database() as db:
+            rows += lists(db)
     headers = ("database", "way", f"{SHORT} events, ms", f"{LONG:,} events, ms", "ratio")
     click.echo(tabulate(rows, headers, "github", floatfmt=".2f"))
 

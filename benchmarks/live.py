@@ -79,14 +79,13 @@ def shop(db, count, *, is_linked):
 
 def refreshes(db, count, is_linked):
     add = shop(db, count, is_linked=is_linked)
-    built, taken, oso = command(db, "build", "--format", "json"), [], db.open()
+    oso, taken = db.open(), []
+    command(db, "build")
     for turn in range(4):
         start = time.time() - 3000 + 600 * turn
         add(NEW, count // EVENTS_EACH, start, start + 500, 1000 + turn)
         taken.append(seconds(oso.refresh))
-    phases = ", ".join(f"{each:.0f}" for each in list(built.report["seconds"].values())[:3])
-    source = "linked" if is_linked else "log"
-    return db.kind, source, count, built.seconds, phases, built.megabytes, median(taken[1:])
+    return db.kind, "linked" if is_linked else "log", count, median(taken[1:])
 
 
 def small_category(db, products=500_000):
@@ -128,7 +127,7 @@ def main(parts, sizes, sources, kinds, url):
             with database() as db:
                 categories.append(small_category(db))
     for rows, headers in (
-        (refreshed, "database|source|events|build, s|read, learn, write|MB|refresh, s"),
+        (refreshed, "database|source|events|refresh, s"),
         (categories, "database|any category, ms|the small one, ms|without the index, ms"),
     ):
         if rows:

@@ -7,20 +7,16 @@ defaults, unless --url names one.
 """
 
 import json
-import tempfile
-from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 
 import click
 import numpy as np
 import polars as pl
-import sqlalchemy as sa
 from tabulate import tabulate
 
+from benchmarks.databases import server_options, servers
 from benchmarks.serving import in_turns
-from tests.support.databases import new_database
-from tests.support.servers import LocalServer, connect
+from tests.support.servers import connect
 
 USERS, EACH, LIMIT, LISTS = 20_000, 15, 10, 200
 RULES = {"limit": LIMIT, "price": "10, 60", "max_per": "brand: 2"}  # half pass; there are 20 brands
@@ -75,19 +71,14 @@ def timings(db, products):
 
 
 @click.command(help=__doc__)
-@click.option("--kind", "kinds", multiple=True, default=("mariadb", "mysql"))
 @click.option("--products", "sizes", multiple=True, default=(5_000, 500_000))
-@click.option("--url", help="An administrator's URL on a server of that kind.")
-def main(kinds, sizes, url):
+@server_options
+def main(sizes, kinds, url):
     rows = []
-    for kind in kinds:
-        with ExitStack() as stack:
-            folder, server = Path(stack.enter_context(tempfile.TemporaryDirectory())), None
-            if kind != "sqlite":
-                server = sa.make_url(url) if url else stack.enter_context(LocalServer(kind)).url
-            for products in sizes:
-                with new_database(kind, server, folder) as db:
-                    rows += timings(db, products)
+    for database in servers(kinds, url):
+        for products in sizes:
+            with database() as db:
+                rows += timings(db, products)
     headers = ("database", "products", "list", "way", "plain, ms", "named, ms", "ratio")
     click.echo(tabulate(rows, headers, "github", floatfmt=".2f"))
 

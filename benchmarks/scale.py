@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from tabulate import tabulate
 
+from benchmarks import live
 from benchmarks.serving import SAMPLE, in_turns
 from tests.support.databases import new_database
 from tests.support.processes import command
@@ -24,7 +25,7 @@ SHAPES = {
     "20k-items": (1_000_000, 7_000, 20_000),
     "netflix": (100_000_000, 480_000, 17_770),
 }
-USERS_AT_ONCE = 20_000
+USERS_AT_ONCE, EVENTS = 20_000, 20_000_000
 
 
 def generate(shape):
@@ -79,17 +80,29 @@ def measure(db, shape, folder, memory):
     evaluated = command(db, "evaluate").seconds if shape == "20k-items" else None
     return {
         "shape": shape,
-        **{name: built.report[name] for name in ("ratings", "users", "items", "heavy_users")},
+        **build_figures(built),
         "co-ratings": f"{work:.2g}",
         "import, s": round(sum(each.seconds for each in imports)),
         "import, MB": max(each.megabytes for each in imports),
-        "build, s": round(built.seconds, 1),
-        "read, learn, write": ", ".join(
-            f"{s:.0f}" for s in [*built.report["seconds"].values()][:3]
-        ),
         "evaluate, s": evaluated and round(evaluated, 1),
-        "build, MB": built.megabytes,
         **list_times(db, SHAPES[shape][1]),
+    }
+
+
+def measure_events(db, memory):
+    """Views, carts and orders, half of them by visitors."""
+    live.shop(db, EVENTS, is_linked=False)
+    built = command(db, "build", "--format", "json", *(("--memory", memory) if memory else ()))
+    return {"shape": "events", **build_figures(built)}
+
+
+def build_figures(built):
+    phases = ", ".join(f"{each:.0f}" for each in [*built.report["seconds"].values()][:3])
+    sizes = {name: built.report[name] for name in ("ratings", "users", "items", "heavy_users")}
+    return sizes | {
+        "build, s": round(built.seconds, 1),
+        "read, learn, write": phases,
+        "build, MB": built.megabytes,
     }
 
 
@@ -105,7 +118,7 @@ def list_times(db, users):
 
 
 @click.command(help=__doc__)
-@click.argument("shapes", type=click.Choice(list(SHAPES)), nargs=-1)
+@click.argument("shapes", type=click.Choice([*SHAPES, "events"]), nargs=-1)
 @click.option("--server", type=click.Choice(["mariadb", "mysql", "sqlite"]), default="mariadb")
 @click.option("--memory", help="The build's `memory` setting.")
 def main(shapes, server, memory):
@@ -115,7 +128,10 @@ def main(shapes, server, memory):
         url = None if server == "sqlite" else stack.enter_context(LocalServer(server)).url
         for shape in shapes or [name for name in SHAPES if name != "netflix"]:
             with new_database(server, url, folder) as db:
-                rows.append(measure(db, shape, folder, memory))
+                is_log = shape == "events"
+                rows.append(
+                    measure_events(db, memory) if is_log else measure(db, shape, folder, memory)
+                )
     click.echo(tabulate(rows, "keys", "github", intfmt=","))
 
 

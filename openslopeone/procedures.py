@@ -1,5 +1,7 @@
 """The text of every stored procedure, filled in for one database."""
 
+from functools import lru_cache
+
 import sqlalchemy as sa
 
 from openslopeone import limits
@@ -46,7 +48,6 @@ def procedures_state(connection: sa.Connection, layout: Layout) -> Procedures | 
 def build_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str]:
     """The procedure that builds, and its steps, by name."""
     shadows, dialect = Shadows(layout, PROCEDURE_TOKEN), layout.dialect
-    creations = (sa.schema.CreateTable(shadows.table(table)) for table in tables.SUMMED)
     copied = f"SELECT * FROM {shadows.name(tables.copied_ratings)}"
     parts = {
         "lock": LOCK_NAME,
@@ -76,7 +77,7 @@ def build_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str
         "batch_rows": 20_000 if layout.item_ids == "integer" else 4_000,
         "ratings": ratings_sql(layout),
         "packed": packed_sql(layout, copied, "oso_user_limit"),
-        "create_shadows": "\n".join(f"{str(c.compile(connection)).strip()};" for c in creations),
+        "create_shadows": _create_shadows_sql(layout, connection.dialect),
         "retire_previous": ",\n".join(
             "IF(EXISTS (SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() "
             "AND table_name = '{0}'), '{0} TO {1}', NULL)".format(*shadows.retired(table))
@@ -87,3 +88,10 @@ def build_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str
         "rows_at_once": ROWS_AT_ONCE,
     }
     return {name: fill(f"procedures/{name}", **parts) for name in BUILD_STEPS}
+
+
+@lru_cache(maxsize=10)
+def _create_shadows_sql(layout: Layout, dialect: sa.Dialect) -> str:
+    shadows = map(Shadows(layout, PROCEDURE_TOKEN).table, tables.SUMMED)
+    creations = (sa.schema.CreateTable(table).compile(dialect=dialect) for table in shadows)
+    return "\n".join(f"{str(each).strip()};" for each in creations)
