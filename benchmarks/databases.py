@@ -1,4 +1,4 @@
-"""The databases that a benchmark runs on."""
+"""The databases that a benchmark runs on, and its tables of results."""
 
 import tempfile
 from contextlib import ExitStack
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 import sqlalchemy as sa
+from tabulate import tabulate
 
 from tests.support.databases import new_database
 from tests.support.servers import LocalServer
@@ -27,3 +28,8 @@ def servers(kinds, url):
             if kind != "sqlite":
                 server = sa.make_url(url) if url else stack.enter_context(LocalServer(kind)).url
             yield partial(new_database, kind, server, folder)
+
+
+def show(rows, headers):
+    if rows:
+        click.echo(tabulate(rows, headers.split("|"), "github", floatfmt=".3g") + "\n")

@@ -12,9 +12,8 @@ from statistics import median
 import click
 import numpy as np
 import polars as pl
-from tabulate import tabulate
 
-from benchmarks.databases import server_options, servers
+from benchmarks.databases import server_options, servers, show
 from benchmarks.peers import seconds
 from benchmarks.serving import in_turns
 from openslopeone.database import bulk
@@ -126,12 +125,8 @@ def main(parts, sizes, sources, kinds, url):
         if "category" in parts:
             with database() as db:
                 categories.append(small_category(db))
-    for rows, headers in (
-        (refreshed, "database|source|events|refresh, s"),
-        (categories, "database|any category, ms|the small one, ms|without the index, ms"),
-    ):
-        if rows:
-            click.echo(tabulate(rows, headers.split("|"), "github", floatfmt=".3g") + "\n")
+    show(refreshed, "database|source|events|refresh, s")
+    show(categories, "database|any category, ms|the small one, ms|without the index, ms")
 
 
 if __name__ == "__main__":

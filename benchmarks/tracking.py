@@ -16,9 +16,8 @@ from pathlib import Path
 import click
 import numpy as np
 import polars as pl
-from tabulate import tabulate
 
-from benchmarks.databases import server_options, servers
+from benchmarks.databases import server_options, servers, show
 from benchmarks.serving import in_turns
 from openslopeone import OpenSlopeOne
 from openslopeone.database import bulk
@@ -151,13 +150,9 @@ def main(parts, count, kinds, url):
         for people in (5000, 20_000) * ("interval" in parts)
         for lift in (0, 0.1, 0.3)
     ]
-    for rows, headers in (
-        (costs, "database|control|way|unlogged, ms|logged, ms|INSERT, ms|added, in INSERTs"),
-        (reports, "database|lists|people|seconds|MB|slowest list and click meanwhile, ms"),
-        (right, "people|true lift|share of 1,000 intervals that hold it"),
-    ):
-        if rows:
-            click.echo(tabulate(rows, headers.split("|"), "github", floatfmt=".3g") + "\n")
+    show(costs, "database|control|way|unlogged, ms|logged, ms|INSERT, ms|added, in INSERTs")
+    show(reports, "database|lists|people|seconds|MB|slowest list and click meanwhile, ms")
+    show(right, "people|true lift|share of 1,000 intervals that hold it")
 
 
 if __name__ == "__main__":

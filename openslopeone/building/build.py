@@ -18,7 +18,7 @@ from openslopeone.building.builders.interface import PairBuilder, PairPlan
 from openslopeone.building.coverage import measure_coverage
 from openslopeone.building.new_events import Bookmark, can_resume, saved_rows
 from openslopeone.building.pair_tables import strongest_pairs
-from openslopeone.building.reading import MOST_NAMED, count_unused, read_matrix
+from openslopeone.building.reading import MOST_NAMED, Survey, count_unused, read_matrix
 from openslopeone.building.rows import category_rows, learned_rows, model_row
 from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
@@ -42,7 +42,7 @@ from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import record_settings
 from openslopeone.schema.store import Store
 from openslopeone.status import read_status
-from openslopeone.training import TrainingData, train
+from openslopeone.training import TrainedModel, TrainingData, train
 
 LEFT_OUT = ("strays", "unknown kinds")  # the notes on data that counted for nothing
 log = logging.getLogger("openslopeone")
@@ -112,16 +112,10 @@ class Build:
                     working, spread, planning.has_room(data.histories, settings.memory)
                 )
                 trained = train(data, survey.scale, resources)
-            record_quality(connection, trained.mix)
-            recent = [] if self.force else quality.recent_quality(connection, state)
-            without_sales = partial(quality.on_ordinary_days, data.log, layout.values, survey.scale)
-            quality.check_not_collapsed(recent, trained.mix, without_sales)
+            recent = self._check_quality(data, trained, survey)
             found: dict[str, Any] = {"strays": survey.strays, "stray_values": survey.stray_values}
             found |= {"unknown_kinds": kinds, "charges": tuple(data.item_ids.filter(data.charges))}
             counted = {"coverage": asdict(measure_coverage(data, trained)), "guests": data.guests}
-            if not self.force:
-                planning.check_not_rewritten(connection, state, ratings)
-            recent = quality.with_latest(recent, trained.mix)
             about: dict[str, Any] = {"recent_quality": recent, "findings": found | counted}
             about["newest_at"] = newest_time(connection, layout, data.newest_at)
             only = None
@@ -172,6 +166,20 @@ class Build:
             mix=trained.mix,
             **found,
         )
+
+    def _check_quality(
+        self, data: TrainingData, trained: TrainedModel, survey: Survey
+    ) -> list[quality.Quality]:
+        """Returns the figures that the next build must match."""
+        connection, state = self.workspace.connection, self.workspace.state
+        record_quality(connection, trained.mix)
+        if self.force:
+            return quality.with_latest([], trained.mix)
+        recent = quality.recent_quality(connection, state)
+        without_sales = partial(quality.on_ordinary_days, data.log, data.meaning.name, survey.scale)
+        quality.check_not_collapsed(recent, trained.mix, without_sales)
+        planning.check_not_rewritten(connection, state, data.ratings)
+        return quality.with_latest(recent, trained.mix)
 
     def _announce(
         self, ratings: Ratings, pairs: Pairs, rows: int, learned: int, *, exactly: bool

@@ -39,8 +39,8 @@ class Bookmark:
 
 def can_resume(layout: Layout, ratings: int, pair_rows: int) -> bool:
     """The classic sums must stay exact, so where there are any, every rating is compared."""
-    is_large = ratings >= FEWEST_RATINGS
-    return is_large and layout.meaning.has_kinds and bool(layout.source.time) and not pair_rows
+    has_times = bool(layout.source.time) and layout.source.time_type != "date"
+    return ratings >= FEWEST_RATINGS and layout.meaning.has_kinds and has_times and not pair_rows
 
 
 def saved_rows(
