@@ -15,15 +15,14 @@ def shipped_folder(name: str) -> Path:
 def fill(name: str, /, **parts: object) -> str:
     """A template from sql/ with each $name filled in, and without its opening comment."""
     return "\n".join(
-        line.substitute(
-            {key: str(part).replace("\n", f"\n{indent}") for key, part in parts.items()}
-        )
-        for indent, line in _lines(name)
+        line.substitute({key: str(parts[key]).replace("\n", f"\n{indent}") for key in keys})
+        for indent, line, keys in _lines(name)
     )
 
 
 @cache
-def _lines(name: str) -> list[tuple[str, Template]]:
+def _lines(name: str) -> list[tuple[str, Template, list[str]]]:
     text = (shipped_folder("sql") / f"{name}.sql").read_text(encoding="utf-8")
     lines = re.sub(r"\A(--.*\n)*", "", text).splitlines()
-    return [(" " * (len(line) - len(line.lstrip())), Template(line)) for line in lines]
+    indented = ((" " * (len(line) - len(line.lstrip())), Template(line)) for line in lines)
+    return [(indent, line, line.get_identifiers()) for indent, line in indented]

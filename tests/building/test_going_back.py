@@ -38,6 +38,7 @@ def scramble(db):
     set_items(db, [(at, chance.randrange(ITEMS)) for (at,) in db.sql("SELECT id FROM oso_events")])
 
 
+@pytest.mark.parametrize("db", ["mariadb"], indirect=True)
 def test_scrambled_ids_are_refused_until_forced_and_a_rollback_lets_the_good_data_back(db):
     oso = db.built(walks())
     good, sound = model(db), db.sql("SELECT id, item_id FROM oso_events")

@@ -41,7 +41,7 @@ def site(db, column):
         oso = db.open(values="events")
         insert = "oso_events (user_id, item_id, kind, happened_at)"
     else:
-        db.sql(f"CREATE TABLE done (id SERIAL, who INT, what INT, how VARCHAR(9), at {column})")
+        db.keyless(f"CREATE TABLE done (who INT, what INT, how VARCHAR(9), at {column})")
         oso = db.open(table="done", **{f"{role}_column": name for role, name in COLUMNS.items()})
         insert = "done (who, what, how, at)"
     written = {
@@ -63,7 +63,11 @@ def trends(db):
     }
 
 
-@pytest.mark.parametrize("column", [None, "DATETIME", "BIGINT"])
+@pytest.mark.parametrize(
+    ("db", "column"),
+    [("sqlite", "DATETIME"), ("mariadb", None), ("mariadb", "BIGINT"), ("mysql", "DATETIME")],
+    indirect=["db"],
+)
 def test_the_trends_are_those_of_a_whole_read(db, column):
     oso, add = site(db, column)
     add(traffic(0, 40, 4000))

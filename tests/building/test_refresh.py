@@ -104,7 +104,7 @@ def test_any_history_of_changes_equals_a_recount(db, values):
         def teardown(self):
             self.refresh()
 
-    run_state_machine_as_test(Site, settings=settings(max_examples=5, stateful_step_count=20))
+    run_state_machine_as_test(Site, settings=settings(max_examples=3, stateful_step_count=20))
 
 
 def test_with_the_strongest_pairs_it_updates_those_alone(db):

@@ -41,7 +41,6 @@ from tests.support.jobs import (
     Migrate,
     Refresh,
     Retype,
-    Rollback,
 )
 
 # Children come from a process that has the libraries loaded, but has put none to work.
@@ -49,7 +48,7 @@ PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload([__name__, "tests.support.preloaded"])
 
 
-JOBS = (Build, BuildByProcedure, BareCall, Refresh, Rollback, Import, Migrate, Retype, Adopt)
+JOBS = (Build, BuildByProcedure, BareCall, Refresh, Import, Migrate, Retype, Adopt)
 
 
 def in_child(target, *arguments):

@@ -172,6 +172,7 @@ class Notes:
         return self.page.locator("h1").inner_text()
 
 
+@pytest.mark.parametrize("db", ["mariadb"], indirect=True)
 def test_each_note_on_a_shop_goes_once_it_is_followed(db, page, monkeypatch):
     Path("my shop").mkdir()
     config = Path("my shop/shop.ini")
@@ -209,9 +210,8 @@ def test_each_note_on_a_shop_goes_once_it_is_followed(db, page, monkeypatch):
     notes.mend("unknown kinds", lambda: oso._store.config.write_text(weighing))
     db.sql(f"UPDATE oso_scoring SET learned_at = {time.time() - 3 * 86400}")
     notes.mend("old model")
-    if db.kind != "sqlite":
-        db.sql("DROP PROCEDURE oso_trending")
-        notes.mend("procedures")
+    db.sql("DROP PROCEDURE oso_trending")
+    notes.mend("procedures")
     assert notes.topics() == []
 
 

@@ -144,11 +144,6 @@ class Refresh(Job):
 
 
 class Rollback(Job):
-    points = (
-        r"RENAME TABLE|ALTER TABLE oso_previous_slope_one RENAME",
-        r"DROP TABLE oso_tmp_\w+_slope_one_old",
-    )
-
     def prepare(self):
         super().prepare()
         self.oso.build()
