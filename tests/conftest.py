@@ -1,4 +1,5 @@
 import os
+from collections import defaultdict
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -27,6 +28,28 @@ def pytest_addoption(parser):
         action="store_true",
         help="cut the connection before every statement of each job, not a seeded sample",
     )
+    parser.addoption(
+        "--both-servers",
+        action="store_true",
+        help="run every variant of a test on MariaDB and on MySQL, not on one of them",
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    """A test runs on both servers, but they share its variants. MySQL is slower, and has a third."""
+    tests = defaultdict(lambda: defaultdict(dict))
+    for item in [] if config.getoption("--both-servers") else items:
+        test, _, variant = item.nodeid.partition("[")
+        for kind in (kind for kind in SERVERS if kind in variant):
+            tests[test][variant.replace(kind, "")][kind] = item
+    spare = {
+        cases["mysql" if place % 3 else "mariadb"]
+        for variants in tests.values()
+        for place, cases in enumerate(variants.values())
+        if len(variants) > 1 and len(cases) == len(SERVERS)
+    }
+    config.hook.pytest_deselected(items=list(spare))
+    items[:] = [item for item in items if item not in spare]
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -182,7 +182,7 @@ class MySQL(Dialect):
         return mysql.insert(table).values(row).on_duplicate_key_update(changes)
 
     def insert_new(self, table: sa.Table) -> sa.Insert:
-        unchanged = table.columns[-1]  # MySQL refuses to set a row's number, even to itself
+        unchanged = list(table.columns)[-1]  # MySQL refuses to set a row's number, even to itself
         return mysql.insert(table).on_duplicate_key_update({unchanged.name: unchanged})
 
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
