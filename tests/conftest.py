@@ -36,7 +36,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """A test runs on both servers, but they share its variants. MySQL is slower, and has a third."""
+    """A test runs on both servers, which share its variants. MySQL is slower, and has a third."""
     tests = defaultdict(lambda: defaultdict(dict))
     for item in [] if config.getoption("--both-servers") else items:
         test, _, variant = item.nodeid.partition("[")

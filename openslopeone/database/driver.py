@@ -38,6 +38,17 @@ def run(connection: sa.Connection, sql: str, /, **parameters: Any) -> Rows:
 _parsed = lru_cache(maxsize=500)(sa.text)  # finding a long statement's parameters takes time
 
 
+def run_directly(connection: sa.Connection, sql: str, parameters: Mapping[str, Any]) -> Rows:
+    """As `run`, and quicker, for a statement with no list, percent sign or other colon."""
+    is_native = connection.dialect.name == "sqlite"
+    return connection.exec_driver_sql(sql if is_native else _for_pymysql(sql), parameters)
+
+
+@lru_cache(maxsize=100)
+def _for_pymysql(sql: str) -> str:
+    return re.sub(r":(\w+)", r"%(\1)s", sql)
+
+
 def binding_lists(text: sa.TextClause, parameters: Mapping[str, Any]) -> sa.TextClause:
     """The statement, with a parameter for each member of a list that it names.
 

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
 from openslopeone.database.dialects import dialect_of
-from openslopeone.database.driver import is_duplicate, names_missing_table_or_column
+from openslopeone.database.driver import is_duplicate, names_missing_table_or_column, run_directly
 from openslopeone.errors import ConfigError, InputError, SchemaError
 from openslopeone.ids import Id, convert_id, visitor_id
 from openslopeone.kinds import checked_kind
@@ -19,11 +19,11 @@ from openslopeone.moments import Moment, epoch_seconds
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import NOT_MIGRATED, State
 from openslopeone.schema.store import Store
-from openslopeone.schema.tables import events, sign_ins
+from openslopeone.schema.tables import events, insert_sql, sign_ins
 from openslopeone.values import checked_number
 
 LAYOUT_SECONDS = 10  # how long a process records by the settings that it last read
-INSERT = events.insert()
+INSERT = insert_sql(events)
 
 
 class Event(NamedTuple):
@@ -136,7 +136,7 @@ def _checked(layout: Layout, event: Event) -> dict[str, Any]:
 
 def _insert(connection: sa.Connection, row: dict[str, Any]) -> None:
     try:
-        connection.execute(INSERT, row)
+        run_directly(connection, INSERT, row)
     except sa.exc.DBAPIError as error:
         if names_missing_table_or_column(error):
             raise SchemaError(NOT_MIGRATED) from None

@@ -116,11 +116,7 @@ def group_sql(layout: Layout) -> str:
 @lru_cache
 def log_sql(dialect: Dialect) -> str:
     """The INSERT that logs a list, with a parameter for each column."""
-    names = tables.shown.columns.keys()[1:]
-    values = ", ".join(f":{name}" for name in names)
-    return dialect.impatient_sql(
-        f"INSERT INTO {tables.shown} ({', '.join(names)}) VALUES ({values})"
-    )
+    return dialect.impatient_sql(tables.insert_sql(tables.shown))
 
 
 def request_of(named: NamedList) -> ListRequest:

@@ -405,5 +405,11 @@ def export(name: str, subject: str) -> sa.Table:
     )
 
 
+def insert_sql(log: sa.Table) -> str:
+    """With a parameter for each column but the row's number."""
+    names = log.columns.keys()[1:]
+    return f"INSERT INTO {log} ({', '.join(names)}) VALUES ({', '.join(f':{n}' for n in names)})"
+
+
 def has_rows(connection: sa.Connection, table: sa.Table) -> bool:
     return connection.scalar(sa.select(sa.literal(1)).select_from(table).limit(1)) is not None

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from openslopeone.database.driver import error_text, run
+from openslopeone.database.driver import error_text, run_directly
 from openslopeone.ids import Id, visitor_id
 from openslopeone.named_lists import NamedList
 from openslopeone.queries import named
@@ -20,6 +20,7 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
 from openslopeone.serving.list_server import ListServer
 
+MOST_GROUPS = 100_000
 log = logging.getLogger("openslopeone")
 
 
@@ -37,6 +38,7 @@ class Tracker:
 
     def __init__(self, lists: ListServer, *, logs: bool = True) -> None:
         self.lists, self.logs, self.unlogged = lists, logs, 0
+        self._groups: dict[tuple[int, Id | None], bool] = {}  # by comparison and user, once logged
 
     def show(
         self, name: str, showing: Showing, check: Callable[[NamedList], object] | None = None
@@ -50,12 +52,15 @@ class Tracker:
                 if check:
                     check(named.find(state.layout, name))
                 question = named.question(state, name, showing)
-                viewers.append(viewer := _viewer(connection, state, showing))
+                viewers.append(viewer := self._viewer(connection, state, showing))
                 return named.for_control_group(question) if viewer.control else question
 
             listed, viewer = self.lists.answer_on(connection, pose), viewers[-1]
             items = [each.item_id for each in listed]
             row_id = self._log(connection, name, viewer, items) if self.logs else None
+            if row_id and viewer.user is not None and viewer.control is not None:
+                self._groups = {} if len(self._groups) > MOST_GROUPS else self._groups
+                self._groups[viewer.state.layout.tracking.comparison, viewer.user] = viewer.control
             return ShownList(listed, row_id, bool(viewer.control))
 
         return self.lists.store.database.retrying(work)
@@ -76,7 +81,7 @@ class Tracker:
         }
         try:
             with layout.dialect.brief_write_waits(connection):
-                return int(run(connection, named.log_sql(layout.dialect), **row).lastrowid)
+                return int(run_directly(connection, named.log_sql(layout.dialect), row).lastrowid)
         except sa.exc.DBAPIError as error:
             self.unlogged += 1
             if self.unlogged.bit_count() == 1:  # ever more seldom, or a replica would flood the log
@@ -84,20 +89,19 @@ class Tracker:
                 log.warning(message, self.unlogged, error_text(error))
             return None
 
-
-def _viewer(connection: sa.Connection, state: State, showing: Showing) -> Viewer:
-    layout, visitor = state.layout, visitor_id(showing.visitor)
-    user = None if showing.user_id is None else layout.user(showing.user_id)
-    user = None if user == layout.guest else user
-    if not layout.tracking.control or (user is None and visitor is None):
-        return Viewer(state, user, visitor, None)
-    known_as, control = user, None
-    with suppress(sa.exc.DBAPIError):  # the INSERT will then fail too, and say why
-        known_as, control = run(
-            connection, named.group_sql(layout), viewer=user, visitor=visitor
-        ).one()
-    control = drawn_for_control(layout, known_as, visitor) if control is None else control
-    return Viewer(state, user, visitor, bool(control))
+    def _viewer(self, connection: sa.Connection, state: State, showing: Showing) -> Viewer:
+        layout, visitor = state.layout, visitor_id(showing.visitor)
+        user = None if showing.user_id is None else layout.user(showing.user_id)
+        user = None if user == layout.guest else user
+        if not layout.tracking.control or (user is None and visitor is None):
+            return Viewer(state, user, visitor, None)
+        known_as, control = user, self._groups.get((layout.tracking.comparison, user))
+        if control is None:
+            with suppress(sa.exc.DBAPIError):  # the INSERT will then fail too, and say why
+                given = {"viewer": user, "visitor": visitor}
+                known_as, control = run_directly(connection, named.group_sql(layout), given).one()
+        control = drawn_for_control(layout, known_as, visitor) if control is None else control
+        return Viewer(state, user, visitor, bool(control))
 
 
 def drawn_for_control(layout: Layout, user: Id | None, visitor: str | None) -> bool:
