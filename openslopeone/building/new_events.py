@@ -38,9 +38,10 @@ class Bookmark:
 
 
 def can_resume(layout: Layout, ratings: int, pair_rows: int) -> bool:
-    """The classic sums must stay exact, so where there are any, every rating is compared."""
-    has_times = bool(layout.source.time) and layout.source.time_type != "date"
-    return ratings >= FEWEST_RATINGS and layout.meaning.has_kinds and has_times and not pair_rows
+    """Pair sums need a user's whole history, and no index finds their rows as a linked visitor."""
+    source = layout.source
+    is_findable = source.time and source.time_type != "date" and not (pair_rows and source.visitor)
+    return bool(ratings >= FEWEST_RATINGS and layout.meaning.has_kinds and is_findable)
 
 
 def saved_rows(
@@ -81,7 +82,7 @@ class LastRead:
     def events(
         self, connection: sa.Connection, layout: Layout, now: Bookmark, ratings: int
     ) -> pl.DataFrame | None:
-        """The new events, with all the earlier ones of their users, or None if they are too many.
+        """The guests' new events, and all those of users with new ones. None if they are too many.
 
         The earlier ones show which of the new ones are a user's first on their item.
         """
@@ -96,13 +97,11 @@ class LastRead:
         new = read_rows(connection, layout, recent)
         if len(new) > MOST_NEW * ratings:
             return None
-        is_new = pl.col("time").fill_null(0) > self.end
-        new = new.filter(is_new, pl.col("time") <= now.time)
-        users, parts = new["user"].drop_nulls().unique(), [new]
+        users, parts = new["user"].drop_nulls().unique(), [new.filter(pl.col("user").is_null())]
         for start in range(0, len(users), KEYS_AT_ONCE):
             listed, some = layout.dialect.id_list(
                 "users", users[start : start + KEYS_AT_ONCE].to_list()
             )
             theirs = (rows.of_named_users(listed) for rows in sources(layout))
-            parts.append(read_rows(connection, layout, theirs, users=some).filter(~is_new))
+            parts.append(read_rows(connection, layout, theirs, users=some))
         return pl.concat(parts)

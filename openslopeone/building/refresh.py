@@ -59,9 +59,13 @@ def refresh(store: Store) -> RefreshReport:
             fresh, copy = tee(fetch_ratings(connection, layout, events, model.accepted, limit))
             ratings = unpack(layout, fresh)
         if recent is not None:
+            users = recent["user"].drop_nulls().unique()
+            rows = _replace_some(connection, layout, model, users, list(copy))
+            events = events.filter(pl.col("time").fill_null(0) <= bookmark.time)
             refresh_items(connection, state, ratings, events, bookmark, last)
-            return RefreshReport(len(ratings.user_ids), 0, round(time.perf_counter() - started, 3))
-        old, new = _differences(connection, layout, list(copy))
+            return RefreshReport(len(users), rows, round(time.perf_counter() - started, 3))
+        built = fetch_packed(connection, layout, tables.built_ratings.select())
+        old, new = _differences(pl.concat(built), pl.concat(copy))
         sizes = Sizes(*ratings.sizes)
         heavy = new.filter(pl.col("ratings").is_null())["user_id"]
         peak = recent_peak(connection, model, heavy)
@@ -83,12 +87,31 @@ def _peak_columns(model: Model, peak: Sizes) -> dict[str, float]:
     return {f"peak_{name}": size / fading for name, size in peak._asdict().items()}
 
 
-def _differences(
-    connection: sa.Connection, layout: Layout, fresh: list[pl.DataFrame]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _replace_some(
+    connection: sa.Connection,
+    layout: Layout,
+    model: Model,
+    users: pl.Series,
+    fresh: list[pl.DataFrame],
+) -> int:
+    """Bring these users' share of any pair sums up to date. A new crawler waits for the build."""
+    if not (model.pair_rows or model.has_all_pairs):
+        return 0
+    now, copy = pl.concat(fresh), tables.built_ratings
+    users = users.filter(~users.is_in(now.filter(pl.col("ratings").is_null())["user_id"].implode()))
+    selects = (
+        copy.select().where(copy.c.user_id.in_(users.slice(at, bulk.KEYS_AT_ONCE).to_list()))
+        for at in range(0, len(users) + 1, bulk.KEYS_AT_ONCE)
+    )
+    built = pl.concat(frame for each in selects for frame in fetch_packed(connection, layout, each))
+    return _replace_users(
+        connection, layout, model, *_differences(built, now.drop_nulls("ratings")), inf, {}
+    )
+
+
+def _differences(built: pl.DataFrame, fresh: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The packed ratings of the users who have changed: as they were summed, and as they are."""
-    built = pl.concat(fetch_packed(connection, layout, tables.built_ratings.select()))
-    now = pl.concat(fresh).drop("clock")
+    now = fresh.drop("clock")
     # The same ratings may be packed in another order, or with zeros after the point. Mending that
     # is slow, so it comes second.
     plain = pl.col("ratings").str.replace_all(r"(\.\d*[1-9])0*\b|\.0*\b", "${1}")

@@ -106,7 +106,7 @@ def test_only_the_rows_of_people_with_new_events_are_read(sqlite_db):
     oso.record(8, 31, "view", at=START + 9 * DAY)
     oso.record(None, 998, "view", at=4e9, visitor="from the future")
     with intercepted(oso, lambda _, statement: statements.append(statement)):
-        assert oso.refresh().users == 1
+        assert oso.refresh().users == 2
     assert not any("oso_built_ratings" in statement for statement in statements)
     assert [
         item for item, row in trends(sqlite_db).items() if row[2] != before.get(item, row)[2]
@@ -123,12 +123,18 @@ def test_only_the_rows_of_people_with_new_events_are_read(sqlite_db):
     assert ids(oso.get_trending_items(1)) == [500]
 
 
-def test_classic_sums_are_still_compared_whole(sqlite_db):
+@pytest.mark.parametrize("pairs", ["all", "strongest"])
+def test_the_pair_sums_stay_exact(sqlite_db, pairs):
     oso, add = site(sqlite_db, None)
     add(traffic(0, 40, 2000))
-    oso.build(pairs="all")
-    sqlite_db.sql("DELETE FROM oso_events WHERE user_id = 7")
+    oso.build(pairs=pairs)
+    add([*traffic(40, 1, 60), *traffic(3, 1, 20), {"who": 7, "what": 9, "how": "view", "at": 4e9}])
+    sqlite_db.sql(
+        "INSERT INTO oso_events (user_id, item_id, kind) SELECT user_id, item_id, 'return' FROM oso_events WHERE user_id = 8"
+    )
     assert oso.refresh().rows > 0
+    sqlite_db.sql("UPDATE oso_scoring SET last_read = NULL")
+    assert oso.refresh().rows == 0  # comparing every user finds nothing left to do
 
 
 def test_events_that_are_summed_in_parts_give_the_same_model(sqlite_db, monkeypatch):
