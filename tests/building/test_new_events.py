@@ -129,9 +129,8 @@ def test_the_pair_sums_stay_exact(sqlite_db, pairs):
     add(traffic(0, 40, 2000))
     oso.build(pairs=pairs)
     add([*traffic(40, 1, 60), *traffic(3, 1, 20), {"who": 7, "what": 9, "how": "view", "at": 4e9}])
-    sqlite_db.sql(
-        "INSERT INTO oso_events (user_id, item_id, kind) SELECT user_id, item_id, 'return' FROM oso_events WHERE user_id = 8"
-    )
+    returns = "SELECT user_id, item_id, 'return' FROM oso_events WHERE user_id = 8"
+    sqlite_db.sql(f"INSERT INTO oso_events (user_id, item_id, kind) {returns}")
     assert oso.refresh().rows > 0
     sqlite_db.sql("UPDATE oso_scoring SET last_read = NULL")
     assert oso.refresh().rows == 0  # comparing every user finds nothing left to do
