@@ -1,4 +1,4 @@
-"""What a named list with a filter and a cap costs beside the plain list.
+"""What a named list with a filter and a cap costs beside the plain list, its logging included.
 
     python -m benchmarks.named_lists [--products N]...
 
