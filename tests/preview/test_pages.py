@@ -3,7 +3,6 @@
 import random
 import re
 import socket
-import time
 from pathlib import Path
 
 from openslopeone import preview
@@ -203,13 +202,14 @@ def test_coverage_is_that_of_every_users_list(sqlite_db):
 
 
 def test_random_purchases_are_not_fit_to_launch(sqlite_db):
-    chance, now = random.Random(1), time.time()
-    times = (now - 90 * DAY * chance.random() for _ in range(4000))
+    chance = random.Random(1)
+    times = (START + 90 * DAY * chance.random() for _ in range(4000))
     oso = sqlite_db.built(
         [event(chance.randrange(400), chance.randrange(99), "buy", t) for t in times]
     )
+    assert oso.status().mix.beats_trending is not True
     page = words(opener(sqlite_db, oso)("/"))
-    assert re.search("Not fit to launch Tried on .* no better than the best plain list", page)
+    assert re.search("Not fit to launch .*Tried on .* (no better|worse) than the best plain", page)
 
 
 def test_sales_to_guests_count(sqlite_db):
