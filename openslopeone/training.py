@@ -29,6 +29,7 @@ from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.learn.together import learn_together
 from openslopeone.model.log import first_times, log_of
 from openslopeone.model.ratings import Ratings, positions
+from openslopeone.model.score.lists import find_tiers
 from openslopeone.model.spread import TrainingResources
 from openslopeone.model.variants import (
     by_product,
@@ -249,7 +250,7 @@ class TrainedModel:
     @cached_property
     def lists(self) -> ListModel:
         neighbors = unsold.merge_rows(self.learned.neighbors, self.borrowed[0])
-        return self.learned._replace(neighbors=neighbors)
+        return self.learned._replace(neighbors=neighbors, tiers=find_tiers(neighbors))
 
     @property
     def neighbor_rows(self) -> int:

@@ -5,7 +5,7 @@ WITH oso_history AS (
   FROM oso_user_ratings origin
   WHERE origin.user_id = :user_id
 ), oso_seeds AS (
-  SELECT item_id, rating, interest, liked,
+  SELECT item_id, rating, interest, liked, 4 * later < seed_window AS last_tier,
     CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
     (POW(last_decay, later) - POW(last_decay, later + tied)) / tied AS by_last,
     (POW(recent_decay, later) - POW(recent_decay, later + tied)) / tied AS by_recent,
@@ -37,20 +37,19 @@ WITH oso_history AS (
         CASE WHEN evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END THEN evidence + t.prior + CASE WHEN t.first_at > visit.latest THEN (SELECT new_weight FROM oso_scoring WHERE id = 1) ELSE 0 END ELSE t.trend END AS score
       FROM (SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit
       STRAIGHT_JOIN (
-        SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
+        SELECT COALESCE(p.item_id2, seed.item_id) AS item_id, SUM(COALESCE(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight), seed.own)) AS evidence,
+          MIN(seed.liked) = 0 AS pushed, MAX(seed.hot) AS hot, MAX(seed.own) > 0 AS is_open
         FROM (
-          SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
-            SELECT p.item_id2 AS item_id, SUM(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight)) AS evidence, MIN(seed.liked) = 0 AS pushed
-            FROM oso_seeds seed
-            STRAIGHT_JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-            WHERE (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0)
-            GROUP BY p.item_id2 ORDER BY NULL
-          ) reached
+          SELECT item_id, tier, liked, level, by_last, by_recent, by_lasting, 0e0 AS own, 0 AS hot
+          FROM oso_seeds CROSS JOIN oso_scoring CROSS JOIN (SELECT 0 AS tier UNION ALL SELECT 1 AS tier) tiers
+          WHERE oso_scoring.id = 1 AND (tier <= last_tier OR 0e0 > 0)
           UNION ALL
-          SELECT item_id, 0 AS evidence, 0 AS pushed, 1 AS hot, 0 AS is_open FROM oso_trends
+          SELECT item_id, NULL, 1, 0, 0, 0, 0, 0, 1 FROM oso_trends
           WHERE place <= (SELECT hot_places FROM oso_scoring WHERE id = 1) AND trend > 0
-        ) terms
-        GROUP BY item_id ORDER BY NULL LIMIT 2000000000
+        ) seed
+        LEFT JOIN oso_neighbors p ON p.item_id1 = seed.item_id AND p.tier = seed.tier
+        WHERE CASE WHEN seed.tier IS NULL THEN TRUE ELSE p.item_id2 IS NOT NULL AND (seed.liked OR seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0) END
+        GROUP BY 1 ORDER BY NULL LIMIT 2000000000
       ) found ON visit.items > 0
       STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
       WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
@@ -74,8 +73,8 @@ WITH oso_history AS (
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       AND COALESCE(ours.boost, 1) = 1
       AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-      WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
-      LIMIT 1) IS NULL
+      WHERE NOT seed.liked AND p.tier <= seed.last_tier AND p.item_id2 = candidate.item_id
+      AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0 LIMIT 1) IS NULL
     ORDER BY place LIMIT :limit
   ) filler
   UNION ALL
@@ -89,8 +88,8 @@ WITH oso_history AS (
       AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       AND (SELECT 1 FROM oso_seeds seed JOIN oso_neighbors p ON p.item_id1 = seed.item_id
-      WHERE NOT seed.liked AND p.item_id2 = candidate.item_id AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0
-      LIMIT 1) IS NULL
+      WHERE NOT seed.liked AND p.tier <= seed.last_tier AND p.item_id2 = candidate.item_id
+      AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0 LIMIT 1) IS NULL
     ORDER BY tier, score DESC, item_id LIMIT :limit
   ) boosted_filler
   UNION ALL

@@ -53,6 +53,7 @@ def upgrade() -> None:
     _show_product_details()
     _extend_items()
     _extend_scoring()
+    _add_tiers()
     for table, kind, names in (
         ("oso_trends", "BIGINT", ("description_hash", "first_at", "family", "people")),
         ("oso_builds", "DOUBLE", ("ndcg", "trending_ndcg")),
@@ -214,6 +215,31 @@ def _extend_scoring() -> None:
             hot = json.dumps({"prior": dict(zip(old, map(float, row), strict=True))})
             op.get_bind().execute(sa.text("UPDATE oso_scoring SET hot = :hot"), {"hot": hot})
     _alter("oso_scoring", [f"DROP COLUMN {name}" for name in old.values() if name in present])
+
+
+def _add_tiers() -> None:
+    """The stored rows go into the tier that every seed reads."""
+    if "tier" in _columns("oso_neighbors"):
+        return
+    tier, key = "tier SMALLINT NOT NULL DEFAULT 0", "PRIMARY KEY (item_id1, tier, item_id2)"
+    if not _is_sqlite():
+        _alter(
+            "oso_neighbors", [f"ADD COLUMN {tier} AFTER item_id2", f"DROP PRIMARY KEY, ADD {key}"]
+        )
+        return
+    item = _id_type("oso_neighbors", "item_id1")
+    weights = ["last_weight", "recent_weight", "lasting_weight", "related"]
+    columns = [f"item_id1 {item} NOT NULL, item_id2 {item} NOT NULL", tier]
+    columns += [f"{name} DOUBLE NOT NULL" for name in weights]
+    with _transaction():
+        op.execute("CREATE TEMPORARY TABLE oso_copy AS SELECT * FROM oso_neighbors")
+        op.execute("DROP TABLE oso_neighbors")
+        _create("oso_neighbors", ", ".join([*columns, key]))
+        op.execute(
+            f"INSERT INTO oso_neighbors SELECT item_id1, item_id2, 0, {', '.join(weights)} "
+            "FROM oso_copy"
+        )
+        op.execute("DROP TABLE oso_copy")
 
 
 def _adding(table: str, added: dict[str, str]) -> list[str]:

@@ -103,11 +103,13 @@ def refresh_items(
         kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)
         fresh = unsold.borrow_trends(kin, fresh)
         sources = item_ids.gather(kin.sources)
-        neighbors, together = (
+        (first, second, _, *weights), together = (
             rows_of_items(connection, layout, table, sources, item_ids)
             for table in (tables.neighbors, tables.together)
         )
-        new_pairs[tables.neighbors] = unsold.borrow_neighbors(kin, Neighbors(*neighbors))
+        new_pairs[tables.neighbors] = unsold.borrow_neighbors(
+            kin, Neighbors(first, second, *weights)
+        )
         new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
     if outdated or any(len(rows.first) for rows in new_pairs.values()):
         constants["pairs_changed_at"] = time.time()
@@ -123,9 +125,9 @@ def refresh_items(
             bulk.delete(connection, table, pairs)
             bulk.delete(connection, table, pairs.select(item_id2="item_id1", item_id1="item_id2"))
         for table, columns in new_pairs.items():
-            tail = bulk.overwriting(layout.dialect, table, ["item_id1"])
             for frame in pair_rows(table, item_ids, columns, bulk.ROWS_AT_ONCE):
-                bulk.store(connection, table, frame, tail)
+                bulk.delete(connection, table, frame.select("item_id1", "item_id2"))  # in any tier
+                bulk.store(connection, table, frame)
 
 
 def _counted_on(known: pl.DataFrame, data: TrainingData, tally: Tally) -> pl.DataFrame:

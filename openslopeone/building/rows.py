@@ -15,7 +15,8 @@ from openslopeone.model.learn import unsold
 from openslopeone.model.learn.families import find_families
 from openslopeone.model.learn.popularity import popularity
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.weights import Repeats, Trends
+from openslopeone.model.score.lists import find_tiers
+from openslopeone.model.weights import Neighbors, Repeats, Trends
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -29,6 +30,10 @@ def pair_rows(
     table: sa.TableClause, ids: pl.Series, columns: Sequence[Array], portion: int
 ) -> Iterator[pl.DataFrame]:
     """A table's columns, `portion` rows at a time, with ids for the two items' positions."""
+    if isinstance(columns, Neighbors):
+        tiers = find_tiers(columns)
+        in_key_order = np.argsort(columns.first.astype(np.int64) << 1 | tiers, kind="stable")
+        columns = [each[in_key_order] for each in (*columns[:2], tiers, *columns[2:])]
     for start in range(0, len(columns[0]), portion):
         first, second, *numbers = (column[start : start + portion] for column in columns)
         cells = ids.gather(first), ids.gather(second), *numbers

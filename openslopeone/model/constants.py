@@ -8,6 +8,7 @@ ITEM_DAMPING = 5  # ratings' worth of "no bias" that an item's bias starts from
 USER_DAMPING = 10  # ratings' worth of "no bias" that a user's bias starts from
 WEIGHT_DAMPING = 0.02  # added to the weights under a predicted rating
 MAX_SEEDS = 2000  # only this many of a user's latest ratings are read
+STRONG_ROWS = 20  # of an item are in tier 0, which every seed reads. The rest are in tier 1.
 ENOUGH_PURCHASES, STRAY_SHARE = 200, 0.002
 DAY = 86400.0
 HALF_INTEREST = 2 * DAY  # an event this long before the user's latest counts half for its item

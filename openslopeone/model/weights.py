@@ -52,6 +52,7 @@ class ListModel(NamedTuple):
     """Everything that the default lists are scored from.
 
     `first_at` is the time of each item's first event in whole seconds, or NaN if that is unknown.
+    `tiers` has an entry for each of the neighbors. By default they are found from the weights.
     """
 
     neighbors: Neighbors
@@ -60,6 +61,7 @@ class ListModel(NamedTuple):
     hot: HotWeights = HotWeights({})
     first_at: Array | None = None
     tally: Tally | None = None
+    tiers: Array | None = None
 
 
 class RatingWeights(NamedTuple):

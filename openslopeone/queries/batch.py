@@ -72,7 +72,7 @@ class StoredModel:
         first, second = (positions(pairs[name], items["item_id"]) for name in pairs.columns[:2])
         kept = np.flatnonzero(second >= 0)
         kept = kept[np.argsort(first[kept], kind="stable")]
-        weights = (column.to_numpy()[kept] for column in pairs.get_columns()[2:])
+        tiers, *weights = (column.to_numpy()[kept] for column in pairs.get_columns()[2:])
         trends = Trends(items["trend"].to_numpy(), items["prior"].to_numpy())
         return cls(
             items,
@@ -81,6 +81,7 @@ class StoredModel:
                 trends,
                 scoring,
                 first_at=items["first_at"].to_numpy(),
+                tiers=tiers.astype(np.int8),
             ),
             variants,
         )

@@ -111,9 +111,7 @@ def _prediction_sql(layout: Layout, shape: Shape) -> str:
 def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     """The list's own scores, grouped by the user's item instead of by the recommended one."""
     if shape.method == "neighbors":
-        terms = scores.evidence_sql(layout, shape, "p.item_id1", f" AND {IS_ASKED}")
-        if layout.meaning.has_kinds:
-            terms = fill("parts/with_own", evidence=terms, own=fill("parts/own"))
+        terms = scores.evidence_sql(layout, shape, ":item_id")
     elif shape.method == "popular":
         terms = "SELECT NULL AS item_id, 'popular' AS source"
     else:
@@ -123,7 +121,7 @@ def _explanation_sql(layout: Layout, person: Person, shape: Shape) -> str:
     query = fill(
         "parts/explain",
         scores=terms,
-        hot=fill("parts/hot"),
+        hot=scores.hot_sql(),
         prior=scores.prior_sql(person),
         visit=scores.VISIT,
         boost=boost_sql(layout, ":item_id"),

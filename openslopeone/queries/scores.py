@@ -42,12 +42,25 @@ def seeds_sql(layout: Layout) -> str:
     return fill("parts/seeds", share=SHARE, interest=interest, max_seeds=MAX_SEEDS)
 
 
-def evidence_sql(layout: Layout, shape: Shape, key: str = "p.item_id2", where: str = "") -> str:
-    """The default method's sum for each value of `key`, over the rows that `where` leaves."""
-    where += supported_sql(shape)
+def evidence_sql(layout: Layout, shape: Shape, item: str | None = None) -> str:
+    """The default method's sum for each item, or what each seed adds to that of one `item`."""
+    has_own = layout.meaning.has_kinds
+    tiers = ["0", "1", "NULL"] if has_own else ["0", "1"]
     return fill(
-        "parts/evidence", key=key, pull=PULL, where=where, join=layout.dialect.ordered_join_sql
+        "parts/evidence",
+        key="seed.item_id" if item else "COALESCE(p.item_id2, seed.item_id)",
+        pull=PULL,
+        own=fill("parts/own") if has_own else "0e0",
+        tiers=" UNION ALL ".join(f"SELECT {tier} AS tier" for tier in tiers),
+        hot="" if item else f"\nUNION ALL\n{hot_sql(', NULL, 1, 0, 0, 0, 0, 0, 1')}",
+        on=(f" AND p.item_id2 = {item}" if item else "") + supported_sql(shape),
+        itself=f"seed.item_id = {item}" if item else "TRUE",
     )
+
+
+def hot_sql(more: str = "") -> str:
+    """The ids of the hottest items, with `more` columns."""
+    return fill("parts/hot", more=more)
 
 
 def prior_sql(person: Person) -> str:
@@ -65,9 +78,6 @@ def personal_sql(layout: Layout, person: Person, shape: Shape) -> str:
     return fill(
         "parts/personal",
         evidence=evidence_sql(layout, shape),
-        others="\nUNION ALL\n".join(
-            [fill("parts/hot"), *[fill("parts/own")] * layout.meaning.has_kinds]
-        ),
         competes=f"evidence > CASE WHEN hot THEN {least} ELSE 5e-11 END",
         least=enough,
         prior=prior_sql(person),
@@ -81,8 +91,8 @@ def unpushed_sql(shape: Shape, item: str) -> str:
     """Whether none of the user's dislikes counts against the item."""
     return (
         f"(SELECT 1 FROM oso_seeds seed JOIN {tables.neighbors} p ON p.item_id1 = seed.item_id\n"
-        f"  WHERE NOT seed.liked AND p.item_id2 = {item} AND {PULL} > 0{supported_sql(shape)}\n"
-        "  LIMIT 1) IS NULL"
+        f"  WHERE NOT seed.liked AND p.tier <= seed.last_tier AND p.item_id2 = {item}\n"
+        f"  AND {PULL} > 0{supported_sql(shape)} LIMIT 1) IS NULL"
     )
 
 

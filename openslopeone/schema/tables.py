@@ -288,13 +288,16 @@ built_ratings = _table(
 )
 
 # The default method's weights for lists: what item 1 says for item 2 if it is one of a user's last,
-# recent or lasting items, and how `related` item 2 is on the page of item 1.
+# recent or lasting items, and how `related` item 2 is on the page of item 1. An item's strongest
+# rows are in tier 0, and a list reads tier 1 only for the latest items of a history.
 neighbors = _table(
     "neighbors",
     "learned",
     *_pair(),
+    _required("tier", sa.SmallInteger, primary_key=True, server_default="0"),
     *(_required(f"{name}_weight", sa.Double) for name in ("last", "recent", "lasting")),
     _required("related", sa.Double),
+    sa.PrimaryKeyConstraint("item_id1", "tier", "item_id2"),
 )
 
 # What item 1 in a cart says for item 2. It is empty where there are no baskets to learn from.

@@ -218,15 +218,16 @@ class CachedLists:
         values = (np.array(history.values, float) * UNIT).round()
         clock = history.clock()
         seeds = values, clock, self.snapshot.scoring, self._strength_sums
-        places, strength, disliked = scorer.seeds(*seeds)
+        places, strength, disliked, last_tier = scorer.seeds(*seeds)
         keys = [history.items[at] for at in places.tolist()]
         rows = self.rows.rows(connection, tables.neighbors, keys)
         pairs, counts = np.concatenate(rows, axis=1), np.array([each.shape[1] for each in rows])
-        terms = (strength.T / MILLION).repeat(counts, axis=1)
-        terms *= pairs[1:4]
-        added, pushed = terms.sum(axis=0), NO_ITEMS
+        is_read = (pairs[1] <= (last_tier * MILLION).repeat(counts)).nonzero()[0]
+        pairs, seed = pairs.take(is_read, axis=1), NUMBERS[: len(keys)].repeat(counts)[is_read]
+        added = ((strength.T / MILLION).take(seed, axis=1) * pairs[2:5]).sum(axis=0)
+        pushed = NO_ITEMS
         if disliked.any():  # it only ever counts against
-            against = disliked.repeat(counts)
+            against = disliked[seed]
             np.minimum(added, 0, out=added, where=against)
             pushed = pairs[0][against & (added < 0)]
         opened: dict[int, float] = {}

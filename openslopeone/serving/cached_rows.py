@@ -14,10 +14,10 @@ from openslopeone.ids import Id
 from openslopeone.model.arrays import Array
 from openslopeone.model.score.scorer import boosted
 from openslopeone.queries.questions import as_json
+from openslopeone.queries.scores import hot_sql
 from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
 from openslopeone.schema.packs import id_of, key_sql, millionths_sql
-from openslopeone.schema.templates import fill
 from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Pack, Read, Snapshot
 
 MOST_ROWS = 2_500_000  # about 60 MB
@@ -60,7 +60,7 @@ class CachedRows:
     def rows(self, connection: sa.Connection, table: sa.Table, keys: Sequence[str]) -> list[Array]:
         """Each item's pairs in a table, read first if they are not cached.
 
-        A pair is a column: the other item's number, and then its weights in whole millionths.
+        A pair is a column: the other item's number, and then its other cells in whole millionths.
         """
         cached = self._rows[table]
         found = {key: rows for key in keys if (rows := cached.get(key)) is not None}
@@ -118,7 +118,7 @@ class CachedRows:
     def hot(self, connection: sa.Connection) -> Array:
         """A mask of the items that compete in every personal list."""
         if self._hot is None:
-            rows = f"({fill('parts/hot')}) hottest"
+            rows = f"({hot_sql()}) hottest"
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), rows)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
             self._hot = np.isin(np.arange(MOST_ITEMS), self.numbered(connection, keys))
@@ -147,7 +147,9 @@ class CachedRows:
         self, connection: sa.Connection, table: sa.Table, keys: list[str]
     ) -> dict[str, Array]:
         fields = tuple(
-            key_sql(self.layout.item_ids, c.name) if c.primary_key else millionths_sql(c.name)
+            key_sql(self.layout.item_ids, c.name)
+            if c.type is tables.ITEM
+            else millionths_sql(c.name)
             for c in table.columns
         )
         pack = Pack(fields, f"{self.layout.dialect.ordered_join_sql} {table} ON item_id1 = item_id")

@@ -10,15 +10,7 @@ SELECT found.item_id, CASE WHEN $competes THEN 1 ELSE 3 END AS tier,
   CASE WHEN $competes THEN evidence + $prior ELSE t.trend END AS score
 FROM $visit
 $join (
-  SELECT item_id, SUM(evidence) AS evidence, MAX(pushed) AS pushed, MAX(hot) AS hot, MAX(is_open) AS is_open
-  FROM (
-    SELECT item_id, evidence, pushed, 0 AS hot, 0 AS is_open FROM (
-      $evidence
-    ) reached
-    UNION ALL
-    $others
-  ) terms
-  GROUP BY item_id ORDER BY NULL LIMIT 2000000000
+  $evidence LIMIT 2000000000
 ) found ON visit.items > 0
 $join oso_trends t ON t.item_id = found.item_id
 WHERE $competes OR pushed AND $fill > 0

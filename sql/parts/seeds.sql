@@ -1,8 +1,8 @@
 -- The user's latest items, each with its level and with a strength for each of the three weights.
 -- Items rated at one instant share the strength of the positions that they cover, and a dislike
--- takes no position. The outer LIMIT drops nothing: it makes the server work out each strength
--- once, and not for every joined row.
-SELECT item_id, rating, interest, liked,
+-- takes no position. Only the latest quarter of the window reads both tiers of rows. The outer LIMIT
+-- drops nothing: it makes the server work out each strength once, and not for every joined row.
+SELECT item_id, rating, interest, liked, 4 * later < seed_window AS last_tier,
   CASE WHEN liked THEN level_base + level_slope * share ELSE dislike_slope * (share - dislike_share) END AS level,
   (POW(last_decay, later) - POW(last_decay, later + tied)) / tied AS by_last,
   (POW(recent_decay, later) - POW(recent_decay, later + tied)) / tied AS by_recent,

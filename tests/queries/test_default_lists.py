@@ -21,7 +21,8 @@ def by_the_formula(db, history, boosts):
     m = Scoring(*db.sql(f"SELECT {', '.join(Scoring._fields)} FROM oso_scoring")[0])
     trends = {item: rest for item, *rest in db.sql("SELECT item_id, trend, prior FROM oso_trends")}
     rows = db.sql(
-        "SELECT item_id1, item_id2, last_weight, recent_weight, lasting_weight FROM oso_neighbors"
+        "SELECT item_id1, item_id2, tier, last_weight, recent_weight, lasting_weight "
+        "FROM oso_neighbors"
     )
     timed = [(item, rating, -math.inf if at is None else at) for item, rating, at in history]
     seeds = [
@@ -34,7 +35,8 @@ def by_the_formula(db, history, boosts):
         a, n = sum(other > at for other in likes), max(1, likes.count(at))
         strengths = [(decay**a - decay ** (a + n)) / n for decay in (m.last_decay, m.recent_decay)]
         strengths.append(((a + n + 1) ** m.lasting_power - (a + 1) ** m.lasting_power) / n)
-        for _, other, *weights in (row for row in rows if row[0] == item and a < m.seed_window):
+        tiers = [0, 1] if a < m.seed_window / 4 else [0] if a < m.seed_window else []
+        for _, other, _, *weights in (row for row in rows if row[0] == item and row[2] in tiers):
             pull = sum(s * w for s, w in zip(strengths, weights, strict=True))
             if share >= m.dislike_share:
                 evidence[other] += (m.level_base + m.level_slope * share) * pull
@@ -62,6 +64,7 @@ def test_every_way_of_asking_gives_the_formula(db):
     extra = [(900, 5, 1, START), (901, 5, 1, START), (901, 20, 4, None), (901, 777, 5, START + 1)]
     oso.import_ratings(extra)
     db.sql("UPDATE oso_scoring SET seed_window = 6")
+    db.sql("UPDATE oso_neighbors SET tier = item_id2 % 2")
     oso.export("all.jsonl", limit=50)
     exported = pl.read_ndjson("all.jsonl").partition_by("user_id", as_dict=True)
     for user in (*range(0, 40, 3), 900, 901, 999):
@@ -79,6 +82,19 @@ def test_every_way_of_asking_gives_the_formula(db):
             assert (explained.score, explained.source) == (score, source)
             if source == "neighbors":
                 assert sum(reason.contribution for reason in explained.reasons) == score
+
+
+def test_the_first_tier_holds_each_items_strongest_rows(sqlite_db):
+    sqlite_db.built(ROWS)
+    tiers = defaultdict(lambda: ([], []))
+    for item, tier, pull in sqlite_db.sql(
+        "SELECT item_id1, tier, ABS(lasting_weight + 0.15 * recent_weight) FROM oso_neighbors"
+    ):
+        tiers[item][tier].append(pull)
+    assert any(weak for _, weak in tiers.values())
+    for strong, weak in tiers.values():
+        assert len(strong) == min(20, len(strong) + len(weak))
+        assert min(strong) >= max(weak, default=0) - 1e-6
 
 
 def test_a_list_follows_the_latest_item_however_it_was_stored(db):

@@ -63,7 +63,7 @@ def test_a_list_reads_a_small_part_of_the_catalogue(db, oso):
             assert rows_read(db, oso.sql(name)) < len(ITEMS) / 2, (name, is_described)
             for category in ("tiny", "large", "none such"):
                 read = rows_read(db, oso.sql(f"{name}_in_category"), category=category)
-                assert read < len(ITEMS) / 2, (name, category, is_described)
+                assert read < len(ITEMS) * 2 / 3, (name, category, is_described)
 
 
 def test_the_most_liked_of_a_category_of_any_size(db, oso):

@@ -12,16 +12,17 @@ from numba.extending import register_jitable
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import Scoring, currency
+from openslopeone.model.constants import STRONG_ROWS, Scoring, currency
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.score import scorer
 from openslopeone.model.score.scorer import Catalogue, Priors, finish, own_scores, scored, seeds
 from openslopeone.model.score.terms import starts
 from openslopeone.model.sources import POPULAR, source_of
-from openslopeone.model.weights import ListModel
+from openslopeone.model.weights import ListModel, Neighbors
 
 BATCH_PLACES, FEWEST_LISTS = 2**18, 100  # the most places in a batch, and lists worth a thread
+RECENT_SHARE = 0.15  # about a seed's recent strength over its lasting one, ten positions back
 
 for _step in (scorer.shares, scorer.boosted, seeds, scored, source_of, finish):
     register_jitable(_step)
@@ -51,6 +52,7 @@ class Seeds(NamedTuple):
     item: Array
     strength: Array
     disliked: Array
+    last_tier: Array
     own: Array
     value: Array
     interest: Array
@@ -64,7 +66,7 @@ class Seeds(NamedTuple):
         place = slice(edges[0], edges[-1])
         values, clock = matrix.data[place].astype(float), users.clock(place)
         constants, sums = Scoring(*map(float, scoring)), scorer.strength_sums(scoring)  # type: ignore[arg-type]
-        edges, places, strength, disliked, visit = _seeds(
+        edges, places, strength, disliked, last_tier, visit = _seeds(
             edges - edges[0], values, clock, constants, sums
         )
         values, own = values[places], np.zeros(len(places))
@@ -72,14 +74,16 @@ class Seeds(NamedTuple):
         if scoring.has_open_items:
             own = own_scores(values, counts, strength, scoring)
         items = matrix.indices[place][places].astype(np.int64)
-        return cls(edges, items, strength, disliked, own, values, counts.astype(float), visit)
+        counts = counts.astype(float)
+        return cls(edges, items, strength, disliked, last_tier, own, values, counts, visit)
 
     @classmethod
     def plain(cls, given: csr_array) -> Self:
         """Each entry is a seed that counts once, through the last of the three weights."""
         strength = np.tile([0.0, 0.0, 1.0], (given.nnz, 1))
         nothing, never = np.zeros(given.nnz), np.full(given.shape[0], -np.inf)
-        return cls(*_wide(given), strength, nothing > 0, nothing, nothing, nothing, never)
+        tier = nothing.astype(np.int8)
+        return cls(*_wide(given), strength, nothing > 0, tier, nothing, nothing, nothing, never)
 
 
 class Rows(NamedTuple):
@@ -87,6 +91,7 @@ class Rows(NamedTuple):
 
     starts: Array
     second: Array
+    tier: Array
     last: Array
     recent: Array
     lasting: Array
@@ -96,7 +101,7 @@ class Rows(NamedTuple):
         columns = [np.require(column, float, ["C", "W"]) for column in weights]
         # Unsigned positions spare the compiled loop its check for negative indices.
         positions = starts(first, items).astype(np.uint64), second.astype(np.uint32)
-        return cls(*positions, *(columns * 3)[:3])
+        return cls(*positions, np.zeros(len(second), np.int8), *(columns * 3)[:3])
 
 
 def catalogue_of(
@@ -115,6 +120,13 @@ def hottest(trend: Array, count: int) -> Array:
     return order[trend[order] > 0]
 
 
+def find_tiers(rows: Neighbors) -> Array:
+    """Each row's tier, by what it adds from an older seed, as those read only tier 0."""
+    pull = np.abs(rows.lasting + RECENT_SHARE * rows.recent, dtype=np.float32)
+    edges = np.flatnonzero(np.diff(rows.first, prepend=-1, append=-1))
+    return _tiers(edges, pull, STRONG_ROWS)
+
+
 def neighbor_lists(
     users: Ratings,
     model: ListModel,
@@ -131,7 +143,8 @@ def neighbor_lists(
     items that the user rated.
     """
     seen, (first, second, *weights, _) = users.by_user if seen is None else seen, model.neighbors
-    rows = Rows.of(first, second, tuple(weights), seen.shape[1])
+    tiers = find_tiers(model.neighbors) if model.tiers is None else model.tiers
+    rows = Rows.of(first, second, tuple(weights), seen.shape[1])._replace(tier=tiers)
     catalogue = catalogue_of(model.trends.trend, allowed, boost)
     given = partial(Seeds.of, users, model.scoring)
     priors = _no_priors(seen.shape[1])._replace(new_weight=float(model.scoring.new_weight))
@@ -248,24 +261,41 @@ def _batch(items: Array, scores: Array, sources: Array, first_row: int = 0) -> B
 
 
 @kernel
+def _tiers(edges: Array, pull: Array, strong_rows: int) -> Array:
+    tiers = np.zeros(len(pull), np.int8)
+    for item in range(len(edges) - 1):
+        start, stop = edges[item], edges[item + 1]
+        for row in range(start, stop):
+            place = 0  # counting is quicker than sorting so few
+            for other in range(start, row):
+                place += pull[other] >= pull[row]
+            for other in range(row + 1, stop):
+                place += pull[other] > pull[row]
+            tiers[row] = place >= strong_rows
+    return tiers
+
+
+@kernel
 def _seeds(
     edges: Array, values: Array, clock: Array, scoring: Scoring, sums: Array
-) -> tuple[Array, Array, Array, Array, Array]:
+) -> tuple[Array, Array, Array, Array, Array, Array]:
     ends, places = np.zeros(len(edges), np.int64), np.empty(len(values), np.int64)
     strength, disliked = np.empty((len(values), 3)), np.empty(len(values), np.bool_)
-    end, visit = 0, np.full(len(edges) - 1, -np.inf)
+    end, visit, last_tier = 0, np.full(len(edges) - 1, -np.inf), np.empty(len(values), np.int8)
     for row in range(len(edges) - 1):
         start, stop = edges[row], edges[row + 1]
-        own, strengths, dislikes = seeds(values[start:stop], clock[start:stop], scoring, sums)
+        own, strengths, dislikes, tiers = seeds(
+            values[start:stop], clock[start:stop], scoring, sums
+        )
         for k in range(len(own)):
-            places[end], disliked[end] = start + own[k], dislikes[k]
+            places[end], disliked[end], last_tier[end] = start + own[k], dislikes[k], tiers[k]
             for column in range(3):
                 strength[end, column] = strengths[k, column]
             end += 1
         ends[row + 1] = end
         if stop > start:
             visit[row] = clock[start:stop].max()
-    return ends, places[:end], strength[:end], disliked[:end], visit
+    return ends, places[:end], strength[:end], disliked[:end], last_tier[:end], visit
 
 
 @kernel
@@ -298,6 +328,8 @@ def _summed(
                 reached_by[first] = opened_by[first] = row
                 sums[first] += given.own[seed]
             for k in range(rows.starts[first], rows.starts[first + 1]):
+                if rows.tier[k] > given.last_tier[seed]:
+                    continue
                 item = rows.second[k]
                 term = (
                     by_last * rows.last[k]

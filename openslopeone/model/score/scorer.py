@@ -50,8 +50,10 @@ def strength_sums(scoring: Scoring) -> Array:
     return np.column_stack([*fading, (count + 1.0) ** scoring.lasting_power])
 
 
-def seeds(values: Array, clock: Array, scoring: Scoring, sums: Array) -> tuple[Array, Array, Array]:
-    """Which of a history's ratings count, their three strengths, and which are dislikes.
+def seeds(
+    values: Array, clock: Array, scoring: Scoring, sums: Array
+) -> tuple[Array, Array, Array, Array]:
+    """Which ratings count, their three strengths, which are dislikes, and the last tier each reads.
 
     A rating with no time has minus infinity on the `clock`. Ratings at one instant have no order,
     so each gets the mean strength of the positions that they cover. A dislike takes no position.
@@ -73,7 +75,8 @@ def seeds(values: Array, clock: Array, scoring: Scoring, sums: Array) -> tuple[A
     against = scoring.dislike_slope * (share - scoring.dislike_share)
     level = np.where(disliked, against, scoring.level_base + scoring.level_slope * share)
     weight = np.where(later < window, level / tied, 0.0)
-    return places, (sums[later + tied] - sums[later]) * weight.reshape(-1, 1), disliked
+    strength = (sums[later + tied] - sums[later]) * weight.reshape(-1, 1)
+    return places, strength, disliked, 4 * later < window
 
 
 def own_terms(values: Array, counts: Array, strength: Array) -> Array:
