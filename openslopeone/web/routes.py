@@ -1,12 +1,14 @@
 """One route for each call of the facade. Each calls it in a thread, as the database blocks."""
 
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from pydantic_core import to_json
 
 from openslopeone.errors import NotBuiltError
@@ -21,6 +23,7 @@ from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, KeyCheck, require
 from openslopeone.web.failures import check_ready
 from openslopeone.web.inputs import PathId, ScoreParameters
 
+LIST_THREADS = ThreadPoolExecutor(40)  # as many as FastAPI has, at half the cost for each call
 BODY = Depends(inputs.only_a_body)
 lists = APIRouter()  # which check the key themselves
 reads = APIRouter(dependencies=[MAY_READ])
@@ -82,7 +85,8 @@ def _by_query(kind: ListKind, read: inputs.QueryReader) -> Callable[[Request], A
         await check_key(request)
         named = {name: inputs.decoded_id(text) for name, text in request.path_params.items()}
         given = {"user_id": None} | await read(request) | named
-        return _listed(await run_in_threadpool(getattr(request.app.state.oso, kind.call), **given))
+        call = partial(getattr(request.app.state.oso, kind.call), **given)
+        return _listed(await asyncio.get_running_loop().run_in_executor(LIST_THREADS, call))
 
     return answer
 
