@@ -26,7 +26,6 @@ from openslopeone.database.bulk import send
 from openslopeone.errors import DatabaseError
 from openslopeone.history.erase import erase_old_lists
 from openslopeone.history.source import newest_time
-from openslopeone.history.summary import unknown_kinds
 from openslopeone.installing import prepare_for_build
 from openslopeone.model.kernel import starting_compiler
 from openslopeone.model.pairs import blocks
@@ -84,9 +83,7 @@ class Build:
             layout, described = state.layout, read_descriptions(connection, state.layout)
             planning.working_bytes(settings.memory, len(workspace.events) * planning.EVENT_BYTES)
             limit = state.max_user_ratings
-            data = TrainingData.of(
-                ratings, workspace.weighed_events, described, layout.meaning, limit
-            )
+            data = TrainingData.of(ratings, workspace.events, described, layout.meaning, limit)
             peak = planning.recent_peak(connection, state.model, heavy)
             sizes = Sizes(*ratings.sizes)
             only_guests = data.guests and not peak.ratings
@@ -99,7 +96,7 @@ class Build:
                 check_ids_agree(data.item_ids.filter(data.sold), products, layout)
             used = int(sizes.ratings) + sum(heavy.values()) + survey.strays
             repeats, skipped = count_unused(workspace, used)
-            kinds = tuple(unknown_kinds(workspace.events, layout.kinds)[:MOST_NAMED])
+            kinds = tuple(workspace.unknown_kinds[:MOST_NAMED])
             workspace.release_events()
 
         with self._phase("learn"):

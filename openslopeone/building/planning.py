@@ -28,7 +28,7 @@ from openslopeone.training import TrainingData
 
 MB = 2**20
 PROCESS_BYTES = 500 * MB  # Python, the libraries, and the compiler at its first run
-RATING_BYTES, EVENT_BYTES = 40, 200
+RATING_BYTES, EVENT_BYTES = 40, 170
 NEIGHBOR_BYTES = 24  # for each of an item's first 150 co-rated items, about half of which are kept
 HELD_OUT_BYTES = 75_000  # what each part says of one action's candidates, as the mix is chosen
 DESCRIBED_BYTES = 1300  # an item's words, and the items most like it

@@ -1,7 +1,7 @@
 """Where one build writes: its connections and its shadow tables."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import polars as pl
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from openslopeone.database import bulk
 from openslopeone.history.read_events import read_for_training
-from openslopeone.history.summary import weighed
+from openslopeone.history.summary import unknown_kinds, weighed
 from openslopeone.schema.shadow import Shadows
 from openslopeone.schema.state import State
 from openslopeone.schema.store import Store
@@ -17,26 +17,25 @@ from openslopeone.schema.store import Store
 
 @dataclass(frozen=True)
 class Workspace:
-    """`connection` holds the build lock."""
+    """`connection` holds the build lock. `unknown_kinds` is filled in as the events are read."""
 
     store: Store
     connection: sa.Connection
     state: State
     shadows: Shadows
+    unknown_kinds: list[str] = field(default_factory=list)
 
     @cached_property
     def events(self) -> pl.DataFrame:
-        """Every event, read once. Ratings have none."""
-        return read_for_training(self.connection, self.state.layout)
-
-    @cached_property
-    def weighed_events(self) -> pl.DataFrame:
-        return weighed(self.events, self.state.layout.kinds)
+        """Every event that counts, read once and weighed. Ratings have none."""
+        layout = self.state.layout
+        events = read_for_training(self.connection, layout)
+        self.unknown_kinds.extend(unknown_kinds(events, layout.kinds))
+        return weighed(events, layout.kinds)
 
     def release_events(self) -> None:
         """Make room for the learning."""
-        for name in ("events", "weighed_events"):
-            vars(self).pop(name, None)
+        del vars(self)["events"]
 
     def inserts(self, table: sa.TableClause, frame: pl.DataFrame) -> list[str]:
         """The statements that put the frame into a table's shadow."""

@@ -42,7 +42,7 @@ def read_for_training(connection: sa.Connection, layout: Layout) -> pl.DataFrame
         pl.col("kind").cast(pl.Categorical),
     )
     frames = _frames(connection, layout, () if layout.meaning.is_opinion else sources(layout), {})
-    return pl.concat(frame.with_columns(smaller) for frame in frames)
+    return pl.concat(frame.with_columns(smaller).drop("in_order") for frame in frames)
 
 
 def _frames(

@@ -1,11 +1,11 @@
 """One route for each call of the facade. Each calls it in a thread, as the database blocks."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Request, Response

@@ -29,7 +29,7 @@ class LocalBuilder:
     def copy_ratings(self, workspace: Workspace, accepted: Scale) -> Generator[pl.DataFrame]:
         connection, layout = workspace.connection, workspace.state.layout
         connection.execute(workspace.shadows.table(tables.built_ratings).delete())
-        events, limit = workspace.weighed_events, workspace.state.max_user_ratings
+        events, limit = workspace.events, workspace.state.max_user_ratings
         frames = fetch_ratings(connection, layout, events, accepted, limit)
         with closing(frames), workspace.writers() as write:
             # Without writers of its own, the connection must finish reading first.
