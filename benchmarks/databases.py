@@ -32,4 +32,4 @@ def servers(kinds, url):
 
 def show(rows, headers):
     if rows:
-        click.echo(tabulate(rows, headers.split("|"), "github", floatfmt=".3g") + "\n")
+        click.echo(tabulate(rows, headers.split("|"), "github", floatfmt=",.2f") + "\n")

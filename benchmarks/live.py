@@ -27,17 +27,17 @@ LINKED = {"table": "done", "time_column": "happened_at", "kind_column": "kind"}
 LINKED |= {"visitor_column": "visitor", "basket_column": "basket"}
 
 
-def traffic(count, people, start, end, seed):
+def traffic(count, people, start, end, seed, items=ITEMS):
     """Visits of five events. Half are by users and half by visitors, each near their own taste."""
     chance = np.random.default_rng(seed)
     visit = np.arange(count) // 5
     person = (people * chance.random(visit[-1] + 1) ** 1.5).astype(int)[visit]
-    taste = ITEMS * (person * 0.618 % 1) ** 2
+    taste = items * (person * 0.618 % 1) ** 2
     kind = pl.Series(chance.choice(list(KINDS), count, p=list(KINDS.values())))
     return pl.select(
         user_id=pl.when(pl.Series(person % 2 == 0)).then(pl.Series(person)),
         visitor=pl.format("{}", pl.Series(person).hash()),
-        item_id=(taste + chance.normal(0, 20, count)).astype(int) % ITEMS,
+        item_id=(taste + chance.normal(0, 20, count)).astype(int) % items,
         kind=kind,
         basket=pl.when(kind == "purchase").then(pl.format("{}-{}", pl.lit(seed), pl.Series(visit))),
         happened_at=np.linspace(start, end, count).round(3),
