@@ -1,6 +1,5 @@
-"""The manual says what the product does."""
+"""The manual's links lead somewhere, it names everything, and no example escapes the tests."""
 
-import doctest
 import re
 from pathlib import Path
 
@@ -9,49 +8,75 @@ import pytest
 
 from openslopeone import OpenSlopeOne
 from openslopeone.cli import main
-from openslopeone.config import FIELDS
+from openslopeone.config import FIELDS, load_settings
+from openslopeone.kinds import find_kind
 from openslopeone.options import ListOptions
-from tests.support.commands import cli
-
-ROOT = Path(__file__).parents[1]
-README = (ROOT / "README.md").read_text()
-REFERENCE = (ROOT / "docs/reference.md").read_text()
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+from tests import test_manual, test_recipes, test_walkthroughs
+from tests.support.manual import DOCS, PAGES, README, ROOT, examples
 
 
-def test_the_readmes_python_gives_the_output_shown():
-    examples = "\n".join(re.findall(r"```pycon\n(.*?)```", README, re.S))
-    test = doctest.DocTestParser().get_doctest(examples, {}, "README", None, 0)
-    results = doctest.DocTestRunner().run(test, clear_globs=False)
-    test.globs["oso"].close()
-    assert results.attempted >= 5
-    assert not results.failed
+def text_of(*pages):
+    return "\n".join((DOCS / page).read_text() for page in pages)
 
 
-def test_the_readmes_demo_output_is_real():
-    (shown,) = re.findall(r"```text\n(A customer bought.*?)```", README, re.S)
-    assert shown in cli("demo").stdout
+def anchors(path):
+    prose = re.sub(r"^```.*?^```", "", path.read_text(), flags=re.S | re.M)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere_and_commands_exist(page):
-    text = page.read_text()
-    assert page.name == "README.md" or f"docs/{page.name}" in README
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        target = page.parent / path if path else page
+def test_every_page_with_an_example_has_a_test_that_follows_it():
+    modules = test_manual, test_recipes, test_walkthroughs
+    followed = {getattr(each, "page", None) for module in modules for each in vars(module).values()}
+    assert [page for page in PAGES if examples(page) and page not in followed] == []
+
+
+@pytest.mark.parametrize("page", [*PAGES, "../CHANGELOG.md"])
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text_of(page)):
+        target = (DOCS / page).parent / path if path else DOCS / page
         assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-            assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-    for name, rest in re.findall(r"^(?:\$ )?openslopeone ([a-z][a-z-]+)([^#\n]*)", text, re.M):
-        known = {flag for p in main.commands[name].params for flag in p.opts + p.secondary_opts}
-        assert set(re.findall(r"--[a-z-]+", rest)) <= known
+        assert not anchor or anchor in anchors(target), (path, anchor)
+
+
+def test_the_readme_lists_every_page():
+    assert [
+        page for page in PAGES if page != README and f"docs/{page}" not in text_of(README)
+    ] == []
+
+
+def test_the_pages_that_the_source_names_exist():
+    files = [ROOT / "config.ini", *ROOT.glob("openslopeone/**/*.py"), *ROOT.glob("sql/**/*.sql")]
+    files += ROOT.glob("openslopeone/**/*.html")
+    named = {page for file in files for page in re.findall(r"docs/([\w-]+\.md)", file.read_text())}
+    assert named <= set(PAGES)
 
 
 def test_every_command_option_setting_and_method_is_in_the_reference():
-    wanted = {f"`{name}`" for name in (*FIELDS, *ListOptions.__annotations__)}
+    wanted = {f"`{name}`" for name in FIELDS}
     wanted |= {f"`{name}" for name in vars(OpenSlopeOne) if not name.startswith("_")}
+    list_options = {f"--{name.replace('_', '-')}" for name in ListOptions.__annotations__}
     for name, command in main.commands.items():
         wanted.add(f"`{name}")
-        wanted |= {p.opts[0] for p in command.params if isinstance(p, click.Option)}
-    assert [word for word in sorted(wanted) if word not in REFERENCE] == []
+        wanted |= {p.opts[0] for p in command.params if isinstance(p, click.Option)} - list_options
+    reference = text_of("reference.md", "files.md")
+    assert [word for word in sorted(wanted) if word not in reference] == []
+    assert [
+        name for name in ListOptions.__annotations__ if f"`{name}`" not in text_of("options.md")
+    ] == []
+
+
+def test_the_table_of_kinds():
+    rows = re.findall(r"^\| `(\w+)` \| (-?\d*) ?\| (`.*`) \|$", text_of("events.md"), re.M)
+    assert len(rows) == 13
+    for kind, weight, others in rows:
+        [found] = {find_kind(name) for name in (kind, *re.findall("`(.*?)`", others))}
+        assert (found.strength, found.undoes) == (int(weight or 0) / 10, not weight)
+
+
+def test_every_example_in_the_config_file_is_a_setting():
+    text, count = re.subn(r"^; (?=\w+ =|\[list)", "", text_of("../config.ini"), flags=re.M)
+    Path("all.ini").write_text(text)
+    settings, defaults = load_settings("all.ini", {}), load_settings(None, {})
+    changed = [name for name in FIELDS if getattr(settings, name) != getattr(defaults, name)]
+    assert len(changed) == count - 4 > 15  # the API key is blank, and four lines make one list

@@ -1,15 +1,19 @@
-"""The recipes for Django and for async code, run as they are printed."""
+"""The recipes for Django, Alembic and async code, run as they are printed."""
 
 import asyncio
 import json
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
 
 from tests.support.databases import ids
-from tests.support.manual import Reader, built_shop, examples, fill_shop
+from tests.support.manual import built_shop, fill_shop, follows
+from tests.support.servers import SERVERS, connect
 
 MODELS = """
 from django.db import models
@@ -51,13 +55,21 @@ print(json.dumps([[product.pk for product in products] for products in shown]))
 """
 
 
-def test_django(server_db):
-    fill_shop(server_db)
-    oso, url = built_shop(server_db), sa.make_url(server_db.account("ALL"))
+@follows("recipes.md", *SERVERS)
+def test_the_recipes(reader, db):
+    fill_shop(db)
+    oso = built_shop(db)
+    check_async_code(reader, oso)
+    check_alembic(reader, db)
+    check_django(reader, db, oso)
+
+
+def check_django(reader, db, oso):
+    url = sa.make_url(db.account("ALL"))
     expected = [ids(oso.get_recommended_items_by_id(101, 4, user)) for user in (None, 7)]
     Path("shop").mkdir()
     Path("shop/models.py").write_text(MODELS)
-    recipe = (text for heading, _, text in examples("recipes.md") if heading == "Django")
+    recipe = [reader.take("Django", "python") for _ in range(2)]
     Path("shop/recommendations.py").write_text("".join(recipe))
     names = ("HOST", "PORT", "USER", "PASSWORD", "NAME")
     address = url.host, url.port, url.username, url.password, url.database
@@ -69,12 +81,23 @@ def test_django(server_db):
     assert json.loads(ran.stdout) == [*expected, []]
     assert "No recommendations" in ran.stderr
     recorded = "SELECT user_id, item_id, quantity FROM oso_events WHERE basket > 9000 ORDER BY id"
-    assert server_db.sql(recorded) == [(500, 104, 2), (500, 105, 1), (None, 107, 1)]
+    assert db.sql(recorded) == [(500, 104, 2), (500, 105, 1), (None, 107, 1)]
 
 
-def test_async_code(db):
-    oso, reader = built_shop(db), Reader("recipes.md", db)
-    reader.ini(f"[database]\nurl = {db.url}")
+def check_alembic(reader, db):
+    options = {}
+    with connect(db.url) as connection:
+        reader.names["connection"] = connection
+        reader.names["context"] = SimpleNamespace(configure=options.update)
+        reader.follow("SQLAlchemy and Alembic")
+        context = MigrationContext.configure(options.pop("connection"), opts=options)
+        changes = compare_metadata(context, sa.MetaData())
+    dropped = {table.name for change, table in changes if change == "remove_table"}
+    assert dropped == {"orders", "order_lines", "products"}
+
+
+def check_async_code(reader, oso):
+    reader.ini("")
     reader.follow("Async code")
     assert asyncio.run(reader.names["home_page"](7)) == {
         "for_you": oso.get_recommended_items_by_user(7, 4),
@@ -83,4 +106,3 @@ def test_async_code(db):
     assert asyncio.run(reader.names["mailing"]([7, 8])) == {
         user: oso.get_recommended_items_by_user(user, 4) for user in (7, 8)
     }
-    assert reader.unread == {"Django"}
