@@ -19,9 +19,12 @@ def text_of(*pages):
     return "\n".join((DOCS / page).read_text() for page in pages)
 
 
+def prose_of(path):
+    return re.sub(r"^```.*?^```", "", path.read_text(), flags=re.S | re.M)
+
+
 def anchors(path):
-    prose = re.sub(r"^```.*?^```", "", path.read_text(), flags=re.S | re.M)
-    headings = re.findall(r"^#+ (.*)", prose, re.M)
+    headings = re.findall(r"^#+ (.*)", prose_of(path), re.M)
     return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 
 
@@ -29,6 +32,11 @@ def test_every_page_with_an_example_has_a_test_that_follows_it():
     modules = test_manual, test_recipes, test_walkthroughs
     followed = {getattr(each, "page", None) for module in modules for each in vars(module).values()}
     assert [page for page in PAGES if examples(page) and page not in followed] == []
+
+
+def test_only_formulas_are_indented_since_no_test_runs_an_indented_block():
+    for page in set(PAGES) - {"neighbors.md", "shop-formulas.md", "architecture.md"}:
+        assert "\n\n    " not in prose_of(DOCS / page), page
 
 
 @pytest.mark.parametrize("page", [*PAGES, "../CHANGELOG.md"])
