@@ -45,10 +45,20 @@ def migrate(store: Store) -> None:
 
     settings = store.settings
     with locked(store.database, settings.lock_timeout) as connection:
+        _check_before_upgrade(connection, settings)
         upgrade(connection, settings.lock_timeout)
         apply_settings(connection, settings, with_lists=True)
         record_settings(connection, settings)
         _say_what_else_is_recorded(read_state(connection, settings).layout, settings)
+
+
+def _check_before_upgrade(connection: sa.Connection, settings: Settings) -> None:
+    """Refuse a linked table now. After the upgrade, a refusal leaves no release able to serve."""
+    version = read_version(connection)
+    layout = read_layout(connection) if version and version < SCHEMA_VERSION else None
+    if layout and not layout.source.ours:
+        layout = replace(layout, values=settings.values or layout.values)
+        check_times(connection, link_ratings(connection, layout, settings))
 
 
 def _say_what_else_is_recorded(layout: Layout, settings: Settings) -> None:
@@ -131,7 +141,8 @@ def apply_settings(
     layout = replace(layout, lists=tuple(kept.values()))
     for each in layout.lists:
         check(connection, layout, each)
-    check_times(connection, layout)
+    if not recorded.upgrading or layout.source != recorded.source:  # or it has just been checked
+        check_times(connection, layout)
     store_layout(connection, layout, settings.lock_timeout)
     record_for_sql(
         connection, layout, [PREFIX + e.name for e in recorded.lists if e.name not in kept]

@@ -5,6 +5,7 @@ then had the last word. Its changes are carried into the log here, once.
 
 DDL does not roll back on MySQL, so every step can run again. The rows are converted in one
 transaction, which also marks the layout as `upgrading`, so that they are never converted twice.
+The last release's lists answer until that commits, so all that they read is dropped after it.
 """
 
 import json
@@ -28,6 +29,7 @@ INDEXES = {
     "INDEX oso_events_by_user_and_item": "user_id, item_id, kind",
     "UNIQUE INDEX oso_events_by_event_id": "event_id",
 }
+PRIORS = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
 NEW_TABLES = (
     "oso_(kinds|forgotten|sign_ins|shown|pair_rules|(previous_)?(variants|votes|category_index)|"
     "previous_(model|slope_one|bipolar|item_stats|built_ratings|(rating_)?neighbors|together|"
@@ -61,16 +63,13 @@ def upgrade() -> None:
         _alter(
             table, [f"ADD COLUMN {name} {kind}" for name in names if name not in _columns(table)]
         )
-    # Without this column, a worker of the last release can no longer write to the summary.
-    if "awaits_time" in _columns("oso_user_ratings"):
-        waits = "awaits_time AND rated_at IS NULL"
-        if _column(f"SELECT 1 FROM oso_user_ratings WHERE {waits} LIMIT 1"):
-            op.execute(f"UPDATE oso_user_ratings SET rated_at = {_now()} WHERE {waits}")
-        op.execute("ALTER TABLE oso_user_ratings DROP COLUMN awaits_time")
     (recorded,) = _column("SELECT layout FROM oso_settings")
     if recorded and not json.loads(recorded).get("upgrading"):
+        _stop_old_writers()
         _convert(json.loads(recorded))
     op.execute(f"DROP TABLE IF EXISTS {PAIRS}")
+    _drop_columns("oso_scoring", *PRIORS.values())
+    _drop_columns("oso_user_ratings", "awaits_time")
     _finish_ratings_table()
 
 
@@ -204,17 +203,15 @@ def _extend_scoring() -> None:
     kinds = dict.fromkeys(added, "DOUBLE NOT NULL DEFAULT 0") | {"hot": "TEXT"}
     kinds |= {"recent_quality": "TEXT", "findings": "TEXT", "last_read": "TEXT"}
     kinds |= {"pairs_changed_at": "DOUBLE", "newest_at": "DOUBLE"}
-    old = {"lifetime": "count_prior", "fast": "fast_prior", "slow": "slow_prior"}
     present = _columns("oso_scoring")
     _alter(
         "oso_scoring", [f"ADD COLUMN {name} {kinds[name]}" for name in kinds if name not in present]
     )
-    if present.keys() >= set(old.values()):
-        rows = op.get_bind().execute(sa.text(f"SELECT {', '.join(old.values())} FROM oso_scoring"))
-        for row in rows.all():
-            hot = json.dumps({"prior": dict(zip(old, map(float, row), strict=True))})
+    if present.keys() >= set(PRIORS.values()):
+        priors = sa.text(f"SELECT {', '.join(PRIORS.values())} FROM oso_scoring")
+        for row in op.get_bind().execute(priors).all():
+            hot = json.dumps({"prior": dict(zip(PRIORS, map(float, row), strict=True))})
             op.get_bind().execute(sa.text("UPDATE oso_scoring SET hot = :hot"), {"hot": hot})
-    _alter("oso_scoring", [f"DROP COLUMN {name}" for name in old.values() if name in present])
 
 
 def _add_tiers() -> None:
@@ -259,6 +256,30 @@ def _alter(table: str, changes: list[str]) -> None:
         op.execute(f"ALTER TABLE {table} {change}")
 
 
+def _drop_columns(table: str, *names: str) -> None:
+    present = _columns(table)
+    _alter(table, [f"DROP COLUMN {name}" for name in names if name in present])
+
+
+def _stop_old_writers() -> None:
+    """The last release names `awaits_time` in each write to the summary, and in its lists.
+
+    As a generated column, it can be read but not written.
+    """
+    if "awaits_time" not in _columns("oso_user_ratings"):
+        return
+    waits = "awaits_time AND rated_at IS NULL"
+    if _column(f"SELECT 1 FROM oso_user_ratings WHERE {waits} LIMIT 1"):
+        op.execute(f"UPDATE oso_user_ratings SET rated_at = {_now()} WHERE {waits}")
+    changes = ["DROP COLUMN awaits_time"]
+    # Outside strict mode, MariaDB would let such a write through, so there the column must go.
+    if not _is_mariadb() or "STRICT" in _column("SELECT @@global.sql_mode")[0]:
+        hiding = " INVISIBLE" * (not _is_sqlite())
+        changes.append(f"ADD COLUMN awaits_time BOOLEAN AS (0) VIRTUAL{hiding}")
+    with _transaction():
+        _alter("oso_user_ratings", changes)
+
+
 def _convert(layout: dict[str, Any]) -> None:
     source, values = layout["source"], layout["values"]
     is_ours = source["table"] == "oso_user_ratings" and source["schema"] is None
@@ -288,6 +309,9 @@ def _convert(layout: dict[str, Any]) -> None:
         if held != "ratings":
             strengths = _strengths(layout.get("kinds", ()))
             (_convert_events if held == "events" else _convert_plays)(strengths)
+        if is_ours and held != "ratings":
+            # Without the first digest, the history's, the old SQL fails rather than find nothing.
+            op.execute("UPDATE oso_settings SET layout_digests = SUBSTR(layout_digests, 14)")
         if _loses_times():
             _move_times_to_log(values if is_ours else "ratings")
         if sets_aside:
@@ -455,6 +479,10 @@ def _is_sqlite() -> bool:
     return op.get_bind().dialect.name == "sqlite"
 
 
+def _is_mariadb() -> bool:
+    return getattr(op.get_bind().dialect, "is_mariadb", False)
+
+
 def _now() -> str:
     return "(julianday('now') - 2440587.5) * 86400" if _is_sqlite() else "UNIX_TIMESTAMP(NOW(6))"
 
@@ -464,8 +492,7 @@ def _number() -> str:
 
 
 def _collation() -> str:
-    is_mariadb = getattr(op.get_bind().dialect, "is_mariadb", False)
-    return "utf8mb4_nopad_bin" if is_mariadb else "utf8mb4_0900_bin"
+    return "utf8mb4_nopad_bin" if _is_mariadb() else "utf8mb4_0900_bin"
 
 
 def _column(sql: str) -> list[Any]:
@@ -475,7 +502,7 @@ def _column(sql: str) -> list[Any]:
 def _columns(table: str, where: str = "TRUE") -> dict[str, str]:
     """Each column's type, by its name."""
     sql = (
-        "SELECT name, type FROM pragma_table_info(:table)"
+        "SELECT name, type FROM pragma_table_xinfo(:table)"
         if _is_sqlite()
         else "SELECT column_name, data_type FROM information_schema.columns "
         f"WHERE table_schema = DATABASE() AND table_name = :table AND {where}"
