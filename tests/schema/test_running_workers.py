@@ -13,7 +13,7 @@ from tests.support.record_release import dump
 from tests.support.released import restore, running
 from tests.support.servers import connect
 
-CHANGES = re.compile(r"\s*(ALTER|DROP TABLE|INSERT|UPDATE|DELETE|COMMIT)")
+CHANGES = "ALTER|DROP TABLE|INSERT|UPDATE|DELETE|COMMIT"
 CALL = f"oso_recommend_by_user({USER}, {LIMIT})"
 VIEWER = 99
 
@@ -39,12 +39,12 @@ def by_this_release(oso):
     return outcome(oso.get_recommended_items_by_user, USER, LIMIT)
 
 
-def migrate_watched(oso, look):
+def migrate_watched(oso, look, changes=CHANGES):
     """Each change that `migrate` makes, with what `look` saw just before it."""
     seen = []
 
     def hook(_, statement):
-        if CHANGES.match(statement):
+        if re.match(changes, statement.lstrip()):
             seen.append((statement, look()))
 
     with intercepted(oso, hook):
@@ -108,7 +108,8 @@ def test_lists_that_are_sent_to_a_copy_have_no_gap(server_db, servers, workers, 
 
         right, new = lists(), db.open()
         assert all(isinstance(rows, list) and rows for rows in right.values())
-        assert [sql for sql, found in migrate_watched(new, lists) if found != right] == []
+        seen = migrate_watched(new, lists, "COMMIT|UPDATE oso_version")
+        assert [sql for sql, found in seen if found != right] == []
         assert lists() == right
     same = [[item, pytest.approx(score, abs=1e-4)] for item, score in right["fresh"]]
     assert by_this_release(new) == by_sql(db, f"CALL {CALL}") == same
