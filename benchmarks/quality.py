@@ -16,8 +16,8 @@ from tabulate import tabulate
 
 from openslopeone import Evaluation, MethodResult, OpenSlopeOne, Split
 from openslopeone.evaluation.chart import save_chart
-from openslopeone.evaluation.comparison import EASE
 from openslopeone.evaluation.measure import evaluate
+from openslopeone.evaluation.peers import EASE
 from openslopeone.importing.interface import RatingFileOptions
 from openslopeone.importing.read_ratings import read_ratings
 from openslopeone.options import Method

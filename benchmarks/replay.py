@@ -18,7 +18,7 @@ import polars as pl
 
 from benchmarks.quality import HOUR, show_rows
 from openslopeone import OpenSlopeOne
-from openslopeone.ids import Id
+from openslopeone.inputs import Id
 
 LOGS = {  # the file, the first day, and the hours in a step
     "deskdrop": ("events.csv.gz", "2016-08-04", 6),

@@ -18,11 +18,12 @@ from benchmarks.peers import row, seconds
 from openslopeone.database.bulk import inserts
 from openslopeone.database.dialects import DIALECTS
 from openslopeone.importing.read_ratings import read_ratings
+from openslopeone.model.arrays import blocks
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.learn.list_model import learn
-from openslopeone.model.pairs import blocks, most_pairs, pair_sums
+from openslopeone.model.lists import neighbor_lists
+from openslopeone.model.pairs import most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.lists import neighbor_lists
 from tests.support.databases import new_database
 from tests.support.processes import command
 from tests.support.servers import LocalServer

@@ -12,16 +12,16 @@ from openslopeone.errors import (
     OpenSlopeOneError,
     SchemaError,
 )
-from openslopeone.evaluation.evaluation_options import EvaluationOptions, Split
-from openslopeone.evaluation.report import (
+from openslopeone.evaluation.interface import (
     Evaluation,
+    EvaluationOptions,
     ListResult,
     MethodResult,
     RatingError,
     Skipped,
+    Split,
 )
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.ids import Id, IdType
 from openslopeone.importing.interface import (
     ImportOptions,
     ImportReport,
@@ -29,8 +29,8 @@ from openslopeone.importing.interface import (
     RatingFileOptions,
     Source,
 )
+from openslopeone.inputs import Id, IdType, Moment
 from openslopeone.item_fields import ItemFields
-from openslopeone.moments import Moment
 from openslopeone.options import Builder, FilterOptions, ListOptions, Method, Pairs
 from openslopeone.queries.questions import History
 from openslopeone.results import (

@@ -15,13 +15,11 @@ from typing import Any, Self, get_args
 import sqlalchemy as sa
 
 from openslopeone.errors import ConfigError, InputError
-from openslopeone.ids import IdType
+from openslopeone.inputs import MAX_COUNT, MAX_USER_RATINGS, IdType
 from openslopeone.item_fields import LINKED_FIELDS
-from openslopeone.kinds import KindWeights, parse_kinds
-from openslopeone.limits import MAX_COUNT, MAX_USER_RATINGS
 from openslopeone.named_lists import NamedList, named_list, parse_lists
 from openslopeone.options import Duration, Pairs
-from openslopeone.values import Values
+from openslopeone.values import KindWeights, Values, parse_kinds
 
 File = str | os.PathLike[str]
 

@@ -14,20 +14,25 @@ import sqlalchemy as sa
 from openslopeone.catalogue import items
 from openslopeone.config import ADDRESS, PREFIX, File, Settings, default_file, settings_for
 from openslopeone.database.connection import Database
-from openslopeone.evaluation.evaluation_options import EvaluationOptions
-from openslopeone.evaluation.report import Evaluation
-from openslopeone.history import record, write
-from openslopeone.ids import Id
+from openslopeone.evaluation.interface import Evaluation, EvaluationOptions
+from openslopeone.history import write
 from openslopeone.importing.interface import (
     ImportOptions,
     ImportReport,
     RatingFileOptions,
     Source,
 )
+from openslopeone.inputs import MAX_IDS, Id, Moment
 from openslopeone.item_fields import ItemFields
-from openslopeone.limits import MAX_IDS
-from openslopeone.list_kinds import AGAIN, BY_BASKET, BY_ITEM, BY_RATINGS, BY_USER, TRENDING, VIEWED
-from openslopeone.moments import Moment
+from openslopeone.named_lists import (
+    AGAIN,
+    BY_BASKET,
+    BY_ITEM,
+    BY_RATINGS,
+    BY_USER,
+    TRENDING,
+    VIEWED,
+)
 from openslopeone.options import (
     Builder,
     FilterOptions,
@@ -38,7 +43,7 @@ from openslopeone.options import (
     list_request,
     listed_ids,
 )
-from openslopeone.queries import named, one_item, questions, standalone
+from openslopeone.queries import answers, named, questions, standalone
 from openslopeone.queries.questions import History, ask
 from openslopeone.results import (
     BuildReport,
@@ -53,7 +58,7 @@ from openslopeone.results import (
     Status,
 )
 from openslopeone.schema.store import Store
-from openslopeone.serving import many_users
+from openslopeone.serving import list_server
 from openslopeone.serving.list_server import ListServer
 from openslopeone.tracking.showing import Tracker
 from openslopeone.values import Scale, Values
@@ -92,7 +97,7 @@ class OpenSlopeOne:
         self._store = Store(opened, self.settings, file, has_own_address)
         self._lists = ListServer(self._store)
         self._tracker = Tracker(self._lists)
-        self._recorder = record.Recorder(self._store)
+        self._recorder = write.Recorder(self._store)
 
     @classmethod
     def from_config(cls, path: File = "config.ini", **settings: Any) -> Self:
@@ -159,7 +164,7 @@ class OpenSlopeOne:
             InputError: An id or an option is invalid.
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
-        return many_users.by_users(self._lists, user_ids, list_request(options, limit=limit))
+        return list_server.by_users(self._lists, user_ids, list_request(options, limit=limit))
 
     def get_recommended_items_by_id(
         self,
@@ -390,7 +395,7 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         request = list_request({}, method=method, min_support=min_support)
-        return self._store.call(one_item.predict, user_id, item_id, request)
+        return self._store.call(answers.predict, user_id, item_id, request)
 
     def explain(
         self,
@@ -418,7 +423,7 @@ class OpenSlopeOne:
             NotBuiltError: There is no model, or it lacks what the method needs.
         """
         request = list_request({}, method=method, min_support=min_support, visitor=visitor)
-        return self._store.call(one_item.explain, user_id, item_id, request)
+        return self._store.call(answers.explain, user_id, item_id, request)
 
     def rate(
         self,
@@ -494,7 +499,7 @@ class OpenSlopeOne:
             ConfigError: The database holds star ratings, and this is no click.
         """
         details = kind, quantity, basket, at, visitor, amount, event_id, shown
-        self._recorder.record(record.Event(user_id, item_id, *details), connection)
+        self._recorder.record(write.Event(user_id, item_id, *details), connection)
 
     def sign_in(self, visitor: Id, user_id: Id) -> int:
         """Make a visitor's events so far a user's. Safe to repeat.
@@ -509,7 +514,7 @@ class OpenSlopeOne:
         Raises:
             InputError: An id is invalid.
         """
-        return self._store.call_on(None, record.sign_in, visitor, user_id)
+        return self._store.call_on(None, write.sign_in, visitor, user_id)
 
     def dismiss(self, user_id: Id, item_id: Id, *, connection: sa.Connection | None = None) -> None:
         """Keep an item out of every list for one user, from now on.

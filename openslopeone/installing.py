@@ -11,11 +11,10 @@ from openslopeone.config import Settings
 from openslopeone.database.dialects import dialect_of
 from openslopeone.errors import ConfigError
 from openslopeone.history.source import check_times, link_ratings
-from openslopeone.ids import is_integer
+from openslopeone.inputs import is_integer
 from openslopeone.named_lists import REMOVED
-from openslopeone.procedures import all_procedures
+from openslopeone.procedures import PREFIX, all_procedures
 from openslopeone.queries.named import check
-from openslopeone.queries.named_procedures import PREFIX
 from openslopeone.schema import routines, tables
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.install import store_kinds, store_layout

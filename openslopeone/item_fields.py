@@ -9,16 +9,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, TypedDict
 
-from openslopeone.ids import Id
-from openslopeone.limits import (
+from openslopeone.inputs import (
     MAX_BOOST,
     MAX_CATEGORY_LENGTH,
     MAX_ID_LENGTH,
     MAX_IMAGE_LENGTH,
     MAX_RATING,
     MAX_TITLE_LENGTH,
+    Id,
+    Moment,
 )
-from openslopeone.moments import Moment
 from openslopeone.options import Category, Number, Option, Parent, Switch, Text, Time, declared
 
 # What items are called in the header of a file.

@@ -27,10 +27,18 @@ from typing import (
 )
 
 from openslopeone.errors import InputError
-from openslopeone.ids import Id, convert_id, visitor_id
-from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_COUNT, MAX_IDS, MAX_RATING
-from openslopeone.moments import epoch_seconds, parse_moment
-from openslopeone.text import is_storable
+from openslopeone.inputs import (
+    MAX_CATEGORY_LENGTH,
+    MAX_COUNT,
+    MAX_IDS,
+    MAX_RATING,
+    Id,
+    convert_id,
+    epoch_seconds,
+    is_storable,
+    parse_moment,
+    visitor_id,
+)
 from openslopeone.values import Rule, checked_number
 
 Method = Literal["neighbors", "weighted", "basic", "bipolar", "popular"]

@@ -11,12 +11,16 @@ import sqlalchemy as sa
 from openslopeone.config import Settings
 from openslopeone.database.connection import retry_ddl_until_unlocked, transaction
 from openslopeone.database.dialects import dialect_of
-from openslopeone.database.driver import error_text, names_missing_table_or_column, run
+from openslopeone.database.driver import (
+    error_text,
+    names_missing_table_or_column,
+    run,
+    shipped_folder,
+)
 from openslopeone.errors import ConfigError
 from openslopeone.schema.linked import quote
 from openslopeone.schema.runs import locked
 from openslopeone.schema.store import Store
-from openslopeone.schema.templates import shipped_folder
 
 ORDERS, PRODUCTS = "oso_shop_orders", "oso_shop_products"
 # "none" unsets what an earlier link to another table recorded.

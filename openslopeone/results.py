@@ -5,7 +5,7 @@ from dataclasses import astuple, dataclass
 from datetime import date, datetime
 from typing import Literal
 
-from openslopeone.ids import Id
+from openslopeone.inputs import Id
 from openslopeone.options import Builder, Pairs
 from openslopeone.values import Values
 

@@ -9,28 +9,34 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
-from openslopeone.history.baskets import (
+from openslopeone.history.summary import (
     IS_KNOWN,
+    IS_PURCHASE,
     PERSON,
+    STRENGTH,
+    by_person,
     guest_histories,
     purchase_baskets,
+    standing,
+    weighed,
     with_guests,
 )
-from openslopeone.history.summary import IS_PURCHASE, STRENGTH, by_person, standing, weighed
 from openslopeone.model.arrays import Array
-from openslopeone.model.combine import on_items, stacked
 from openslopeone.model.constants import DAY, DECIMALS
+from openslopeone.model.kernel import TrainingResources
 from openslopeone.model.learn import unsold
-from openslopeone.model.learn.buying_again import learn_repeats
-from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges, hold_back_charges
-from openslopeone.model.learn.likeness import item_features, nearest_items
 from openslopeone.model.learn.list_model import learn
+from openslopeone.model.learn.purchases import (
+    CHARGE_SHARE,
+    find_charges,
+    hold_back_charges,
+    learn_repeats,
+    learn_together,
+)
 from openslopeone.model.learn.rating_weights import learn_rating_weights
-from openslopeone.model.learn.together import learn_together
-from openslopeone.model.log import first_times, log_of
-from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import find_tiers
-from openslopeone.model.spread import TrainingResources
+from openslopeone.model.learn.similar_items import item_features, nearest_items
+from openslopeone.model.lists import find_tiers
+from openslopeone.model.ratings import Ratings, first_times, log_of, on_items, positions, stacked
 from openslopeone.model.variants import (
     by_product,
     find_variants,

@@ -9,8 +9,8 @@ import pytest
 from openslopeone import OpenSlopeOne
 from openslopeone.cli import main
 from openslopeone.config import FIELDS, load_settings
-from openslopeone.kinds import find_kind
 from openslopeone.options import ListOptions
+from openslopeone.values import find_kind
 from tests import test_manual, test_recipes, test_walkthroughs
 from tests.support.manual import DOCS, PAGES, README, ROOT, examples
 

@@ -7,37 +7,33 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from tqdm import tqdm
 
 from openslopeone.building import planning, quality
-from openslopeone.building.builders import choose_builder
-from openslopeone.building.builders.interface import PairBuilder, PairPlan
-from openslopeone.building.coverage import measure_coverage
+from openslopeone.building.builders import LocalBuilder, PairBuilder, PairPlan, ProcedureBuilder
 from openslopeone.building.new_events import Bookmark, can_resume, saved_rows
-from openslopeone.building.pair_tables import strongest_pairs
-from openslopeone.building.reading import MOST_NAMED, Survey, count_unused, read_matrix
+from openslopeone.building.pair_tables import Workspace, strongest_pairs
+from openslopeone.building.planning import MOST_NAMED, Survey, count_unused, read_matrix
+from openslopeone.building.quality import measure_coverage
 from openslopeone.building.rows import category_rows, learned_rows, model_row
-from openslopeone.building.workspace import Workspace
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
-from openslopeone.errors import DatabaseError
+from openslopeone.errors import DatabaseError, InputError
 from openslopeone.history.erase import erase_old_lists
 from openslopeone.history.source import newest_time
 from openslopeone.installing import prepare_for_build
-from openslopeone.model.kernel import starting_compiler
-from openslopeone.model.pairs import blocks
+from openslopeone.model.arrays import blocks
+from openslopeone.model.kernel import TrainingResources, starting_compiler
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import TrainingResources
 from openslopeone.model.variants import with_products
 from openslopeone.options import Builder, Pairs, Switch
 from openslopeone.results import BuildReport
 from openslopeone.schema import tables
-from openslopeone.schema.runs import record_quality
+from openslopeone.schema.runs import Sizes, record_quality
 from openslopeone.schema.shadow import shadowed
-from openslopeone.schema.sizes import Sizes
 from openslopeone.schema.state import record_settings
 from openslopeone.schema.store import Store
 from openslopeone.status import read_status
@@ -209,3 +205,15 @@ class Build:
         started = time.perf_counter()
         yield
         self.seconds[name] = round(time.perf_counter() - started, 3)
+
+
+def choose_builder(name: Builder, scheduler: str | None) -> PairBuilder:
+    if name not in get_args(Builder):
+        raise InputError(f"The builder must be one of {', '.join(get_args(Builder))}.")
+    if (name == "dask") != bool(scheduler):
+        raise InputError("The dask builder needs a scheduler's address, and no other takes one.")
+    if scheduler:
+        from openslopeone.building.dask_builder import DaskBuilder
+
+        return DaskBuilder(scheduler)
+    return ProcedureBuilder() if name == "procedure" else LocalBuilder()

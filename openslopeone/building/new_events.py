@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.database.bulk import KEYS_AT_ONCE
-from openslopeone.database.fetch import split_packs
-from openslopeone.history.read_events import read_rows
+from openslopeone.database.bulk import KEYS_AT_ONCE, split_packs
+from openslopeone.history.read import read_rows
 from openslopeone.history.source_rows import OUR_LOG, sources
 from openslopeone.model.learn.hot import TERMS
 from openslopeone.model.ratings import positions

@@ -1,30 +1,41 @@
-"""What a build decides before it writes: whether to go on, which pairs, and in what portions."""
+"""A build's first phase: it reads the ratings, and decides whether and how to go on."""
 
-from collections.abc import Iterable
-from dataclasses import replace
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone import limits
+from openslopeone import inputs
+from openslopeone.building.builders import PairBuilder
+from openslopeone.building.pair_tables import Workspace
 from openslopeone.database.bulk import KEYS_AT_ONCE
+from openslopeone.database.driver import run
 from openslopeone.errors import BuildError, ConfigError
-from openslopeone.history.pack import fetch_packed, unpack
-from openslopeone.ids import Id
-from openslopeone.model.arrays import Array
-from openslopeone.model.combine import on_items
+from openslopeone.history.read import count_ratings, fetch_packed, unpack
+from openslopeone.history.source_rows import Person, SourceRows, sources
+from openslopeone.inputs import Id
+from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.kernel import THREADS, in_threads
-from openslopeone.model.learn.fitting import HELD_OUT_SHARE
-from openslopeone.model.learn.holdout import MOST_ACTIONS
-from openslopeone.model.pairs import blocks, most_pairs, pair_sums
-from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import pattern
+from openslopeone.model.learn.holdout import HELD_OUT_SHARE, MOST_ACTIONS
+from openslopeone.model.lists import pattern
+from openslopeone.model.pairs import most_pairs, pair_sums
+from openslopeone.model.ratings import Ratings, on_items, positions
+from openslopeone.model.scale import Histogram, accepted_range, scale_in_use
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
-from openslopeone.schema.sizes import Sizes
+from openslopeone.schema.runs import Sizes
 from openslopeone.schema.state import Model, State
 from openslopeone.training import TrainingData
+from openslopeone.values import EVERY_RATING, UNIT, Scale
+
+MOST_NAMED = 10  # stray values or unknown kinds in a report
+log = logging.getLogger("openslopeone")
+Heavy = dict[Id, int]  # the users who were left out for having too many ratings, and how many
 
 MB = 2**20
 PROCESS_BYTES = 500 * MB  # Python, the libraries, and the compiler at its first run
@@ -36,6 +47,86 @@ UNSOLD_BYTES = 5500  # the rows that an item borrows, and a copy while they are 
 ROW_BYTES = 250  # a pair on its way: arrays, frame and statement
 COMPARED_USERS, FEWEST_REWRITTEN = 2000, 2000
 SMALL_RATINGS, SMALL_CATALOGUE = 3_000_000, 8000
+
+
+@dataclass(frozen=True)
+class Survey:
+    """The range of ratings to build from, the scale that they are on, and the values outside."""
+
+    accepted: Scale = EVERY_RATING
+    scale: Scale | None = None
+    strays: int = 0
+    stray_values: tuple[float, ...] = ()
+
+
+def read_matrix(workspace: Workspace, builder: PairBuilder) -> tuple[Ratings, Heavy, Survey]:
+    """Stray values are rare, so the ratings are read a second time only if there are any."""
+    state = workspace.state
+    ratings, heavy = _read(workspace, builder, EVERY_RATING)
+    survey = Survey()
+    if state.layout.meaning.is_opinion:
+        survey = _survey(_histogram(workspace, ratings, heavy), state.scale)
+    if survey.strays:
+        del ratings
+        ratings, heavy = _read(workspace, builder, survey.accepted)
+    if heavy:
+        limit = state.max_user_ratings
+        log.warning("Left out %d users with more than %d ratings each.", len(heavy), limit)
+    return ratings, heavy, survey
+
+
+def _read(workspace: Workspace, builder: PairBuilder, accepted: Scale) -> tuple[Ratings, Heavy]:
+    heavy: Heavy = {}
+
+    def counted(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        count = 0
+        for frame in frames:
+            heavy.update(frame.filter(pl.col("ratings").is_null())["user_id", "times"].iter_rows())
+            count += count_ratings(frame)
+            # This raises early if they will not fit.
+            working_bytes(workspace.store.settings.memory, count * RATING_BYTES)
+            yield frame
+
+    with closing(builder.copy_ratings(workspace, accepted)) as frames:
+        return unpack(workspace.state.layout, counted(frames)), heavy
+
+
+def _histogram(workspace: Workspace, ratings: Ratings, heavy: Heavy) -> Histogram:
+    """Of every rating. The server counts those of the heavy users, which were not read."""
+    units, times = np.unique(ratings.by_user.data, return_counts=True)
+    counts = Counter(dict(zip((units / UNIT).tolist(), times.tolist(), strict=True)))
+    if heavy:
+        layout = workspace.state.layout
+        listed, users = layout.dialect.id_list("users", list(heavy))
+        [rows] = sources(layout, Person(among=listed))
+        theirs = rows.select({"rating": rows.value})
+        sql = f"SELECT rating, COUNT(*) FROM ({theirs}) theirs GROUP BY rating"
+        counts.update({float(v): n for v, n in run(workspace.connection, sql, users=users)})
+    return Histogram(*np.array(sorted(counts.items())).reshape(-1, 2).T)
+
+
+def _survey(histogram: Histogram, declared: Scale | None) -> Survey:
+    accepted = accepted_range(histogram, declared)
+    kept = histogram.within(accepted)
+    strays = int(histogram.counts.sum() - kept.counts.sum())
+    furthest = sorted(np.setdiff1d(histogram.values, kept.values).tolist(), key=abs, reverse=True)
+    named = tuple(furthest[:MOST_NAMED])
+    return Survey(accepted, scale_in_use(kept, declared), strays, named)
+
+
+def count_unused(workspace: Workspace, used: int) -> tuple[int, int]:
+    """How many rows of the ratings table were repeats, and how many were unusable."""
+    layout = workspace.state.layout
+    rows, source = SourceRows(layout, layout.source), layout.source
+    of_users = [*rows.of_users().where, *rows.is_valid]
+    if not of_users:
+        return 0, 0
+    # A guest's row is of use if it says whose it is, or which basket it was in.
+    of_use = (rows.is_valid or ["1 = 1"]) if source.basket or source.visitor else of_users
+    counts = (f"COUNT(CASE WHEN {' AND '.join(each)} THEN 1 END)" for each in (of_users, of_use))
+    sql = f"SELECT COUNT(*), {', '.join(counts)} FROM {rows.table}"
+    total, named, good = run(workspace.connection, sql).one()
+    return 0 if source.unique else max(0, named - used), total - good
 
 
 def working_bytes(memory: int | None, held: int) -> int:
@@ -162,7 +253,7 @@ def choose_pairs(state: State, ratings: Ratings, rows: int) -> tuple[Pairs, Arra
     total = 0
     for found in in_threads(count, blocks(most_pairs(ratings), rows)):
         total += found
-        if is_open and total > limits.MAX_AUTOMATIC_PAIRS:
+        if is_open and total > inputs.MAX_AUTOMATIC_PAIRS:
             if state.pairs:
                 raise outgrown()
             return "strongest", None
@@ -171,7 +262,7 @@ def choose_pairs(state: State, ratings: Ratings, rows: int) -> tuple[Pairs, Arra
 
 def outgrown() -> BuildError:
     return BuildError(
-        f"An earlier build chose pairs=all, and there are now over {limits.MAX_AUTOMATIC_PAIRS:,} "
+        f"An earlier build chose pairs=all, and there are now over {inputs.MAX_AUTOMATIC_PAIRS:,} "
         "pairs, so the model was kept. Build with pairs=strongest, which gives the same default "
         "lists, or with pairs=all to keep the classic methods at that size."
     )

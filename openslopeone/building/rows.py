@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.limits import FEW_MEMBERS, MAX_CATEGORY_LENGTH
+from openslopeone.inputs import FEW_MEMBERS, MAX_CATEGORY_LENGTH
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
-from openslopeone.model.learn.families import find_families
-from openslopeone.model.learn.popularity import popularity
+from openslopeone.model.learn.similar_items import find_families
+from openslopeone.model.learn.trends import popularity
+from openslopeone.model.lists import find_tiers
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.lists import find_tiers
 from openslopeone.model.weights import Neighbors, Repeats, Trends
 from openslopeone.options import Pairs
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.sizes import Sizes
+from openslopeone.schema.runs import Sizes
 from openslopeone.schema.state import Model, State
 from openslopeone.training import TrainedModel, TrainingData
 from openslopeone.values import UNIT, Scale, Values

@@ -6,10 +6,10 @@ from functools import partial
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.database.fetch import ID_DTYPES, read_frame
+from openslopeone.database.bulk import ID_DTYPES, read_frame
 from openslopeone.errors import BuildError
+from openslopeone.inputs import MAX_ID_LENGTH
 from openslopeone.item_fields import CATEGORY
-from openslopeone.limits import MAX_ID_LENGTH
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.linked import quote

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
 from openslopeone.errors import ConfigError, InputError
-from openslopeone.ids import Id
+from openslopeone.inputs import Id
 from openslopeone.item_fields import LINKED_FIELDS, ItemFields
 from openslopeone.options import Choice
 from openslopeone.schema import tables

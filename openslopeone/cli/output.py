@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from openslopeone.text import printable, spreadsheet_text
+from openslopeone.inputs import printable, spreadsheet_text
 
 
 def show_json(value: Any) -> None:

@@ -1,20 +1,28 @@
-"""What every command shares: the database options, logging, and the one error handler."""
+"""What every command shares: its options, logging, and the one error handler."""
 
 import atexit
 import gc
 import logging
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, get_args
 
 import click
 
-from openslopeone.cli.parameters import check_nothing_twice
+from openslopeone import options as kinds
 from openslopeone.config import default_file
 from openslopeone.errors import BuildRunningError, OpenSlopeOneError
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.text import printable
+from openslopeone.inputs import printable
+from openslopeone.options import Option, declared
+from openslopeone.values import Values
 
 BUSY = 75  # EX_TEMPFAIL
 log = logging.getLogger("openslopeone")
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+METAVARS: dict[type, str] = dict.fromkeys((kinds.Ids, kinds.VisitorId, kinds.Parent), "ID")
 
 
 class Commands(click.Group):
@@ -71,3 +79,83 @@ def engine(**settings: Any) -> OpenSlopeOne:
     root = click.get_current_context().find_root()
     config = root.params["config"] or default_file()
     return root.with_resource(OpenSlopeOne(root.params["db"], config=config, **settings))
+
+
+METAVARS |= {kinds.Category: "NAME", kinds.Time: "TIME", kinds.Duration: "AGE"}
+METAVARS |= {kinds.Range: "LOW,HIGH", kinds.Caps: "GROUP:N,..."}
+
+
+def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
+    def decorate(command: F) -> F:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def parameters(*option_sets: type) -> Callable[[F], F]:
+    """A parameter for each option in the sets."""
+    options = {name: option for each in option_sets for name, option in declared(each).items()}
+    return _together(*(_parameter(name, option) for name, option in options.items()))
+
+
+def given(values: Mapping[str, Any], option_set: type | None = None) -> Any:
+    """The parameters that have a value; with an option set, only those that belong to it."""
+    names = declared(option_set) if option_set else values
+    return {name: values[name] for name in names if values[name] not in (None, ())}
+
+
+def check_nothing_twice(ctx: click.Context, arguments: list[str]) -> None:
+    """Refuse an option that takes one value and is given twice. Click would keep the last."""
+    # This parse ignores every other mistake, and leaves it for the real parse to report.
+    trial = click.Context(ctx.command, ctx.parent, resilient_parsing=True)
+    _, _, found = ctx.command.make_parser(trial).parse_args(list(arguments))
+    for parameter, times in Counter(found).items():
+        if times > 1 and not parameter.multiple:
+            names = "/".join([*parameter.opts, *parameter.secondary_opts])
+            raise click.UsageError(f"{names} was given more than once.", ctx)
+
+
+def _parameter(name: str, option: Option) -> Callable[[F], F]:
+    flag = "--" + (option.flag or name).replace("_", "-")
+    details: dict[str, Any] = {"help": option.help, "default": option.default, "show_default": True}
+    if isinstance(option, kinds.Switch):
+        flag += "" if option.default is False else f"/--no-{flag[2:]}"
+        details |= {"is_flag": True}
+    elif isinstance(option, kinds.Count):
+        details |= {"type": click.IntRange(option.least), "metavar": "N"}
+    elif isinstance(option, kinds.Number | kinds.Share):
+        details |= {"type": float}
+    elif isinstance(option, kinds.Choice):
+        details |= {"type": click.Choice(option.choices)}
+    details |= {"metavar": METAVARS[type(option)]} if type(option) in METAVARS else {}
+    if option.takes_several:
+        details |= {"multiple": True, "help": f"{option.help} May be repeated."}
+    return click.option(flag, name, **details)
+
+
+user_option = click.option("--user", "user_id", metavar="ID", required=True)
+item_option = click.option("--item", "item_id", metavar="ID", required=True)
+params_option = click.option(
+    "--param",
+    "params",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=lambda _, __, given: dict(each.partition("=")[::2] for each in given) or None,
+    help="A parameter of the named list's `where`. May be repeated.",
+)
+limit_option = click.option(
+    "--limit", type=click.IntRange(0), metavar="N", help="[default: 20, or a named list's own]"
+)
+output_format = click.option(
+    "--format", "form", type=click.Choice(["table", "json", "csv"]), default="table"
+)
+meaning = _together(
+    click.option(
+        "--values",
+        type=click.Choice(get_args(Values)),
+        help="What the numbers are: ratings, play counts, or nothing (purchases, views).",
+    ),
+    click.option("--scale", type=(float, float), metavar="LOW HIGH", help="The rating scale."),
+)

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 
 from openslopeone.config import Settings
 from openslopeone.database.dialects.mysql import STRICT_MODE
-from openslopeone.database.server_connection import ServerConnection
-from openslopeone.database.tls import URL_OPTIONS, Tls
+from openslopeone.database.tls import URL_OPTIONS, ServerConnection, Tls
 from openslopeone.errors import ConfigError
 
 DEFAULT_FILE = "openslopeone.db"

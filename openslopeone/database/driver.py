@@ -1,8 +1,10 @@
-"""Running SQL text, and reading the errors that the drivers raise."""
+"""Filling in and running SQL text, and reading the errors that the drivers raise."""
 
 import re
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cache, lru_cache
+from pathlib import Path
+from string import Template
 from typing import Any, TypeAlias
 
 import sqlalchemy as sa
@@ -127,3 +129,25 @@ def _outage_remedy(error: sa.exc.DBAPIError) -> str | None:
     if error.connection_invalidated or code in OUTAGES or "unable to open database" in cause:
         return "Check that it is up and the address is right."
     return None
+
+
+def shipped_folder(name: str) -> Path:
+    """The folder is inside the package in a wheel, and beside it in a checkout."""
+    package = Path(__file__).parents[1]
+    return package / name if (package / name).is_dir() else package.parent / name
+
+
+def fill(name: str, /, **parts: object) -> str:
+    """A template from sql/ with each $name filled in, and without its opening comment."""
+    return "\n".join(
+        line.substitute({key: str(parts[key]).replace("\n", f"\n{indent}") for key in keys})
+        for indent, line, keys in _lines(name)
+    )
+
+
+@cache
+def _lines(name: str) -> list[tuple[str, Template, list[str]]]:
+    text = (shipped_folder("sql") / f"{name}.sql").read_text(encoding="utf-8")
+    lines = re.sub(r"\A(--.*\n)*", "", text).splitlines()
+    indented = ((" " * (len(line) - len(line.lstrip())), Template(line)) for line in lines)
+    return [(indent, line, line.get_identifiers()) for indent, line in indented]

@@ -1,11 +1,17 @@
-"""Decides how a connection is encrypted, from the settings and the URL together."""
+"""Connections to a server, encrypted as the settings and the URL together ask."""
 
+import selectors
 import ssl
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+import pymysql
+from pymysql.constants import CLIENT
+
 from openslopeone.config import TLS_MODES, Settings, parse_switch
+from openslopeone.database.driver import NO_TLS
 from openslopeone.errors import ConfigError
 
 ANY = frozenset(TLS_MODES)
@@ -22,6 +28,9 @@ SWITCHES = {
 }
 FILES = ("ssl_ca", "ssl_cert", "ssl_key")
 URL_OPTIONS = {*SWITCHES, *FILES, "ssl_key_password"}
+
+PING_SECONDS = 1
+Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)  # Windows has no poll
 
 
 @dataclass(frozen=True)
@@ -109,3 +118,30 @@ def _context(mode: str, files: Mapping[str, str | None], key_password: str) -> s
     except OSError as error:
         raise ConfigError(f"Cannot load ssl_ca, ssl_cert or ssl_key: {error}") from None
     return context
+
+
+class ServerConnection(pymysql.Connection):  # type: ignore[misc]
+    """Given a TLS context, PyMySQL 1.1 logs in to a server without TLS, and 1.2 never does."""
+
+    def __init__(self, tls: Tls, **options: Any) -> None:
+        self._tls_is_required, self._pinged_at = tls.required, time.monotonic()
+        others = {name: value for name, value in options.items() if name not in URL_OPTIONS}
+        super().__init__(**others, ssl=tls.context, ssl_disabled=tls.context is None)
+
+    def ping(self, *arguments: Any, **options: Any) -> None:
+        """Spare a busy connection the round trip: a socket that the server closed is readable."""
+        if self.open and time.monotonic() < self._pinged_at + PING_SECONDS:
+            with Selector() as selector:
+                selector.register(self._sock, selectors.EVENT_READ)
+                if not selector.select(0):
+                    return
+        super().ping(*arguments, **options)
+        self._pinged_at = time.monotonic()
+
+    def _request_authentication(self) -> None:
+        if not self.server_capabilities & CLIENT.SSL:
+            if self._tls_is_required:
+                raise pymysql.OperationalError(NO_TLS, "SSL is required, but the server has none")
+            self.ssl = False
+            self.client_flag &= ~CLIENT.SSL
+        super()._request_authentication()

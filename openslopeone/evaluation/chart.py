@@ -5,9 +5,8 @@ from os import PathLike
 from typing import TYPE_CHECKING, get_args
 
 from openslopeone.errors import InputError
-from openslopeone.evaluation.comparison import require_extra
-from openslopeone.evaluation.evaluation_options import Measured
-from openslopeone.evaluation.report import Evaluation
+from openslopeone.evaluation.interface import Evaluation, Measured
+from openslopeone.evaluation.peers import require_extra
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -1,24 +1,32 @@
-"""Finds the ratings and the settings for an evaluation: in a file, or in the database."""
+"""Finds the ratings and the settings for an evaluation: in a file, or in the database.
 
-from typing import Any
+Events stay apart, each with its strength as its rating, so that a view can come before a cut in
+time and the purchase after it.
+"""
+
+from typing import Any, NamedTuple
 
 import polars as pl
+import sqlalchemy as sa
 
 from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.config import Settings
-from openslopeone.evaluation.action_rows import Actions, loaded_actions, stored_actions
-from openslopeone.evaluation.evaluation_options import EvaluationOptions
+from openslopeone.database.bulk import ID_DTYPES, read_frame
+from openslopeone.evaluation.interface import Evaluation, EvaluationOptions
 from openslopeone.evaluation.measure import checked_options, evaluate
-from openslopeone.evaluation.report import Evaluation
 from openslopeone.evaluation.splits import PAIR
+from openslopeone.history.load_ratings import whole
+from openslopeone.history.read import read_events
+from openslopeone.history.select import ratings_sql
+from openslopeone.history.summary import STRENGTH, standing, summarise, weighed
 from openslopeone.importing.interface import RatingFileOptions, Source
-from openslopeone.importing.read_ratings import read_ratings
+from openslopeone.importing.read_ratings import LoadedRatings, as_events, read_ratings
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.variants import find_variants, product_descriptions, with_products
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
 from openslopeone.schema.store import Store
-from openslopeone.values import MEANINGS, UNIT, Values
+from openslopeone.values import MEANINGS, UNIT, KindWeights, Meaning, Values
 
 
 def evaluate_source(
@@ -73,3 +81,49 @@ def evaluate_source(
             for rows in (events, held_out)
         )
     return evaluate(frame, test=held_out, events=events, descriptions=descriptions, **given)
+
+
+class Actions(NamedTuple):
+    """The users' `ratings`, and the weighed `events` of everyone. Stars and totals have none."""
+
+    ratings: pl.DataFrame
+    events: pl.DataFrame | None = None
+
+
+def stored_actions(connection: sa.Connection, layout: Layout) -> Actions:
+    """As a file gives them: play counts as counts, and not yet as shares."""
+    time = whole(pl.col("time"), 10**6)
+    if not layout.meaning.is_opinion:
+        events = read_events(connection, layout).with_columns(time)
+        return _actions(events, layout.meaning, layout.kinds)
+    schema = {"user": ID_DTYPES[layout.user_ids], "item": ID_DTYPES[layout.item_ids]}
+    schema |= {"rating": pl.Float64(), "time": pl.Float64()}
+    rated = ratings_sql(layout)
+    sql = sa.text(f"SELECT user_id, item_id, rating * 1e0, rated_at * 1e0 FROM ({rated}) rated")
+    return Actions(
+        read_frame(connection, sql, schema).with_columns(whole(pl.col("rating"), UNIT), time)
+    )
+
+
+def loaded_actions(loaded: LoadedRatings, kinds: KindWeights) -> Actions:
+    if loaded.log is None:
+        return Actions(loaded.frame)
+    absent = {
+        name: pl.lit(None, pl.String) for name in ("visitor", "basket") if name not in loaded.log
+    }
+    events = as_events(loaded.log).with_columns(**absent)
+    events = events.with_columns(pl.when(pl.col("user").is_null()).then("visitor"))
+    return _actions(events, MEANINGS[loaded.values], kinds)
+
+
+def _actions(events: pl.DataFrame, meaning: Meaning, kinds: KindWeights) -> Actions:
+    """The users' and visitors' play counts, or those of their events that still stand."""
+    events = weighed(events, kinds)
+    if events["visitor"].count():  # they get lists as users do
+        user = pl.coalesce(pl.col("user").cast(pl.String), "\0" + pl.col("visitor"))
+        events = events.with_columns(user=user, visitor=pl.lit(None, pl.String))
+    theirs = events.drop_nulls("user")
+    if meaning.is_count:
+        return Actions(summarise(theirs, meaning), events)
+    rating = whole(STRENGTH, UNIT)
+    return Actions(standing(theirs, meaning).select(*PAIR, rating=rating, time="time"), events)

@@ -10,16 +10,15 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
-from openslopeone.evaluation.held_out import MOST_ACTIONS, sampled, with_lots
 from openslopeone.evaluation.replay import MOST_CHOSEN, Build, Job, Moment, Replay, Way
-from openslopeone.model.again import repeat_terms
-from openslopeone.model.arrays import Array
-from openslopeone.model.learn.together import LARGEST_BASKET, split_baskets
-from openslopeone.model.log import is_first, last_times, log_of, merged
-from openslopeone.model.pairs import blocks, most_pairs
-from openslopeone.model.ratings import Ratings
-from openslopeone.model.score import lists
-from openslopeone.model.score.lists import Batch, filled_lists, one_each, pattern
+from openslopeone.evaluation.splits import MOST_ACTIONS, sampled, with_lots
+from openslopeone.model import lists
+from openslopeone.model.arrays import Array, blocks
+from openslopeone.model.learn.purchases import LARGEST_BASKET, split_baskets
+from openslopeone.model.lists import Batch, filled_lists, one_each, pattern
+from openslopeone.model.pairs import most_pairs
+from openslopeone.model.ratings import Ratings, is_first, last_times, log_of, merged
+from openslopeone.model.scorer import repeat_terms
 from openslopeone.model.selection import largest_per_row
 
 OURS, COSINE = "neighbors", "cosine item-kNN"

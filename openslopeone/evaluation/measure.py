@@ -1,11 +1,11 @@
-"""Checking the options, and running each method on one split."""
+"""Runs each method on one split, and measures its lists and its predicted ratings."""
 
 import logging
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
@@ -13,19 +13,28 @@ from scipy.sparse import csr_array
 
 from openslopeone.config import parse_scale
 from openslopeone.errors import InputError
-from openslopeone.evaluation import comparison, notes, splits
-from openslopeone.evaluation.evaluation_options import EvaluationOptions
+from openslopeone.evaluation import peers, splits, verdicts
+from openslopeone.evaluation.interface import (
+    Evaluation,
+    EvaluationOptions,
+    MethodResult,
+    RatingError,
+    Skipped,
+)
 from openslopeone.evaluation.jobs import COSINE, OURS
 from openslopeone.evaluation.methods import Answers, by_user, choose_methods
-from openslopeone.evaluation.metrics import errors_by_rating, list_quality, rating_error
-from openslopeone.evaluation.report import Evaluation, MethodResult, Skipped
 from openslopeone.evaluation.trial import Trial
 from openslopeone.evaluation.verdicts import judge
+from openslopeone.model.arrays import Array
+from openslopeone.model.learn.holdout import hits, ndcg
+from openslopeone.model.lists import Batch
 from openslopeone.options import complete
 from openslopeone.values import MEANINGS, UNIT
 
 FEWEST_USERS = 50
 log = logging.getLogger("openslopeone")
+
+MAX_BUCKETS = 11  # half stars from 0 to 5, or whole marks from 0 to 10, stay apart
 
 
 def evaluate(
@@ -49,12 +58,12 @@ def evaluate(
     names, skipped = choose_methods(trial)
     measure = partial(_measure_by_user, trial)
     results = [measure(name, partial(by_user, trial, name)) for name in names]
-    for name, obstacle, variants in comparison.entrants(trial) if options["compare"] else []:
+    for name, obstacle, variants in peers.entrants(trial) if options["compare"] else []:
         if obstacle:
             skipped.append(Skipped(name, obstacle))
             continue
         try:
-            tried = [measure(name, partial(comparison.answers, trial, fit)) for fit in variants]
+            tried = [measure(name, partial(peers.answers, trial, fit)) for fit in variants]
             results.append(max(tried, key=lambda result: result.ndcg))
         except FloatingPointError as error:
             skipped.append(Skipped(name, str(error)))
@@ -101,7 +110,7 @@ def evaluate(
     )
     if trial.meaning.has_kinds and (trial.truth == UNIT).all():
         like = "a first purchase"
-    return replace(result, notes=notes.describe(result, why_random, like, options["compare"]))
+    return replace(result, notes=verdicts.describe(result, why_random, like, options["compare"]))
 
 
 def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:
@@ -113,7 +122,7 @@ def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:
         except ValueError as error:
             raise InputError(f"scale must be {error}, not {scale!r}.") from None
     if options["compare"]:
-        comparison.require_extra("surprise", "implicit")
+        peers.require_extra("surprise", "implicit")
     return options
 
 
@@ -165,3 +174,45 @@ def _measure_by_user(trial: Trial, name: str, answer: Callable[[], Answers]) -> 
     truth = trial.truth / UNIT
     error, by_rating = rating_error(predicted, truth), errors_by_rating(predicted, truth)
     return replace(result, rmse=error.rmse, mae=error.mae, by_rating=by_rating)
+
+
+class ListQuality(NamedTuple):
+    ndcg: float
+    recall: float
+    coverage: float
+    popularity: float
+
+
+def list_quality(lists: Sequence[Batch], relevant: csr_array, times: Array, k: int) -> ListQuality:
+    """Over the rows with a relevant item. `times` counts each known item's training ratings."""
+    wanted, (rows, places) = np.diff(relevant.indptr), hits(lists, relevant)
+    recall = float((1 / wanted[rows]).sum()) / max(1, int(np.count_nonzero(wanted)))
+    shown = np.concatenate([[], *(batch.item[wanted[batch.row] > 0] for batch in lists)])
+    listed = np.bincount(shown.astype(int), minlength=len(times))[: len(times)]
+    popularity = int(listed @ times) / max(1, len(shown))
+    return ListQuality(
+        ndcg(rows, places, wanted, k), recall, float(np.mean(listed > 0)), popularity
+    )
+
+
+def rating_error(predicted: Array, truth: Array) -> RatingError:
+    error = predicted - truth
+    return RatingError(
+        low=float(truth.min()),
+        high=float(truth.max()),
+        count=len(truth),
+        rmse=float(np.sqrt(np.mean(error**2))),
+        mae=float(np.abs(error).mean()),
+        bias=float(error.mean()),
+    )
+
+
+def errors_by_rating(predicted: Array, truth: Array) -> tuple[RatingError, ...]:
+    """For each true rating, or for each tenth of their range if there are many."""
+    edges = np.unique(truth)
+    if len(edges) > MAX_BUCKETS:
+        edges = np.linspace(edges[0], edges[-1], 10, endpoint=False)
+    bucket = np.digitize(truth, edges)
+    return tuple(
+        rating_error(predicted[bucket == b], truth[bucket == b]) for b in np.unique(bucket)
+    )

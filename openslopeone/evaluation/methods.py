@@ -5,20 +5,17 @@ from typing import NamedTuple, cast, get_args
 import numpy as np
 from scipy.sparse import csr_array
 
-from openslopeone import limits
+from openslopeone import inputs
 from openslopeone.errors import InputError
-from openslopeone.evaluation.evaluation_options import Measured
-from openslopeone.evaluation.report import Skipped
+from openslopeone.evaluation.interface import Measured, Skipped
 from openslopeone.evaluation.trial import Trial
-from openslopeone.model.arrays import Array
+from openslopeone.model import lists
+from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.kernel import in_threads
-from openslopeone.model.pairs import blocks, most_pairs, pair_sums
+from openslopeone.model.lists import BLOCK_PAIRS, Batch
+from openslopeone.model.pairs import most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score import lists
-from openslopeone.model.score.classic import classic_lists
-from openslopeone.model.score.lists import Batch
-from openslopeone.model.score.predictions import predict
-from openslopeone.model.score.terms import BLOCK_PAIRS
+from openslopeone.model.slope_one import classic_lists, predict
 from openslopeone.options import Method
 
 CLASSIC = ("weighted", "basic", "bipolar")
@@ -50,7 +47,7 @@ def choose_methods(trial: Trial) -> tuple[list[str], list[Skipped]]:
         reason = "it works on differences between ratings, and events have none"
     elif not named and _has_too_many_pairs(trial.trained):
         reason = (
-            f"it needs over {limits.MAX_AUTOMATIC_PAIRS:,} pairs, which is slow and more than a "
+            f"it needs over {inputs.MAX_AUTOMATIC_PAIRS:,} pairs, which is slow and more than a "
             "build stores by default. Name it with --method to measure it anyway"
         )
     else:
@@ -89,9 +86,9 @@ def by_user(trial: Trial, name: str) -> Answers:
 
 def _has_too_many_pairs(ratings: Ratings) -> bool:
     bounds, total = most_pairs(ratings), 0
-    if bounds.sum() <= limits.MAX_AUTOMATIC_PAIRS:
+    if bounds.sum() <= inputs.MAX_AUTOMATIC_PAIRS:
         return False
     for sums in in_threads(lambda block: pair_sums(ratings, block), blocks(bounds, BLOCK_PAIRS)):
-        if (total := total + len(sums.first)) > limits.MAX_AUTOMATIC_PAIRS:
+        if (total := total + len(sums.first)) > inputs.MAX_AUTOMATIC_PAIRS:
             return True
     return False

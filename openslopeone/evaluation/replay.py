@@ -11,8 +11,8 @@ from scipy.sparse import csr_array
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn import unsold
 from openslopeone.model.learn.hot import TERMS, Votes, item_trends, trends_of
-from openslopeone.model.score.lists import Batch, Rows, catalogue_of
-from openslopeone.model.score.scorer import Catalogue
+from openslopeone.model.lists import Batch, Rows, catalogue_of
+from openslopeone.model.scorer import Catalogue
 from openslopeone.model.weights import ListModel
 from openslopeone.training import TrainedModel, TrainingData, refreshed, train
 from openslopeone.values import Scale

@@ -1,31 +1,82 @@
-"""One split, as the arrays that every method is measured on."""
+"""One split as the arrays that every method is measured on, with the items a list should find."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
 from openslopeone.errors import InputError
-from openslopeone.evaluation.evaluation_options import EvaluationOptions
-from openslopeone.evaluation.held_out import MOST_ACTIONS, for_each_action, for_each_user, with_lots
+from openslopeone.evaluation.interface import EvaluationOptions
 from openslopeone.evaluation.jobs import again_job, basket_item_job, cart_job, home_job, item_job
-from openslopeone.evaluation.relevance import Relevance, find_relevance
 from openslopeone.evaluation.replay import BUILDS, Build, Job, Replay
-from openslopeone.evaluation.splits import PAIR, Division, merged
+from openslopeone.evaluation.splits import (
+    MOST_ACTIONS,
+    PAIR,
+    Division,
+    for_each_action,
+    for_each_user,
+    merged,
+    with_lots,
+)
 from openslopeone.history.summary import as_shares, interest, summarise
 from openslopeone.model.arrays import Array
-from openslopeone.model.combine import on_items
 from openslopeone.model.learn.holdout import refresh_times, sells
-from openslopeone.model.learn.popularity import Popularity, popularity
-from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import Batch, catalogue_of
-from openslopeone.model.score.scorer import Catalogue
+from openslopeone.model.learn.trends import Popularity, popularity
+from openslopeone.model.lists import Batch, catalogue_of
+from openslopeone.model.ratings import Ratings, on_items, positions
+from openslopeone.model.scale import Histogram, accepted_range, scale_in_use
+from openslopeone.model.scorer import Catalogue
 from openslopeone.training import TrainedModel, TrainingData, no_descriptions, no_events
-from openslopeone.values import MEANINGS, UNIT, Meaning, Scale
+from openslopeone.values import EVERY_RATING, MEANINGS, UNIT, Meaning, Scale
+
+RELEVANT_FROM = 0.75  # of the way up the scale
+RAREST_LIKES = 0.03  # with a smaller share in the top quarter, the numbers are hardly ratings
+
+
+class Relevance(NamedTuple):
+    """A held-out rating of `threshold` ten-thousandths or more is one that a list should find."""
+
+    accepted: Scale = EVERY_RATING
+    scale: Scale | None = None
+    threshold: int = 0
+
+    @property
+    def is_accepted(self) -> pl.Expr:
+        low, high = (round(end * UNIT) for end in self.accepted)
+        return pl.col("rating").is_between(low, high)
+
+
+def find_relevance(
+    train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning, declared: Scale | None
+) -> Relevance:
+    """The threshold is the lowest rating in use in the scale's top quarter: 4 for half stars."""
+    if not meaning.is_opinion or train.is_empty() or test.is_empty():
+        return Relevance()
+    units, counts = np.unique(train["rating"].to_numpy(), return_counts=True)
+    histogram = Histogram(units / UNIT, counts)
+    accepted = accepted_range(histogram, declared)
+    kept = histogram.within(accepted)
+    found = Relevance(accepted, scale_in_use(kept, declared))
+    low, high = found.scale or (kept.values[0], kept.values[0])
+    cut = round((low + RELEVANT_FROM * (high - low)) * UNIT)
+    ratings = pl.concat([rows.filter(found.is_accepted)["rating"] for rows in (train, test)])
+    liked = ratings.to_numpy()[ratings.to_numpy() >= cut]
+    if not declared and len(liked) < RAREST_LIKES * len(ratings):
+        raise InputError(
+            f"Only {len(liked):,} of the {len(ratings):,} ratings are in the top quarter of the "
+            f"scale {low:g} to {high:g}, so the figures would rest on a few users. If the numbers "
+            "are counts, give values=plays (--values plays). If they are ratings, give the `scale`."
+        )
+    if test.filter(found.is_accepted, pl.col("rating") >= cut).is_empty():
+        raise InputError(
+            f"No held-out rating is {cut / UNIT:g} or more, so the lists have nothing to find. "
+            f"Hold out more ratings, or check that the scale is {low:g} to {high:g}."
+        )
+    return found._replace(threshold=int(liked.min()))
 
 
 @dataclass(frozen=True)

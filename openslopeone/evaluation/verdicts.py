@@ -1,17 +1,55 @@
-"""Whether a kind of list beats the best plain list for its job, as figures and as a sentence."""
+"""The sentences that say what an evaluation's figures are, and whether they beat plain lists."""
 
 from collections.abc import Mapping
 
 import numpy as np
 
+from openslopeone.evaluation.interface import Evaluation, ListResult
 from openslopeone.evaluation.jobs import COSINE, OURS
-from openslopeone.evaluation.replay import Job
-from openslopeone.evaluation.report import ListResult
-from openslopeone.model.learn.fitting import gains, hits, is_better
-from openslopeone.model.score.lists import Batch
+from openslopeone.evaluation.replay import BUILDS, Job
+from openslopeone.evaluation.splits import LIKES_PER_USER
+from openslopeone.model.learn.holdout import STRETCHES, gains, hits, is_better
+from openslopeone.model.lists import Batch
+
+_TOGETHER = "Each user gets one list, which is scored against all their held-out likes."
+_PROTOCOLS = {
+    "random": f"Random split, which ignores times. {_TOGETHER}",
+    "given": f"Tested on the given ratings. {_TOGETHER}",
+    "time": (
+        f"Split by time, and replayed with {BUILDS} builds and up to {STRETCHES} refreshes. Each "
+        "later like is predicted from all that its user did before it, in a seeded sample with at "
+        f"most {LIKES_PER_USER} a user. A user's first action is not scored."
+    ),
+    "last": (
+        "Last-action split. Each user's last two actions are not learned from, and the last one, "
+        "if it is a like, is predicted from all before it."
+    ),
+}
 
 TITLES = {"home": "Home", "item": "Item", "cart": "Cart", "again": "Buy-again"}
 PLAIN_WORDS = {"popular": "most chosen ever", COSINE: "chosen by the same people"}
+
+
+def describe(
+    result: Evaluation, why_random: str | None, like: str, has_peers: bool
+) -> tuple[str, ...]:
+    """`why_random` is why the split fell back on random, if it did."""
+    sentences = [
+        why_random and f"Not split by time, because {why_random}.",
+        _PROTOCOLS[result.split],
+        f"Learned from {result.train_ratings:,} {result.values} of {result.users:,} users, and "
+        f"held out {result.test_ratings:,}. A like is {like}.",
+        result.strays and f"Left out {result.strays:,} stray ratings, as a build does.",
+        f"Scored {result.scored_lists:,} lists of {result.k} for {result.ranked_users:,} users: "
+        f"{result.returning_users:,} returning, and {result.new_users:,} new, who had no history "
+        "to learn from.",
+        result.split == "time"
+        and "Only `neighbors` and `trending` learn again after the first build.",
+        has_peers
+        and result.split in ("time", "last")
+        and "Surprise's methods see only the training ratings, and not what a user did since.",
+    ]
+    return tuple(sentence for sentence in sentences if isinstance(sentence, str))
 
 
 def judge(kind: str, job: Job, answers: Mapping[str, list[Batch]], k: int) -> ListResult:

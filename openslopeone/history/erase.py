@@ -8,14 +8,14 @@ from contextlib import suppress
 import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
-from openslopeone.database.driver import run
+from openslopeone.database.dialects import dialect_of
+from openslopeone.database.dialects.base import ColumnInfo
+from openslopeone.database.driver import names_missing_table_or_column, run
 from openslopeone.errors import InputError
-from openslopeone.history.record import is_nameless
 from openslopeone.history.source_rows import Person, SourceRows
-from openslopeone.history.write import take_turn
-from openslopeone.ids import Id, convert_id
+from openslopeone.history.write import is_nameless, take_turn
+from openslopeone.inputs import Id, convert_id
 from openslopeone.schema import tables
-from openslopeone.schema.exported import exported_columns
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.tables import events, shown, sign_ins
 
@@ -105,3 +105,18 @@ def _check_gone_from_linked_table(
                 f"The user still has ratings in your table {layout.source.name!r}, which is only "
                 "read. Delete them there first, or the next build would bring them back."
             )
+
+
+def exported_columns(connection: sa.Connection) -> dict[str, list[ColumnInfo]]:
+    """The columns of each export that still exists, by the table's name."""
+    found = {}
+    for name in connection.scalars(tables.exports.select()).all():
+        if columns := dialect_of(connection).columns(connection, name):
+            found[name] = columns
+            continue
+        try:  # a table on which the account has no rights looks dropped, until it is read
+            connection.execute(sa.select(1).select_from(sa.table(name)).limit(0)).all()
+        except sa.exc.DBAPIError as error:
+            if not names_missing_table_or_column(error):
+                raise
+    return found

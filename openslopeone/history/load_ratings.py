@@ -11,12 +11,12 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.database import bulk
-from openslopeone.database.fetch import read_frame
+from openslopeone.database.bulk import read_frame
 from openslopeone.errors import InputError
-from openslopeone.history.read_events import read_events
+from openslopeone.history.read import read_events
 from openslopeone.history.source_rows import Person
 from openslopeone.history.summary import summarise, weighed
-from openslopeone.limits import MAX_RATING
+from openslopeone.inputs import MAX_RATING
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.tables import events, has_rows, ratings
 from openslopeone.values import UNIT

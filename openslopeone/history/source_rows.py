@@ -5,12 +5,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from openslopeone.database.dialects.base import DATES, TEXTS
-from openslopeone.ids import IdType
-from openslopeone.kinds import SEPARATORS
-from openslopeone.moments import as_datetime
+from openslopeone.inputs import IdType, as_datetime
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout, RatingsTable
 from openslopeone.schema.linked import matches_sql, quote
+from openslopeone.values import SEPARATORS
 
 # MariaDB caches a subquery's answers by the outer column's collation, so the visitor `A` would get
 # the user of `a`. It caches none that calls RAND. Only MariaDB reads this comment, and MySQL must

@@ -1,4 +1,4 @@
-"""What events amount to, for frames. sql/parts/event_summary.sql explains the same rule.
+"""What events amount to, for frames: ratings, guests' histories and baskets.
 
 A frame of events has `user`, `item`, `kind`, `quantity` and `time`. If it has `guest` too, the two
 columns together name the person.
@@ -9,10 +9,20 @@ from typing import Any
 
 import polars as pl
 
-from openslopeone.kinds import FAMILIES, OTHER, PURCHASE, VIEW, KindWeights, find_kind
-from openslopeone.limits import LATEST_EVENTS
+from openslopeone.inputs import LATEST_EVENTS
 from openslopeone.model.constants import HALF_INTEREST
-from openslopeone.values import SHARE_SQL, UNIT, Meaning
+from openslopeone.model.ratings import Ratings
+from openslopeone.values import (
+    FAMILIES,
+    OTHER,
+    PURCHASE,
+    SHARE_SQL,
+    UNIT,
+    VIEW,
+    KindWeights,
+    Meaning,
+    find_kind,
+)
 
 EVENTS_AT_ONCE = 1_000_000
 STRENGTH, QUANTITY, TIME = pl.col("strength"), pl.col("quantity"), pl.col("time")
@@ -25,6 +35,11 @@ _MEANING: dict[str, Any] = {
     "strength": pl.Float64,
     "undoes": pl.Boolean,
 }
+
+LARGEST_GUESSED_BASKET = 255  # more actions at one instant were loaded in bulk, not bought together
+HOUR = 3600
+PERSON = ("user", "visitor")
+IS_KNOWN = pl.any_horizontal(pl.col(PERSON).is_not_null())
 
 
 def unknown_kinds(events: pl.DataFrame, kinds: KindWeights) -> list[str]:
@@ -160,3 +175,65 @@ def _summed(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     rated = pairs.select(*pair, (rating * UNIT).round().alias("rating"), "time")
     rated = rated.filter(_RATING != 0)
     return rated.with_columns(_RATING.clip(upper_bound=2.0**62).cast(pl.Int64)).collect()
+
+
+def with_guests(events: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
+    """Adds `guest`, a hash of each visitor, or else of each basket or instant of a nameless guest.
+
+    Plays have no baskets, so those of nameless guests are dropped. Nothing tells nameless guests
+    apart until they order, so their other events on an item count once an hour.
+    """
+    events = events if meaning.has_kinds else events.filter(IS_KNOWN)
+    is_anyones = ~IS_KNOWN & ~IS_PURCHASE & pl.col("basket").is_null()
+    if events.select(is_anyones.any()).item():
+        alike = is_anyones.alias("is_anyones"), "item", STRENGTH, pl.col("time") // HOUR
+        events = events.sort("time", maintain_order=True)
+        events = events.filter(~is_anyones | pl.struct(alike).is_first_distinct())
+    names = pl.col("visitor"), pl.col("basket"), pl.col("time"), pl.int_range(pl.len())
+    guest = pl.coalesce(hashed(name, seed) for seed, name in enumerate(names))
+    is_guest = pl.col("user").is_null()
+    users = events.filter(~is_guest).with_columns(guest=pl.lit(None, pl.UInt64))
+    return pl.concat([users, events.filter(is_guest).with_columns(guest=guest)])
+
+
+def guest_histories(events: pl.DataFrame, meaning: Meaning, limit: int) -> Ratings:
+    """A row for each guest with at most `limit` items, as if they were a user."""
+    guests = events.drop_nulls("guest").drop("user").rename({"guest": "user"})
+    rated = summarise(guests, meaning).filter(pl.len().over("user") <= limit)
+    return Ratings.from_frame(as_shares(rated) if meaning.is_count else rated)
+
+
+def purchase_baskets(events: pl.DataFrame, limit: int) -> Ratings:
+    """A row for each basket. Of the purchases with none, one person's at one instant are one.
+
+    An entry is 1 for a quantity of one, and otherwise 2. `counts` says in how many baskets the same
+    person has the item.
+    """
+    bought = events.filter(STRENGTH == STRENGTH.max())  # noqa: SIM300
+    named, loose = bought.drop_nulls("basket"), bought.filter(pl.col("basket").is_null())
+    timed, size = loose.filter(IS_KNOWN).drop_nulls("time"), pl.len().over(*PERSON, "time")
+    together = timed.filter(size.is_between(2, LARGEST_GUESSED_BASKET))
+    if 2 * len(together) < len(loose):  # as in a log of clicks
+        timed = timed.clear()
+    guessed = timed.filter(
+        pl.col("item").n_unique().over(*PERSON, "time") <= LARGEST_GUESSED_BASKET
+    )
+    instant = pl.when(pl.col("basket").is_null()).then("time")
+    rows = (
+        pl.concat([named, guessed])
+        .with_columns(
+            user=pl.struct(*PERSON, "basket", instant).rank("dense"),
+            buyer=pl.when(IS_KNOWN).then(pl.struct(PERSON).rank("dense")),
+        )
+        .group_by("user", "item")
+        .agg(
+            pl.col("time").max(),
+            pl.col("buyer").first(),
+            rating=pl.when(QUANTITY.sum() == 1).then(UNIT).otherwise(2 * UNIT),
+        )
+        .with_columns(
+            pl.col("time").max().over("user"),
+            count=pl.col("buyer").count().over("buyer", "item").clip(1),
+        )
+    )
+    return Ratings.from_frame(rows.filter(pl.len().over("user") <= limit))

@@ -8,8 +8,16 @@ from openslopeone.importing.columns import NUMBER, Roles, is_number, is_time, is
 from openslopeone.importing.table import Table
 from openslopeone.importing.vendors import UNKNOWN
 from openslopeone.item_fields import ITEM_WORDS
-from openslopeone.kinds import PLAYING_KINDS, SOLD, UNSOLD, find_kind
-from openslopeone.values import EVENTS, PLAYS, RATINGS, Meaning
+from openslopeone.values import (
+    EVENTS,
+    PLAYING_KINDS,
+    PLAYS,
+    RATINGS,
+    SOLD,
+    UNSOLD,
+    Meaning,
+    find_kind,
+)
 
 _USER = "user|customer|member|reviewer|client|account|person|profile|listener|reader|buyer|shopper"
 _BASKET = "invoice|basket|transaction|cart|receipt|bill"

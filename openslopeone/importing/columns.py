@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from openslopeone.errors import InputError
+from openslopeone.importing.cells import TIME, parse_times
 from openslopeone.importing.table import Table, shown
-from openslopeone.importing.times import TIME, parse_times
 from openslopeone.importing.vendors import UNKNOWN, VENDORS, Vendor
 from openslopeone.item_fields import ITEM_WORDS
 

@@ -8,14 +8,14 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from openslopeone.errors import InputError
-from openslopeone.importing import cells, times
+from openslopeone.importing import cells
 from openslopeone.importing.cells import UNDECIDED, StoredIds
 from openslopeone.importing.columns import FLAG, ITEM_ID, Roles, Wanted, is_words, mostly
 from openslopeone.importing.interface import ImportReport, ItemFileOptions, Source
 from openslopeone.importing.sources import open_table
 from openslopeone.importing.table import Check, Table
+from openslopeone.inputs import MAX_CATEGORY_LENGTH
 from openslopeone.item_fields import ITEM_FIELDS, ITEM_WORDS, ItemField
-from openslopeone.limits import MAX_CATEGORY_LENGTH
 from openslopeone.options import Category, Number, Switch, Text, Time, complete
 from openslopeone.values import UNIT
 
@@ -136,9 +136,9 @@ def _value(field: ItemField) -> pl.Expr:
 
 def _seconds(table: Table, rows: pl.DataFrame, role: str, usual: str | None) -> pl.Series:
     """A date that cannot be read is null, with a warning."""
-    rows = times.read_times(table, rows, role, usual)
-    if len(ambiguous := rows.filter(times.IS_AMBIGUOUS)):
-        raise InputError(f"{times.first_doubt(ambiguous, role)}, or --{role}-column none")
+    rows = cells.read_times(table, rows, role, usual)
+    if len(ambiguous := rows.filter(cells.IS_AMBIGUOUS)):
+        raise InputError(f"{cells.first_doubt(ambiguous, role)}, or --{role}-column none")
     if rows["day_first"].count() < rows[role].count():
         table.warnings.append("Some dates cannot be read, so those items have none.")
     return (rows["day_first"] / 1e6).alias(role)

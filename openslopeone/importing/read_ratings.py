@@ -8,26 +8,29 @@ import polars as pl
 
 from openslopeone.errors import InputError
 from openslopeone.history.summary import summarise, weighed
-from openslopeone.ids import Id
 from openslopeone.importing import action_columns as actions
-from openslopeone.importing import cells, times
+from openslopeone.importing import cells
 from openslopeone.importing.cells import UNDECIDED, StoredIds
 from openslopeone.importing.columns import Roles, Wanted
 from openslopeone.importing.interface import ImportReport, RatingFileOptions, Source
 from openslopeone.importing.sources import open_table
 from openslopeone.importing.table import Check, Table, shown
-from openslopeone.kinds import (
+from openslopeone.inputs import MAX_KIND_LENGTH, MAX_RATING, Id
+from openslopeone.options import Choice, complete
+from openslopeone.values import (
+    MEANINGS,
     PLAYING_KINDS,
     PURCHASE,
     SOLD,
+    UNIT,
     UNSOLD,
     KindWeights,
+    Meaning,
+    Scale,
+    Values,
     find_kind,
     plain_kind,
 )
-from openslopeone.limits import MAX_KIND_LENGTH, MAX_RATING
-from openslopeone.options import Choice, complete
-from openslopeone.values import MEANINGS, UNIT, Meaning, Scale, Values
 
 SLICE_ROWS = 250_000
 MOST_SLICES = 30  # each takes one pass over the rows
@@ -90,7 +93,7 @@ def read_ratings(
         meaning = actions.action_columns(table, roles, meaning)
         rows = roles.drop_unwanted(_tidied(table, roles.read(actions.ACTIONS), meaning, guest))
     if "time" in rows:
-        rows = times.read_times(table, rows, "time", roles.vendor.dates)
+        rows = cells.read_times(table, rows, "time", roles.vendor.dates)
     number = "value" if meaning.has_number else "quantity"
     if number in rows:
         units = cells.read_numbers(table, rows, number, thousands=not meaning.is_opinion)
@@ -181,7 +184,7 @@ def _checks(rows: pl.DataFrame, number: str, meaning: Meaning, scale: Scale | No
         cause = f"the kind {{kind}} is over {MAX_KIND_LENGTH} characters or has a NUL"
         checks.append((unfit, cause))
     if "time" in rows and not meaning.is_opinion:
-        unread = pl.col("time").is_not_null() & times.TIME.is_null()
+        unread = pl.col("time").is_not_null() & cells.TIME.is_null()
         advice = "write it as 2024-01-31 18:30; --time-column none ignores times"
         checks.append((unread, f"the time {{time}} cannot be read ({advice})"))
     if "value" in rows:
@@ -206,14 +209,14 @@ def _amounts(table: Table, rows: pl.DataFrame, kinds: KindWeights) -> pl.Expr:
 
 def _timed(table: Table, rows: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     """Make `time` a number, or null where it is in doubt. Raise if a doubt matters."""
-    in_doubt = times.IS_AMBIGUOUS | times.TIME.is_null()
+    in_doubt = cells.IS_AMBIGUOUS | cells.TIME.is_null()
     doubts = rows.filter(in_doubt)
     if not meaning.is_opinion or doubts.is_empty():
         # By its time, the next import knows a row that it has already.
-        if len(ambiguous := doubts.filter(times.IS_AMBIGUOUS)):
-            raise InputError(times.first_doubt(ambiguous, "time"))
+        if len(ambiguous := doubts.filter(cells.IS_AMBIGUOUS)):
+            raise InputError(cells.first_doubt(ambiguous, "time"))
         table.warnings += [f"{len(doubts):,} rows have no time."] if len(doubts) else []
-        return rows.with_columns(time=times.DAY_FIRST)
+        return rows.with_columns(time=cells.DAY_FIRST)
     rating, readings = pl.col("rating"), pl.col("day_first", "month_first")
     repeated = rows.join(doubts, PAIR, "semi", maintain_order="left")
     repeated = repeated.filter((rating.min() != rating.max()).over(PAIR))
@@ -221,13 +224,13 @@ def _timed(table: Table, rows: pl.DataFrame, meaning: Meaning) -> pl.DataFrame:
     is_unclear = pl.any_horizontal(readings.is_null()).any() | (latest[0] != latest[1])
     if len(unclear := repeated.filter(is_unclear.over(PAIR), in_doubt)):
         raise InputError(
-            f"{times.first_doubt(unclear, 'time')}. Otherwise the latest of a user's repeated "
+            f"{cells.first_doubt(unclear, 'time')}. Otherwise the latest of a user's repeated "
             "ratings is unknown; --time-column none lets the last row win"
         )
     table.warnings.append(
-        f"{len(doubts):,} rows have no time: {times.first_doubt(doubts, 'time')}."
+        f"{len(doubts):,} rows have no time: {cells.first_doubt(doubts, 'time')}."
     )
-    return rows.with_columns(time=pl.when(~in_doubt).then(times.TIME), order=times.TIME)
+    return rows.with_columns(time=pl.when(~in_doubt).then(cells.TIME), order=cells.TIME)
 
 
 def _counting(

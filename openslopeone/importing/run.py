@@ -9,27 +9,28 @@ import sqlalchemy as sa
 
 from openslopeone import installing
 from openslopeone.catalogue.items import linked_names
-from openslopeone.catalogue.load_items import store_items
 from openslopeone.config import Settings
+from openslopeone.database import bulk
+from openslopeone.database.bulk import ID_DTYPES, read_frame
 from openslopeone.database.connection import transaction
-from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.errors import ConfigError, InputError
 from openslopeone.history.erase import digest_of
 from openslopeone.history.load_events import LogWriter
 from openslopeone.history.load_ratings import Merge, store_ratings, store_totals
 from openslopeone.history.write import check_writable, take_turn
-from openslopeone.ids import IdType
 from openslopeone.importing.cells import StoredIds, as_whole
 from openslopeone.importing.interface import ImportOptions, ImportReport, Source
 from openslopeone.importing.read_items import read_items
 from openslopeone.importing.read_ratings import LoadedRatings, read_ratings
 from openslopeone.importing.table import shown
+from openslopeone.inputs import IdType
 from openslopeone.options import complete
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.runs import locked
 from openslopeone.schema.state import State, check_agrees, differences, read_state, record_settings
 from openslopeone.schema.store import Store
+from openslopeone.schema.tables import categories, items
 from openslopeone.values import MEANINGS, Values
 
 _OPTIONAL = {"time": int, "amount": int, "kind": str, "basket": str, "visitor": str}
@@ -210,3 +211,21 @@ def _without_forgotten(connection: sa.Connection, rows: pl.DataFrame) -> pl.Data
 def _as_stored(rows: pl.DataFrame) -> pl.DataFrame:
     complete_rows = pl.concat([rows, pl.DataFrame(schema=_OPTIONAL)], how="diagonal")
     return complete_rows.rename({"user": "user_id", "item": "item_id"})
+
+
+def store_items(connection: sa.Connection, layout: Layout, frame: pl.DataFrame) -> None:
+    """`frame` is as `read_items` gives it. What it lacks, or has as null, stays as it was."""
+    frame = frame.rename({"item": "item_id"})
+    fields = frame.drop("categories", strict=False)
+    is_given = [pl.col(name).is_not_null().alias(f"has_{name}") for name in fields.columns]
+    with transaction(connection):
+        for given, rows in fields.group_by(is_given):
+            names = [name for name, has in zip(fields.columns, given, strict=True) if has]
+            tail = bulk.overwriting(layout.dialect, items, names)
+            bulk.store(connection, items, rows.select(names), tail)
+        if "categories" in frame.columns:
+            listed = frame.select("item_id", category="categories").drop_nulls()
+            bulk.delete(connection, categories, listed.select("item_id"))
+            each = [(item, name) for item, names in listed.iter_rows() for name in names]
+            schema = {"item_id": frame["item_id"].dtype, "category": pl.String()}
+            bulk.store(connection, categories, pl.DataFrame(each, schema, orient="row"))

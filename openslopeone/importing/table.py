@@ -10,7 +10,7 @@ import polars as pl
 
 from openslopeone.errors import InputError
 from openslopeone.importing.interface import ImportReport
-from openslopeone.limits import MAX_ID_LENGTH
+from openslopeone.inputs import MAX_ID_LENGTH
 
 MAX_COLUMNS = 2000
 _BLANK = ["", "(not set)"]  # the second is GA4's

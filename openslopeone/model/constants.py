@@ -13,6 +13,12 @@ ENOUGH_PURCHASES, STRAY_SHARE = 200, 0.002
 DAY = 86400.0
 HALF_INTEREST = 2 * DAY  # an event this long before the user's latest counts half for its item
 
+SOURCES = ("neighbors", "popular", "viewed", "trending")
+NEIGHBORS, POPULAR, VIEWED, TRENDING = range(4)
+LEAST_PERSONAL = (
+    0.25  # a hot item is trending unless a history adds more than this share of its prior
+)
+
 
 class Scoring(NamedTuple):
     """How a history becomes scores. docs/neighbors.md has the formula.
@@ -70,3 +76,10 @@ class RepeatScoring(NamedTuple):
 def are_sales(purchases: int, events: int) -> bool:
     """Whether the purchases are more than a stray few, such as a forgotten `kind` makes."""
     return purchases >= max(1, min(ENOUGH_PURCHASES, STRAY_SHARE * events))
+
+
+def source_of(personal: float, prior: float, is_hot: bool, is_open: bool) -> int:
+    """For an item that has a score, its place in SOURCES."""
+    if is_hot and personal <= LEAST_PERSONAL * prior + 5e-11:
+        return TRENDING
+    return VIEWED if is_open else NEIGHBORS

@@ -1,13 +1,14 @@
 """Slope One's pair sums (Lemire and Maclachlan 2005), exactly, for a block of items at a time."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.kernel import kernel
+from openslopeone.model.kernel import kernel, share
 from openslopeone.model.ratings import Ratings
+from openslopeone.model.selection import arrays
 
 
 class PairSums(NamedTuple):
@@ -24,13 +25,6 @@ def most_pairs(ratings: Ratings) -> Array:
     by_item = ratings.by_item
     lengths = np.diff(ratings.by_user.indptr)
     return _bounds(by_item.indptr, by_item.indices, lengths, by_item.shape[0])
-
-
-def blocks(sizes: Array, rows: int) -> list[range]:
-    """Cut the items into runs whose sizes add up to about `rows`."""
-    cuts = np.flatnonzero(np.diff(np.cumsum(sizes) // rows)) + 1
-    edges = [0, *cuts.tolist(), len(sizes)]
-    return [range(start, stop) for start, stop in pairwise(edges) if start < stop]
 
 
 def pair_sums(ratings: Ratings, block: range, withdrawn: int = 0) -> PairSums:
@@ -116,3 +110,57 @@ def _sum(
                 count += 1
             sums[2 * item] = sums[2 * item + 1] = 0
     return count
+
+
+class ChosenSums:
+    """The rows that `pair_sums` would give for the pairs in `chosen`, which holds both ways."""
+
+    def __init__(self, ratings: Ratings, chosen: csr_array, withdrawn: int = 0) -> None:
+        raters, pairs = ratings.raters, chosen.tocoo(copy=False)
+        rank = np.argsort(np.argsort(raters)).astype(np.int32)
+        keep = rank[pairs.row] > rank[pairs.col]
+        numbers = np.arange(1, keep.sum() + 1, dtype=np.int32)
+        half = csr_array((numbers, (pairs.row[keep], pairs.col[keep])), shape=chosen.shape)
+        self._times, self._totals = np.zeros((2, len(numbers) + 1), np.int64)
+        shared = arrays(ratings.by_item), arrays(half), ratings.by_user.shape[0], withdrawn
+        share(
+            lambda run: _sum_chosen(*shared, run.start, run.stop, self._times, self._totals),
+            raters * np.diff(half.indptr),
+        )
+        self._numbers = half - half.T  # a pair's number, negative where its items are swapped
+
+    def block(self, block: range) -> PairSums:
+        rows = self._numbers[block.start : block.stop].tocoo(copy=False)
+        times, total = (
+            self._times[abs(rows.data)],
+            self._totals[abs(rows.data)] * np.sign(rows.data),
+        )
+        kept = (times != 0) | (total != 0)
+        return PairSums(rows.row[kept] + block.start, rows.col[kept], times[kept], total[kept])
+
+
+@kernel
+def _sum_chosen(
+    by_item: tuple[Array, Array, Array],
+    pairs: tuple[Array, Array, Array],
+    users: int,
+    withdrawn: int,
+    start: int,
+    stop: int,
+    times: Array,
+    totals: Array,
+) -> None:
+    starts, raters, values = by_item
+    pair_starts, seconds, numbers = pairs
+    signs, own = np.zeros(users, np.int8), np.zeros(users, values.dtype)
+    for item in range(start, stop):
+        for at in range(starts[item], starts[item + 1]):
+            signs[raters[at]], own[raters[at]] = -1 if raters[at] < withdrawn else 1, values[at]
+        for pair in range(pair_starts[item], pair_starts[item + 1]):
+            count = total = 0
+            for at in range(np.uint64(starts[seconds[pair]]), np.uint64(starts[seconds[pair] + 1])):
+                user = np.uint32(raters[at])
+                count += signs[user]
+                total += signs[user] * (np.int64(own[user]) - values[at])
+            times[numbers[pair]], totals[numbers[pair]] = count, total
+        signs[raters[starts[item] : starts[item + 1]]] = 0

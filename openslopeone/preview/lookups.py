@@ -9,16 +9,20 @@ import polars as pl
 import sqlalchemy as sa
 
 from openslopeone.catalogue.descriptions import read_field
-from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql, visible_sql
-from openslopeone.catalogue.variant_sql import boost_sql, product_sql
+from openslopeone.catalogue.item_sql import (
+    boost_sql,
+    detail_sql,
+    join_ours_sql,
+    product_sql,
+    visible_sql,
+)
+from openslopeone.database.bulk import ID_DTYPES, read_frame
 from openslopeone.database.driver import run
-from openslopeone.database.fetch import ID_DTYPES, read_frame
 from openslopeone.errors import InputError
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import Person, sources
-from openslopeone.ids import Id
+from openslopeone.inputs import Id
 from openslopeone.item_fields import split_categories
-from openslopeone.kinds import PURCHASE, find_kind
 from openslopeone.model.constants import Scoring
 from openslopeone.procedures import procedures_state
 from openslopeone.queries.questions import as_json
@@ -26,6 +30,7 @@ from openslopeone.queries.statements import items_in_sql
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State, read_constants
+from openslopeone.values import PURCHASE, find_kind
 
 PEOPLE_READ = 2000
 # The letters that have no accent to strip.

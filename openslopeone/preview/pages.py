@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 from starlette.datastructures import QueryParams
 
-from openslopeone import list_kinds
-from openslopeone.attention import faulty_items
+from openslopeone import named_lists
 from openslopeone.errors import InputError, NotBuiltError
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.ids import Id, visitor_id
+from openslopeone.inputs import Id, visitor_id
 from openslopeone.preview import lookups
 from openslopeone.preview.lookups import Card, Site
 from openslopeone.preview.snippets import ListCall, NamedCall
 from openslopeone.results import Reason, Recommendation
+from openslopeone.status import faulty_items
 
 PAGE, LONG, SHORT = 24, 12, 6  # the lengths of lists
 PICKS, MOST_PICKS = ("like", "dislike", "cart"), 50
@@ -61,7 +61,7 @@ class Pages:
         status = self.oso.status()
         if any(note.topic == "unreadable" for note in status.notes):
             return {"status": status, "trending": None}
-        trending = self._shelf(list_kinds.TRENDING, limit=SHORT)
+        trending = self._shelf(named_lists.TRENDING, limit=SHORT)
         return {"status": status, "trending": trending, "named": self._named(None)}
 
     def search(self) -> Context:
@@ -83,12 +83,12 @@ class Pages:
     def item(self) -> Context:
         (card,) = self.read(lookups.cards, [self.query.get("id", "")])
         together = self.site.has_baskets and self._shelf(
-            list_kinds.BY_BASKET, [card.id], limit=SHORT
+            named_lists.BY_BASKET, [card.id], limit=SHORT
         )
         return {
             "item": card,
             "variants": self.read(lookups.variants, card.product, PAGE),
-            "related": self._shelf(list_kinds.BY_ITEM, card.id, limit=SHORT),
+            "related": self._shelf(named_lists.BY_ITEM, card.id, limit=SHORT),
             "together": together,
             "named": self._named("item_id", "item_ids", item_id=card.id, item_ids=[card.id]),
         }
@@ -123,9 +123,9 @@ class Pages:
         return (self._paged(self.read(lookups.search, text), 8) if text else {}) | {
             "picks": picks,
             "ids": ids,
-            "visitor": self._shelf(list_kinds.BY_RATINGS, history, limit=8, **in_cart),
+            "visitor": self._shelf(named_lists.BY_RATINGS, history, limit=8, **in_cart),
             "cart": ids["cart"]
-            and self._shelf(list_kinds.BY_BASKET, ids["cart"], limit=4, **picked),
+            and self._shelf(named_lists.BY_BASKET, ids["cart"], limit=4, **picked),
         }
 
     def lists(self) -> Context:
@@ -145,7 +145,7 @@ class Pages:
         paging = self._paging(LONG)
         total, actions = self.read(lookups.history, role, person, paging.places)
         user, options = (person, {}) if role == "user" else (None, {"visitor": person})
-        listed = self._shelf(list_kinds.BY_USER, user, limit=8, **options)
+        listed = self._shelf(named_lists.BY_USER, user, limit=8, **options)
         repeats = total and (self.site.sells or self.site.layout.meaning.is_count)
         cards = self.read(lookups.cards, [action.item_id for action in actions])
         return {
@@ -155,7 +155,7 @@ class Pages:
             "paging": paging._replace(total=total),
             "listed": listed,
             "causes": {card.id: self._causes(card, user, options) for card in listed.cards},
-            "again": repeats and self._shelf(list_kinds.AGAIN, user, limit=4, **options),
+            "again": repeats and self._shelf(named_lists.AGAIN, user, limit=4, **options),
             "named": self._named("user_id", user_id=user, visitor=options.get("visitor")),
         }
 
@@ -187,7 +187,7 @@ class Pages:
         some = items[paging.places.start : paging.places.stop]
         return {"found": self.read(lookups.cards, some), "paging": paging}
 
-    def _shelf(self, kind: list_kinds.ListKind, subject: Any = None, **options: Any) -> Shelf:
+    def _shelf(self, kind: named_lists.ListKind, subject: Any = None, **options: Any) -> Shelf:
         return self._answered(ListCall(kind, subject, options))
 
     def _named(self, *about: str | None, **given: Any) -> list[Shelf]:

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from openslopeone.database.dialects import Dialect
 from openslopeone.facade import OpenSlopeOne
-from openslopeone.list_kinds import ListKind
+from openslopeone.named_lists import ListKind
 from openslopeone.options import list_request
 from openslopeone.preview.lookups import Site
 from openslopeone.queries import named

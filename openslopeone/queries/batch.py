@@ -9,22 +9,17 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.catalogue.item_sql import detail_sql, join_ours_sql
-from openslopeone.catalogue.variant_sql import boost_sql
+from openslopeone.catalogue.item_sql import boost_sql, detail_sql, join_ours_sql
+from openslopeone.database.bulk import ID_DTYPES, read_frame
 from openslopeone.database.driver import binding_lists
-from openslopeone.database.fetch import ID_DTYPES, read_frame
-from openslopeone.history.pack import fetch_packed, pack_events, packed_frame, unpack
-from openslopeone.history.read_events import read_events
+from openslopeone.history.read import fetch_packed, pack_events, packed_frame, read_events, unpack
 from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.history.source_rows import EVERYONE, Person
 from openslopeone.history.summary import interest, latest, summarise, weighed
-from openslopeone.ids import Id
-from openslopeone.limits import MAX_COUNT
-from openslopeone.model.combine import on_items
-from openslopeone.model.constants import Scoring
-from openslopeone.model.ratings import Ratings, positions
-from openslopeone.model.score.lists import Batch, item_lists, neighbor_lists, pattern
-from openslopeone.model.sources import POPULAR, SOURCES
+from openslopeone.inputs import MAX_COUNT, Id
+from openslopeone.model.constants import POPULAR, SOURCES, Scoring
+from openslopeone.model.lists import Batch, item_lists, neighbor_lists, pattern
+from openslopeone.model.ratings import Ratings, on_items, positions
 from openslopeone.model.variants import by_product, with_products
 from openslopeone.model.weights import ListModel, Neighbors, Trends
 from openslopeone.options import ListRequest

@@ -12,10 +12,9 @@ import sqlalchemy as sa
 
 from openslopeone.catalogue.item_sql import meets_sql, products_table_sql
 from openslopeone.database.dialects import Dialect
-from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
+from openslopeone.database.driver import CONFLICTS, error_code, error_text, fill, run
 from openslopeone.errors import InputError
-from openslopeone.ids import Id, visitor_id
-from openslopeone.limits import MAX_PARAMETER_LENGTH
+from openslopeone.inputs import MAX_PARAMETER_LENGTH, Id, is_storable, visitor_id
 from openslopeone.named_lists import NAME, TOKEN, NamedList
 from openslopeone.options import Limit, ListRequest, Method, complete, listed_ids
 from openslopeone.queries.questions import Question, as_json, ask, request_for
@@ -24,8 +23,6 @@ from openslopeone.queries.statements import Subject
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
-from openslopeone.schema.templates import fill
-from openslopeone.text import is_storable
 
 PARAMETER = "param_"  # before the name of each parameter of a `where`
 

@@ -7,14 +7,13 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from openslopeone.errors import InputError
-from openslopeone.ids import Id
-from openslopeone.kinds import checked_kind
-from openslopeone.limits import MAX_USER_RATINGS
-from openslopeone.list_kinds import OWN_ITEMS, ListKind
+from openslopeone.inputs import MAX_USER_RATINGS, Id
+from openslopeone.named_lists import OWN_ITEMS, ListKind
 from openslopeone.options import ListRequest
 from openslopeone.queries.shape import Shape, shaped
 from openslopeone.queries.statements import Subject
 from openslopeone.schema.state import State
+from openslopeone.values import checked_kind
 
 History = Mapping[Id, float] | Mapping[Id, str] | Iterable[Id | tuple[Id, float | str]]
 

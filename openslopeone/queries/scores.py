@@ -3,16 +3,14 @@
 They read two common table expressions: `oso_history`, the user's ratings, and `oso_seeds`.
 """
 
-from openslopeone.catalogue.variant_sql import history_by_product_sql
-from openslopeone.history.event_log import bought_sql
-from openslopeone.history.select import ratings_sql
+from openslopeone.catalogue.item_sql import history_by_product_sql
+from openslopeone.database.driver import fill
+from openslopeone.history.select import bought_sql, ratings_sql
 from openslopeone.history.source_rows import Person
-from openslopeone.model.constants import MAX_SEEDS
-from openslopeone.model.sources import LEAST_PERSONAL
+from openslopeone.model.constants import LEAST_PERSONAL, MAX_SEEDS
 from openslopeone.queries.shape import Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.templates import fill
 
 # Where a rating stands on the scale, from 0 to 1. An event against an item is below 0.
 SHARE = (

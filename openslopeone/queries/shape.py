@@ -6,14 +6,14 @@ from datetime import timedelta
 from typing import Any, Self
 
 from openslopeone.catalogue import item_sql
-from openslopeone.catalogue.variant_sql import is_parent_sql, products_sql
+from openslopeone.catalogue.item_sql import is_parent_sql, products_sql
+from openslopeone.database.driver import fill
 from openslopeone.errors import NotBuiltError
 from openslopeone.model.constants import Scoring
 from openslopeone.options import ListRequest, Method
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
-from openslopeone.schema.templates import fill
 
 CANDIDATE, VARIANT = "candidate.item_id", "variant.item_id"  # what every filter tests
 NO_FILLER = "0"

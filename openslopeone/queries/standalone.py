@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import detail_sql
-from openslopeone.catalogue.variant_sql import product_sql
+from openslopeone.catalogue.item_sql import detail_sql, product_sql
+from openslopeone.database.driver import fill
 from openslopeone.errors import InputError
-from openslopeone.history.event_log import is_long_sql
-from openslopeone.limits import MAX_CATEGORY_LENGTH
-from openslopeone.list_kinds import LIST_KINDS, OWN_ITEMS
+from openslopeone.history.select import is_long_sql
+from openslopeone.inputs import MAX_CATEGORY_LENGTH
+from openslopeone.named_lists import LIST_KINDS, OWN_ITEMS
 from openslopeone.options import Method
 from openslopeone.queries.shape import NO_FILLER, Shape
 from openslopeone.queries.statements import (
@@ -32,7 +32,6 @@ from openslopeone.schema import tables
 from openslopeone.schema.digests import layout_digests
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import HAS_VARIANTS, State
-from openslopeone.schema.templates import fill
 from openslopeone.values import EVENTS
 
 IN_CATEGORY = "_in_category"

@@ -5,24 +5,26 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
-from openslopeone.catalogue.item_sql import detail_sql, groups_sql, join_ours_sql
-from openslopeone.catalogue.variant_sql import (
+from openslopeone.catalogue.item_sql import (
     boost_sql,
     boosts_sql,
+    detail_sql,
+    groups_sql,
     is_parent_sql,
+    join_ours_sql,
     product_sql,
     products_sql,
     variants_sql,
 )
-from openslopeone.history.event_log import is_settled_sql, settled_sql
+from openslopeone.database.driver import fill
+from openslopeone.history.select import is_settled_sql, settled_sql
 from openslopeone.history.source_rows import Person
-from openslopeone.limits import FEW_MEMBERS
-from openslopeone.list_kinds import OWN_ITEMS, ListKind, Seeds
+from openslopeone.inputs import FEW_MEMBERS
+from openslopeone.named_lists import OWN_ITEMS, ListKind, Seeds
 from openslopeone.queries import scores
 from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.templates import fill
 
 # For a long history or a cap, a list tries this many more rows, as some will be dropped.
 TRIED_PER_PLACE, TRIED_BESIDES = 3, 20

@@ -6,11 +6,11 @@ import sqlalchemy as sa
 
 from openslopeone.database.connection import retry_ddl_until_unlocked, transaction
 from openslopeone.errors import ConfigError
-from openslopeone.ids import IdType, is_integer
-from openslopeone.kinds import known_kinds
+from openslopeone.inputs import IdType, is_integer
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.shadow import drop_shadows, shadowed
+from openslopeone.values import known_kinds
 
 
 def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> None:

@@ -9,12 +9,11 @@ import sqlalchemy as sa
 
 from openslopeone.config import Settings
 from openslopeone.database.dialects import Dialect
-from openslopeone.ids import Id, IdType, convert_id, is_integer
+from openslopeone.inputs import Id, IdType, convert_id, is_integer
 from openslopeone.item_fields import LINKED_FIELDS
-from openslopeone.kinds import KindWeights
 from openslopeone.named_lists import NamedList, parse_lists
 from openslopeone.schema import tables
-from openslopeone.values import MEANINGS, Meaning, Values
+from openslopeone.values import MEANINGS, KindWeights, Meaning, Values
 
 
 @dataclass(frozen=True)

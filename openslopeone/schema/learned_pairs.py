@@ -4,8 +4,7 @@ import numpy as np
 import polars as pl
 import sqlalchemy as sa
 
-from openslopeone.database.bulk import KEYS_AT_ONCE
-from openslopeone.database.fetch import ID_DTYPES, ids_of_keys, read_frame, split_packs
+from openslopeone.database.bulk import ID_DTYPES, KEYS_AT_ONCE, ids_of_keys, read_frame, split_packs
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import MILLION, key_sql, millionths_sql
 

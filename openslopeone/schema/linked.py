@@ -6,7 +6,7 @@ from sqlalchemy.dialects import mysql
 from openslopeone.config import Settings
 from openslopeone.database.dialects import ColumnInfo, Dialect, dialect_of
 from openslopeone.errors import ConfigError
-from openslopeone.ids import IdType
+from openslopeone.inputs import IdType
 from openslopeone.schema import tables
 from openslopeone.schema.layout import ProductsTable, RatingsTable
 

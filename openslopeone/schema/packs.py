@@ -3,7 +3,7 @@
 Every field is a number or is in hexadecimal, so that none holds a comma. An id's field is its key.
 """
 
-from openslopeone.ids import Id, IdType
+from openslopeone.inputs import Id, IdType
 from openslopeone.model.constants import DECIMALS
 
 MILLION = 10**DECIMALS

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 
 import sqlalchemy as sa
 
-from openslopeone.database.driver import error_code, run
+from openslopeone.database.driver import error_code, fill, run
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.templates import fill
 
 DENIED = {1044, 1142, 1227, 1370}
 log = logging.getLogger("openslopeone")

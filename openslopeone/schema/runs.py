@@ -1,10 +1,11 @@
-"""One build, refresh or migration at a time, and the record of each run."""
+"""One build, refresh or migration at a time, and the record of each run and its size."""
 
 import os
 import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NamedTuple, Self
 
 import sqlalchemy as sa
 
@@ -12,8 +13,9 @@ from openslopeone.database.connection import Database
 from openslopeone.database.dialects import dialect_of
 from openslopeone.database.driver import error_text
 from openslopeone.errors import BuildRunningError, OpenSlopeOneError
-from openslopeone.moments import as_datetime
+from openslopeone.inputs import HALF_LIFE_OF_PEAK, LEAST_SHARE_LEFT, ORDINARY_LOSS, as_datetime
 from openslopeone.results import Mix, Run
+from openslopeone.schema.state import Model
 from openslopeone.schema.tables import runs
 
 BUILD_WAIT_SECONDS = 600
@@ -112,3 +114,34 @@ def _busy(connection: sa.Connection) -> BuildRunningError:
     if through := dialect_of(connection).lock.holder(connection):
         holder += f" ({through})"
     return BuildRunningError(f"Another build is running: the lock is held by {holder}.")
+
+
+class Sizes(NamedTuple):
+    ratings: float
+    users: float
+    items: float
+
+    @classmethod
+    def peak(cls, model: Model | None) -> Self:
+        """The largest recent sizes. A peak fades, so that a site may shrink slowly."""
+        if model is None:
+            return cls(0, 0, 0)
+        left = cls.fading(model)
+        return cls(
+            max(model.ratings, model.peak_ratings * left),
+            max(model.users, model.peak_users * left),
+            max(model.items, model.peak_items * left),
+        )
+
+    @staticmethod
+    def fading(model: Model) -> float:
+        """The share of the model's recorded peaks that still counts."""
+        return float(0.5 ** (max(0.0, time.time() - model.built_at) / HALF_LIFE_OF_PEAK))
+
+    def loss_since(self, peak: Self) -> str | None:
+        """How little is left, in words, if the loss is too large to be an ordinary one."""
+        is_large = peak.ratings - self.ratings > ORDINARY_LOSS
+        for noun, left, before in zip(self._fields, self, peak, strict=True):
+            if (is_large and left < LEAST_SHARE_LEFT * before) or 2 * self.ratings < peak.ratings:
+                return f"Only {left:,.0f} of the model's {before:,.0f} {noun} are left"
+        return None

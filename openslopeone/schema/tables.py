@@ -9,13 +9,13 @@ from typing import Any, Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
-from openslopeone.item_fields import ITEM_FIELDS, ItemField
-from openslopeone.limits import (
+from openslopeone.inputs import (
     MAX_CATEGORY_LENGTH,
     MAX_ID_LENGTH,
     MAX_KIND_LENGTH,
     MAX_TITLE_LENGTH,
 )
+from openslopeone.item_fields import ITEM_FIELDS, ItemField
 from openslopeone.model.constants import RepeatScoring, Scoring
 from openslopeone.options import Category, Switch, Text
 

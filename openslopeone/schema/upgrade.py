@@ -10,9 +10,9 @@ from alembic.config import Config
 
 from openslopeone.database.connection import retry_ddl_until_unlocked
 from openslopeone.database.dialects import dialect_of
+from openslopeone.database.driver import shipped_folder
 from openslopeone.errors import SchemaError
 from openslopeone.schema.state import SCHEMA_VERSION, check_version, read_version
-from openslopeone.schema.templates import shipped_folder
 
 # Alembic keeps its connection in globals, so another thread's DDL would go to this database.
 _alembic = threading.Lock()

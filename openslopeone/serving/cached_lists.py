@@ -13,17 +13,20 @@ from typing import NamedTuple
 import numpy as np
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import detail_sql, groups_sql, join_ours_sql
-from openslopeone.catalogue.variant_sql import history_by_product_sql, products_sql
+from openslopeone.catalogue.item_sql import (
+    detail_sql,
+    groups_sql,
+    history_by_product_sql,
+    join_ours_sql,
+    products_sql,
+)
 from openslopeone.history.select import ratings_sql
 from openslopeone.history.source_rows import select_sql
-from openslopeone.ids import Id
-from openslopeone.limits import LATEST_EVENTS, MAX_COUNT
-from openslopeone.model.again import repeat_terms
+from openslopeone.inputs import LATEST_EVENTS, MAX_COUNT, Id
+from openslopeone.model import scorer
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import MAX_SEEDS, currency
-from openslopeone.model.score import scorer
-from openslopeone.model.sources import SOURCES, source_of
+from openslopeone.model.constants import MAX_SEEDS, SOURCES, currency, source_of
+from openslopeone.model.scorer import repeat_terms
 from openslopeone.queries.answers import Caps
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 import numpy as np
 import sqlalchemy as sa
 
-from openslopeone.catalogue.item_sql import join_ours_sql
-from openslopeone.catalogue.variant_sql import boost_sql
-from openslopeone.ids import Id
+from openslopeone.catalogue.item_sql import boost_sql, join_ours_sql
+from openslopeone.inputs import Id
 from openslopeone.model.arrays import Array
-from openslopeone.model.score.scorer import boosted
+from openslopeone.model.scorer import boosted
 from openslopeone.queries.questions import as_json
 from openslopeone.queries.scores import hot_sql
 from openslopeone.queries.statements import items_in_sql

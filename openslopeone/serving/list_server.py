@@ -1,17 +1,22 @@
-"""Runs a question against the database, and returns its list."""
+"""Runs a question against the database, for one user or for many, and returns the lists."""
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
+from openslopeone.database.connection import can_run_polars
 from openslopeone.database.driver import CONFLICTS, error_code, error_text
-from openslopeone.errors import OpenSlopeOneError
+from openslopeone.errors import InputError, OpenSlopeOneError
+from openslopeone.inputs import MAX_IDS, Id
+from openslopeone.named_lists import BY_USER
+from openslopeone.options import ListRequest
 from openslopeone.queries.answers import by_sql
-from openslopeone.queries.questions import Question
+from openslopeone.queries.questions import Question, ask, check_no_visitor
 from openslopeone.results import CacheInfo, Recommendation
 from openslopeone.schema.store import Store
 from openslopeone.serving.snapshot import MOST_ITEMS, CacheMiss, Outdated, Snapshot
@@ -22,6 +27,12 @@ if TYPE_CHECKING:
 # A process that asks for fewer lists than this would not win back the time to import NumPy.
 LISTS_BEFORE_CACHING = 50
 log = logging.getLogger("openslopeone")
+
+# Reading an item's rows costs about this share of one list, so past it the arrays are quicker.
+LISTS_PER_ITEM = 0.1
+FEWEST_FOR_ARRAYS = 200
+
+Listed = list[Recommendation]
 
 
 class ListServer:
@@ -86,3 +97,46 @@ class ListServer:
 
     def _count(self, outcome: str) -> None:
         self._outcomes[outcome] += 1  # threads may lose one now and then, but a lock would not fork
+
+
+def by_users(
+    server: ListServer, users: Iterable[Id], request: ListRequest
+) -> Iterator[tuple[Id, Listed]]:
+    """Bad options are refused at once; the lists are made as they are asked for."""
+    if isinstance(users, str | bytes) or not isinstance(users, Iterable):
+        raise InputError("`user_ids` must be a collection of ids, such as [7].")
+    check_no_visitor(request)
+    return _lists(server, iter(users), request)
+
+
+def _lists(
+    server: ListServer, users: Iterator[Id], request: ListRequest
+) -> Iterator[tuple[Id, Listed]]:
+    held: dict[object, Any] = {}
+    while some := list(islice(users, MAX_IDS)):
+        items = server.store.call(lambda _, state: state.require_model(request["method"]).items)
+        fits_arrays = request["method"] == "neighbors" and request["min_support"] <= 1
+        fits_arrays &= not request["max_per"]
+        if (
+            fits_arrays
+            and len(some) > FEWEST_FOR_ARRAYS + LISTS_PER_ITEM * items
+            and None not in some
+            and can_run_polars()
+        ):
+            yield from _from_arrays(server.store, some, request, held)
+        else:
+            yield from ((user, server.answer(ask, BY_USER, request, user)) for user in some)
+
+
+def _from_arrays(
+    store: Store, users: list[Id], request: ListRequest, held: dict[object, Any]
+) -> Iterator[tuple[Id, Listed]]:
+    from openslopeone.queries.batch import lists_in_arrays
+
+    found: dict[Id, Listed] = {}
+    with store.database.session() as connection:
+        state = store.state(connection)
+        for frame in lists_in_arrays(connection, state, "user", request, users, held):
+            for user, _, *row in frame.iter_rows():
+                found.setdefault(user, []).append(Recommendation(*row))
+    return ((user, list(found.get(state.layout.user(user), ()))) for user in users)

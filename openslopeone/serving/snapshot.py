@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import sqlalchemy as sa
 
-from openslopeone.catalogue.variant_sql import IS_BOOSTED
+from openslopeone.catalogue.item_sql import IS_BOOSTED
 from openslopeone.database.driver import run
 from openslopeone.model.constants import RepeatScoring, Scoring
 from openslopeone.queries.scores import with_sql

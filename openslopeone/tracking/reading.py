@@ -12,16 +12,16 @@ from typing import NamedTuple
 import polars as pl
 import sqlalchemy as sa
 
+from openslopeone.database.bulk import ids_of_keys, stream_frames
 from openslopeone.database.driver import run
-from openslopeone.database.fetch import ids_of_keys, stream_frames
 from openslopeone.errors import DatabaseError
 from openslopeone.history.source_rows import OUR_LOG, SourceRows
 from openslopeone.history.summary import hashed
-from openslopeone.kinds import PURCHASE, VIEW, Kind, find_kind
 from openslopeone.model.constants import DAY
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.packs import key_sql
+from openslopeone.values import PURCHASE, VIEW, Kind, find_kind
 
 ROWS_PER_PACK, PACKS_AT_ONCE, MOST_UNMERGED = 5000, 20, 1_000_000
 SEEDS = {"user": 1, "visitor": 2, "item": 3, "basket": 4}  # so that user 7 is not visitor 7

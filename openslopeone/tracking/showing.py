@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from openslopeone.database.driver import error_text, run_directly
-from openslopeone.ids import Id, visitor_id
+from openslopeone.inputs import Id, visitor_id
 from openslopeone.named_lists import NamedList
 from openslopeone.queries import named
 from openslopeone.queries.named import Showing

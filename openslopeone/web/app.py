@@ -1,30 +1,42 @@
-"""Puts the application together, and runs it."""
+"""Puts the application together, counts and times its requests, and runs it."""
 
 import json
 import os
 import tempfile
+import time
 from collections.abc import Iterable
 from dataclasses import asdict
 from functools import partial
+from http import HTTPMethod
 from importlib.metadata import version
 
 import uvicorn
 from fastapi import APIRouter, FastAPI
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    ProcessCollector,
+    generate_latest,
+)
+from prometheus_client.multiprocess import MultiProcessCollector
 from starlette.middleware import Middleware
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from openslopeone.config import Settings
 from openslopeone.errors import ConfigError
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.tracking.showing import Tracker
-from openslopeone.web import failures, routes
+from openslopeone.web import access, routes
 from openslopeone.web.access import KEY_SETTING
 from openslopeone.web.inputs import MAX_BODY, route_undecoded
-from openslopeone.web.monitoring import SHARED_FOLDER, Metrics
 
 LOOPBACK = {"127.0.0.1": "127.0.0.1", "::1": "[::1]", "localhost": "localhost"}  # to a Host header
 WORKER_SETTINGS = "OSO_WORKER_SETTINGS"
+
+SHARED_FOLDER = "PROMETHEUS_MULTIPROC_DIR"  # where several workers keep their counts
 
 
 def create_app(oso: OpenSlopeOne) -> FastAPI:
@@ -52,8 +64,8 @@ def _application(
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers=failures.HANDLERS,
-        responses=failures.DOCUMENTED,
+        exception_handlers=access.HANDLERS,
+        responses=access.DOCUMENTED,
         middleware=[
             Middleware(route_undecoded),
             Middleware(metrics.measuring),
@@ -90,3 +102,73 @@ def serve(oso: OpenSlopeOne, host: str = "127.0.0.1", port: int = 8000, workers:
 def worker_app() -> FastAPI:
     """The application in one of several workers, with the settings of the process that serves."""
     return create_app(OpenSlopeOne(Settings(), **json.loads(os.environ[WORKER_SETTINGS])))
+
+
+class Metrics:
+    """No label holds text of a client's choosing: that would leak ids, and grow without end."""
+
+    def __init__(self, oso: OpenSlopeOne) -> None:
+        self._oso, self._counted = oso, oso.cache_info()
+        self._unlogged_lists = oso.unlogged_lists
+        self._registry = CollectorRegistry()
+        ProcessCollector(registry=self._registry)
+        self._seconds = Histogram(
+            "openslopeone_http_request_duration_seconds",
+            "Time taken to answer a request.",
+            ["method", "route", "status"],
+            registry=self._registry,
+        )
+        self._hits = Counter(
+            "openslopeone_cache_hits", "Lists answered from cached rows.", registry=self._registry
+        )
+        self._misses = Counter(
+            "openslopeone_cache_misses",
+            "Default lists that SQL answered, because the cache could not.",
+            ["reason"],
+            registry=self._registry,
+        )
+        self._unlogged = Counter(
+            "openslopeone_unlogged_lists",
+            "Named lists that were given, but could not be logged.",
+            registry=self._registry,
+        )
+
+    def _count_lists(self) -> None:
+        if more := self._oso.unlogged_lists - self._unlogged_lists:
+            self._unlogged_lists += more
+            self._unlogged.inc(more)
+        before, now = self._counted, self._oso.cache_info()
+        self._counted = now
+        if now.hits > before.hits:
+            self._hits.inc(now.hits - before.hits)
+        for reason, count in now.reasons.items():
+            if count > before.reasons.get(reason, 0):
+                self._misses.labels(reason).inc(count - before.reasons.get(reason, 0))
+
+    def exposition(self) -> bytes:
+        if SHARED_FOLDER not in os.environ:
+            return generate_latest(self._registry)
+        of_all_workers = CollectorRegistry()
+        MultiProcessCollector(of_all_workers)
+        return generate_latest(of_all_workers)
+
+    def measuring(self, app: ASGIApp) -> ASGIApp:
+        async def measured(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] != "http":
+                return await app(scope, receive, send)
+            started, status = time.perf_counter(), 500
+
+            async def watch(message: Message) -> None:
+                nonlocal status
+                status = message.get("status", status)
+                await send(message)
+
+            try:
+                return await app(scope, receive, watch)
+            finally:
+                method = scope["method"] if scope["method"] in HTTPMethod.__members__ else "other"
+                route = getattr(scope.get("route"), "path", "other")
+                self._seconds.labels(method, route, status).observe(time.perf_counter() - started)
+                self._count_lists()
+
+        return measured

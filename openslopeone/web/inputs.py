@@ -28,10 +28,8 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from openslopeone import options as kinds
 from openslopeone.errors import InputError
-from openslopeone.ids import Id
+from openslopeone.inputs import MAX_CATEGORY_LENGTH, MAX_IDS, Id, parse_moment
 from openslopeone.item_fields import ItemFields
-from openslopeone.limits import MAX_CATEGORY_LENGTH, MAX_IDS
-from openslopeone.moments import parse_moment
 from openslopeone.options import ListRequest, Option, ReportOptions, ScoreOptions, declared
 
 MAX_BODY = 2**20

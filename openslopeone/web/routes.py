@@ -12,15 +12,13 @@ from fastapi import APIRouter, Depends, Request, Response
 from pydantic_core import to_json
 
 from openslopeone.errors import NotBuiltError
-from openslopeone.history.record import Event
-from openslopeone.ids import Id
-from openslopeone.list_kinds import LIST_KINDS, ListKind
-from openslopeone.named_lists import NamedList
+from openslopeone.history.write import Event
+from openslopeone.inputs import Id
+from openslopeone.named_lists import LIST_KINDS, ListKind, NamedList
 from openslopeone.queries.named import Showing
 from openslopeone.results import Explanation, ForgetReport, Prediction, Recommendation, Report
 from openslopeone.web import inputs
-from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, KeyCheck, require_a_key
-from openslopeone.web.failures import check_ready
+from openslopeone.web.access import HAS_KEY, MAY_READ, Engine, KeyCheck, check_ready, require_a_key
 from openslopeone.web.inputs import PathId, ScoreParameters
 
 LIST_THREADS = ThreadPoolExecutor(40)  # as many as FastAPI has, at half the cost for each call

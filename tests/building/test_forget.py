@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from openslopeone import BuildRunningError, DatabaseError
-from openslopeone.building import withdraw
+from openslopeone.building import forget
 from openslopeone.schema.runs import locked
 from tests.support import reference
 from tests.support.databases import B, parse
@@ -106,8 +106,8 @@ def test_an_export_that_the_account_cannot_see_is_an_error(server_db):
 
 @pytest.mark.parametrize("pairs", ["all", "strongest"])
 def test_a_share_that_takes_many_statements(db, pairs, monkeypatch):
-    monkeypatch.setattr(withdraw, "BYTES_AT_ONCE", 200)
-    monkeypatch.setattr(withdraw, "ITEMS_AT_ONCE", 7)
+    monkeypatch.setattr(forget, "BYTES_AT_ONCE", 200)
+    monkeypatch.setattr(forget, "ITEMS_AT_ONCE", 7)
     rows = reference.generated(3, users=12, items=30, density=0.4)
     theirs = [(USER, item, item * 37 % 50 / 8 - 2) for item in range(5, 35)]
     oso = db.built(rows + theirs, pairs=pairs, bipolar=pairs == "all")

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import sqlalchemy as sa
 
-from openslopeone import BuildError, limits
-from openslopeone.model.strays import Histogram, accepted_range, scale_in_use
+from openslopeone import BuildError, inputs
+from openslopeone.model.scale import Histogram, accepted_range, scale_in_use
 from openslopeone.values import EVERY_RATING
 from tests.support import reference
 from tests.support.databases import B, parse
@@ -140,7 +140,7 @@ def test_losses_add_up_until_they_are_old_or_accepted(server_db, build):
 
 
 def test_an_automatic_choice_of_every_pair_stops_when_it_outgrows_its_limit(db, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_AUTOMATIC_PAIRS", 100)
+    monkeypatch.setattr(inputs, "MAX_AUTOMATIC_PAIRS", 100)
     oso = db.built(B)
     assert oso.build().pairs == "all"
     oso.import_ratings(ROWS)

@@ -10,16 +10,15 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone import OpenSlopeOne, limits
+from openslopeone import OpenSlopeOne, inputs
 from openslopeone.errors import InputError
-from openslopeone.evaluation import comparison, peers
+from openslopeone.evaluation import peers
 from openslopeone.evaluation.chart import save_chart
-from openslopeone.evaluation.measure import evaluate
-from openslopeone.evaluation.metrics import errors_by_rating, list_quality
+from openslopeone.evaluation.measure import errors_by_rating, evaluate, list_quality
 from openslopeone.evaluation.splits import actions, hold_out
 from openslopeone.history.summary import as_shares
+from openslopeone.model.lists import Batch
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.lists import Batch
 from openslopeone.values import RATINGS, UNIT
 
 
@@ -177,7 +176,7 @@ def test_strays_are_neither_learned_nor_scored():
 
 
 def test_classic_methods_past_the_pair_limit_run_only_by_name(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_AUTOMATIC_PAIRS", 3000)
+    monkeypatch.setattr(inputs, "MAX_AUTOMATIC_PAIRS", 3000)
     frame = tastes().drop("time")
     result = evaluate(frame)
     assert list(by_name(result.methods)) == ["neighbors", "popular"]
@@ -225,7 +224,7 @@ def test_bad_options(options, message):
 
 
 def test_peers_are_measured_alike(monkeypatch):
-    monkeypatch.setattr(comparison, "BATCH_SCORES", 1000)
+    monkeypatch.setattr(peers, "BATCH_SCORES", 1000)
     train, test = random_parts()
     test = pl.concat([test, frame_of((500, 1, 5), (1, 500, 5))])
     result = evaluate(train, test=test, methods=["popular"], compare=True, k=5)
@@ -262,12 +261,12 @@ def test_by_time_als_and_ease_see_what_a_new_user_did():
     late = tastes(30).with_columns(pl.col("user") + 500, pl.col("time") + 100)
     result = evaluate(pl.concat([tastes(), late]), methods=["popular"], compare=True, test_size=0.2)
     rows = by_name(result.methods)
-    for name in comparison.ALS, comparison.EASE:
+    for name in peers.ALS, peers.EASE:
         assert rows[name].new_ndcg > 1.5 * rows["popular"].new_ndcg
 
 
 def test_a_peer_too_large_is_skipped_with_its_reason(monkeypatch):
-    monkeypatch.setattr(comparison, "MAX_BYTES", 300_000)
+    monkeypatch.setattr(peers, "MAX_BYTES", 300_000)
     (skipped,) = evaluate(tastes(), methods=["popular"], compare=True).skipped
     assert skipped.method == "UserCF (Surprise)"
     assert "GB" in skipped.reason

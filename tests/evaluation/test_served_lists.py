@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from openslopeone.evaluation import held_out, measure
+from openslopeone.evaluation import measure, splits
 from openslopeone.evaluation.methods import choose_methods
 from openslopeone.model.constants import Scoring
 from openslopeone.model.learn import list_model
 from openslopeone.model.learn.hot import Votes
-from openslopeone.model.log import log_of
+from openslopeone.model.ratings import log_of
 from openslopeone.values import UNIT
 from tests.support import reference
 from tests.support.databases import ids
@@ -83,7 +83,7 @@ def test_evaluate_scores_what_sql_serves(db, values, has_times, methods):
 @pytest.mark.parametrize("values", ["ratings", "plays", "events"])
 def test_a_time_split_scores_what_a_site_would_have_served(sqlite_db, values, monkeypatch):
     """Build at the cut and halfway, and for each action: refresh, ask for a list, and store it."""
-    monkeypatch.setattr(held_out, "LIKES_PER_USER", 50)
+    monkeypatch.setattr(splits, "LIKES_PER_USER", 50)
     monkeypatch.setattr(list_model, "FEWEST_HELD_OUT", 1000)  # a fitted trend is only close
     again = [(user, item, 5) for user, item, _ in ROWS[::3] if values == "events"]
     rows = sorted(timed(ROWS + again), key=lambda row: row[3])

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from openslopeone import InputError
-from openslopeone.evaluation import held_out
+from openslopeone.evaluation import splits
 from openslopeone.evaluation.measure import checked_options, evaluate
 from openslopeone.evaluation.splits import COLUMNS, actions, hold_out
 from openslopeone.evaluation.trial import Trial
@@ -76,8 +76,8 @@ def test_spellings_of_the_last_action_split(spelling):
 
 def test_the_sample_is_bounded_and_caps_heavy_users(monkeypatch):
     rows = [(1, f"item {n}", 5, n) for n in range(200)]
-    assert len(asked(rows, "time")[1]) == held_out.LIKES_PER_USER
-    monkeypatch.setitem(held_out.MOST_ACTIONS, "time", 70)
+    assert len(asked(rows, "time")[1]) == splits.LIKES_PER_USER
+    monkeypatch.setitem(splits.MOST_ACTIONS, "time", 70)
     assert evaluate(tastes(), methods=["popular"]).scored_lists == 70
 
 

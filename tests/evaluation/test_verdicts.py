@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 from openslopeone import OpenSlopeOne
 from openslopeone.evaluation.replay import Job
 from openslopeone.evaluation.verdicts import judge
-from openslopeone.model.score.lists import Batch
+from openslopeone.model.lists import Batch
 from tests.support.commands import cli
 from tests.support.databases import ids
 from tests.support.generated import DAY, START, event, journeys, news, orders

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from openslopeone.kinds import find_kind, parse_kinds
+from openslopeone.values import find_kind, parse_kinds
 from tests.history.logs import ratings_of
 from tests.support.databases import ids
 from tests.support.generated import START, orders

@@ -5,7 +5,7 @@ import random
 import polars as pl
 import pytest
 
-from openslopeone.limits import LATEST_EVENTS
+from openslopeone.inputs import LATEST_EVENTS
 from tests.history.logs import (
     COLUMNS,
     KINDS,

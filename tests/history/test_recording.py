@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from openslopeone import ConfigError, InputError
-from openslopeone.moments import parse_moment
+from openslopeone.inputs import parse_moment
 from tests.history.logs import SITE_COLUMNS, create_site_table, insert, ratings_of
 from tests.support.faults import site_engine
 from tests.support.generated import START

@@ -11,7 +11,7 @@ import polars as pl
 import pytest
 
 from openslopeone.errors import InputError
-from openslopeone.importing import delimited, records
+from openslopeone.importing import delimited, sources
 from openslopeone.importing.cells import StoredIds
 from openslopeone.importing.read_ratings import read_ratings
 
@@ -150,7 +150,7 @@ def test_plays(read):
 @pytest.mark.parametrize("values", ["ratings", "plays"])
 def test_many_repeats_agree_with_a_dict(monkeypatch, values):
     monkeypatch.setattr("openslopeone.importing.read_ratings.SLICE_ROWS", 37)
-    monkeypatch.setattr(records, "BLOCK_ROWS", 150)
+    monkeypatch.setattr(sources, "BLOCK_ROWS", 150)
     rows = np.random.default_rng(0).integers(0, 12, (500, 4)).tolist()
     expected = {}
     for user, item, value, _ in sorted(rows, key=lambda row: row[3]):

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array
 
+from openslopeone.model.lists import neighbor_lists
 from openslopeone.model.ratings import Ratings, narrowest
-from openslopeone.model.score.lists import neighbor_lists
 from openslopeone.values import UNIT
 
 NAN = np.nan

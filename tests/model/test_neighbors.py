@@ -9,12 +9,12 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model import kernel, spread
-from openslopeone.model.learn import budget, rating_weights, steps
+from openslopeone.model import kernel, scale
+from openslopeone.model.kernel import TrainingResources
+from openslopeone.model.learn import inner_products, rating_weights
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.rating_weights import learn_rating_weights
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import TrainingResources
 from openslopeone.values import UNIT
 from tests.model.tables import (
     NAN,
@@ -121,24 +121,24 @@ def test_rows_are_in_key_order_rounded_and_useful(timed):
     assert np.any(lists[2:], axis=0).all()
     assert lists.related.min() >= 0
     assert np.bincount(lists.first[lists.related > 0]).max() >= 40
-    assert np.bincount(lists.first).max() <= budget.ROWS
+    assert np.bincount(lists.first).max() <= inner_products.ROWS
 
 
 def test_the_long_tail_of_a_wide_catalogue_has_fewer_rows(monkeypatch):
-    monkeypatch.setattr(budget, "ROWS_TIMES_RANK", 600)
+    monkeypatch.setattr(inner_products, "ROWS_TIMES_RANK", 600)
     table = stars(1)
     ratings = ratings_of(table, times_for(table))
     rows = np.bincount(learn(ratings, "ratings", SCALE)[0].neighbors.first)
     by_raters = rows[np.argsort(-ratings.raters)]
     assert by_raters[0] > 60
-    assert by_raters[60:].max() == budget.FEWEST_ROWS
+    assert by_raters[60:].max() == inner_products.FEWEST_ROWS
 
 
 @with_and_without_times
 @pytest.mark.parametrize("most_pairs", [10**10, 10], ids=["whole", "over budget"])
 @pytest.mark.parametrize("shape", [(200, 130), (12, 600)], ids=["dense", "full of ties"])
 def test_the_order_of_users_changes_nothing(monkeypatch, shape, most_pairs, timed):
-    monkeypatch.setattr(budget, "MOST_PAIRS", most_pairs)
+    monkeypatch.setattr(inner_products, "MOST_PAIRS", most_pairs)
     table = stars(2, *shape)
     times, order = times_for(table), np.random.default_rng(0).permutation(len(table))
     shuffled = ratings_of(table[order], times[order] if timed else None)
@@ -151,9 +151,9 @@ def test_memory_and_threads_change_nothing(monkeypatch, memory, threads, timed):
     table = stars(3, items=70)
     ratings = ratings_of(table, times_for(table) if timed else None)
     expected = learn_both(ratings)
-    monkeypatch.setattr(spread, "in_threads", partial(kernel.in_threads, threads=threads))
-    monkeypatch.setattr(spread, "TASKS", threads)
-    monkeypatch.setattr(steps, "CHUNK", 50)
+    monkeypatch.setattr(kernel, "in_threads", partial(kernel.in_threads, threads=threads))
+    monkeypatch.setattr(kernel, "TASKS", threads)
+    monkeypatch.setattr(scale, "CHUNK", 50)
     assert_identical(
         learn_both(ratings, resources=TrainingResources(memory, side_by_side=True)), expected
     )

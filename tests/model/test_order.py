@@ -8,15 +8,15 @@ import pytest
 from scipy.sparse import csr_array
 
 from openslopeone.model.constants import DAY, Scoring
-from openslopeone.model.learn import budget, tuning
-from openslopeone.model.learn.circle import circle
+from openslopeone.model.kernel import locally
+from openslopeone.model.learn import inner_products, tuning
 from openslopeone.model.learn.holdout import hold_out
 from openslopeone.model.learn.hot import PACES, TERMS, Votes, item_trends
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.sequences import Sequences
-from openslopeone.model.log import log_of
+from openslopeone.model.learn.taste import circle
+from openslopeone.model.ratings import log_of
 from openslopeone.model.selection import best_first
-from openslopeone.model.spread import locally
 from openslopeone.model.weights import HotWeights
 from openslopeone.values import UNIT
 from tests.model.tables import (
@@ -190,9 +190,9 @@ def test_very_large_data_keeps_each_users_latest(monkeypatch):
     table = stars(users=30, items=400)
     times = np.nan_to_num(times_for(table), nan=-1)
     ratings, lengths = ratings_of(table, times), (table > 0).sum(axis=1)
-    assert budget.within_budget(ratings) is ratings
-    monkeypatch.setattr(budget, "MOST_RATINGS", lengths.clip(max=60).sum())
-    kept = budget.within_budget(ratings).by_user.toarray() > 0
+    assert inner_products.within_budget(ratings) is ratings
+    monkeypatch.setattr(inner_products, "MOST_RATINGS", lengths.clip(max=60).sum())
+    kept = inner_products.within_budget(ratings).by_user.toarray() > 0
     assert np.array_equal(kept.sum(axis=1), lengths.clip(max=60))
     oldest_kept = np.where(kept, times, np.inf).min(axis=1, keepdims=True)
     assert (times <= oldest_kept)[(table > 0) & ~kept].all()

@@ -11,13 +11,11 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model.constants import MAX_SEEDS, Scoring
-from openslopeone.model.learn.popularity import popularity
+from openslopeone.model import lists
+from openslopeone.model.constants import MAX_SEEDS, POPULAR, Scoring
+from openslopeone.model.learn.trends import popularity
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.score import lists, terms
-from openslopeone.model.score.classic import classic_lists
-from openslopeone.model.score.predictions import predict
-from openslopeone.model.sources import POPULAR
+from openslopeone.model.slope_one import classic_lists, predict
 from openslopeone.model.weights import ListModel, Neighbors, RatingWeights, Trends
 from openslopeone.values import UNIT
 
@@ -149,7 +147,7 @@ class World:
 @pytest.fixture(params=range(4))
 def world(request, monkeypatch):
     monkeypatch.setattr(lists, "BATCH_PLACES", 20)
-    monkeypatch.setattr(terms, "BLOCK_PAIRS", 1)
+    monkeypatch.setattr(lists, "BLOCK_PAIRS", 1)
     return World(request.param)
 
 

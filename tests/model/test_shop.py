@@ -9,11 +9,16 @@ import pytest
 from scipy.sparse import csr_array
 
 from openslopeone.model.constants import DAY, RepeatScoring, Scoring
-from openslopeone.model.learn import buying_again, together
-from openslopeone.model.learn.buying_again import learn_repeats, recent_end
-from openslopeone.model.learn.charges import CHARGE_SHARE, find_charges, hold_back_charges
+from openslopeone.model.learn import purchases
 from openslopeone.model.learn.list_model import learn
-from openslopeone.model.learn.together import learn_together
+from openslopeone.model.learn.purchases import (
+    CHARGE_SHARE,
+    find_charges,
+    hold_back_charges,
+    learn_repeats,
+    learn_together,
+    recent_end,
+)
 from openslopeone.model.learn.trends import measure_activity
 from openslopeone.model.ratings import Ratings
 from openslopeone.values import UNIT
@@ -123,14 +128,14 @@ def test_held_out_carts_are_scored_by_ndcg():
     weights = csr_array([[0.0, 1, 3, 2], [0, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]])
     carts = csr_array([[1.0, 0, 0, 0], [0, 0, 0, 1]])
     rest = csr_array([[0.0, 1, 1, 0], [0, 1, 0, 0]])
-    assert together._quality(weights, carts, rest) == pytest.approx(
+    assert purchases._quality(weights, carts, rest) == pytest.approx(
         1.5 / (1 + 1 / math.log2(3)) / 2
     )
 
 
 @pytest.mark.parametrize("timed", [True, False])
 def test_cart_rows_do_not_depend_on_memory_or_the_order_of_baskets(timed, monkeypatch):
-    monkeypatch.setattr(together, "ROWS", 7)
+    monkeypatch.setattr(purchases, "ROWS", 7)
     table = groceries()
     order = np.random.default_rng(0).permutation(len(table))
     times = np.where(np.arange(len(table)) < 99, np.nan, np.arange(len(table)) // 50)
@@ -198,8 +203,8 @@ def test_tuning_scores_the_formula_that_is_served():
     early = ~(times > np.quantile(np.fmax(times, 0), 0.9, method="lower"))
     model = learn_repeats(users[early], items[early], times[early], 6)
     model = model._replace(factor=np.ones(6))
-    owners, terms, won = buying_again._examples(
-        buying_again.Purchases(users, items, np.fmax(times, -np.inf)), 6
+    owners, terms, won = purchases._examples(
+        purchases.Purchases(users, items, np.fmax(times, -np.inf)), 6
     )
     for user in range(20):
         own, later = early & (users == user), ~early & (users == user)

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
-from openslopeone.model.learn import likeness, unsold
-from openslopeone.model.learn.likeness import item_features, nearest_items
+from openslopeone.model.learn import similar_items, unsold
+from openslopeone.model.learn.similar_items import item_features, nearest_items
 from openslopeone.model.learn.unsold import (
     borrow_neighbors,
     borrow_together,
@@ -81,7 +81,7 @@ def test_titles_share_words_in_any_script(titles):
 
 
 def test_a_category_too_large_to_read_gives_its_best_sellers_and_rare_words_still_count():
-    size = 3 * likeness.MOST_READ
+    size = 3 * similar_items.MOST_READ
     features = features_of(["rare", "rare", *[None] * (size - 2)], [["all"]] * size)
     found = nearest_items(features, np.arange(size) < 3, np.arange(size) + 1, 2)
     assert found[[0]].indices.tolist() == [1, size - 1]

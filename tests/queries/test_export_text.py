@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from openslopeone.cli import main
-from openslopeone.text import UNPRINTABLE, spreadsheet_text
+from openslopeone.inputs import UNPRINTABLE, spreadsheet_text
 
 CELLS = {
     **{text: text for text in ("+4479", "-5", "-0.5", "'-5", "'tis", "a=b", "a\r\nb", "a\nb")},

@@ -5,7 +5,7 @@ from itertools import count
 import pytest
 import sqlalchemy as sa
 
-from openslopeone.limits import FEW_MEMBERS
+from openslopeone.inputs import FEW_MEMBERS
 from tests.support import reference
 from tests.support.databases import as_rows, ids
 from tests.support.servers import connect

@@ -12,7 +12,7 @@ import pytest
 import sqlalchemy as sa
 
 from openslopeone import ConfigError, InputError
-from openslopeone.model.learn.families import find_families
+from openslopeone.model.learn.similar_items import find_families
 from tests.support.commands import cli
 from tests.support.databases import as_rows, ids
 from tests.support.generated import DAY, event, journeys

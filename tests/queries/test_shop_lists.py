@@ -3,7 +3,7 @@
 import pytest
 
 from openslopeone import InputError, NotBuiltError
-from openslopeone.serving import many_users
+from openslopeone.serving import list_server
 from tests.support.databases import as_rows, ids
 from tests.support.faults import intercepted
 from tests.support.generated import DAY, ODDS, SETS, START, journeys, orders
@@ -152,7 +152,7 @@ def test_many_users_get_the_lists_that_each_would(shop, monkeypatch, options):
         (user, as_rows(shop.get_recommended_items_by_user(user, 8, **options))) for user in users
     ]
     for fewest in (1000, 0):
-        monkeypatch.setattr(many_users, "FEWEST_FOR_ARRAYS", fewest)
+        monkeypatch.setattr(list_server, "FEWEST_FOR_ARRAYS", fewest)
         found = shop.get_recommended_items_by_users(iter(users), 8, **options)
         assert [
             (user, [(r.item_id, r.score, r.source, r.title) for r in listed])
@@ -161,8 +161,8 @@ def test_many_users_get_the_lists_that_each_would(shop, monkeypatch, options):
 
 
 def test_the_pairs_are_read_once_for_any_number_of_users(sqlite_db, monkeypatch):
-    monkeypatch.setattr(many_users, "FEWEST_FOR_ARRAYS", 0)
-    monkeypatch.setattr(many_users, "MAX_IDS", 20)
+    monkeypatch.setattr(list_server, "FEWEST_FOR_ARRAYS", 0)
+    monkeypatch.setattr(list_server, "MAX_IDS", 20)
     oso, statements = sqlite_db.built(journeys(1)), []
     with intercepted(oso, lambda _, statement: statements.append(statement)):
         lists = oso.get_recommended_items_by_users(range(100), 3)

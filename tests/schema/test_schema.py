@@ -17,10 +17,10 @@ from openslopeone import (
     SchemaError,
 )
 from openslopeone.database.dialects import DIALECTS
+from openslopeone.database.driver import shipped_folder
 from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import SCHEMA_VERSION
 from openslopeone.schema.tables import metadata
-from openslopeone.schema.templates import shipped_folder
 from tests.support.databases import B, parse
 from tests.support.servers import connect
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import sqlalchemy as sa
 
-from openslopeone.database.lock import LOCK_NAME
+from openslopeone.database.dialects.base import LOCK_NAME
 from openslopeone.schema.tables import MODEL
 from tests.support import reference
 from tests.support.servers import FOR_TESTS, LocalServer, NoServerError, connect, memory_folder

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from openslopeone.tracking.attribution import compare_groups, kept_orders, links_in, with_people
+from openslopeone.tracking.report import compare_groups, kept_orders, links_in, with_people
 
 
 def experiment(seed, lift, people=5000, share=0.1):

@@ -5,8 +5,7 @@ import secrets
 
 import polars as pl
 
-from openslopeone.list_kinds import BY_ITEM, BY_USER
-from openslopeone.named_lists import KINDS
+from openslopeone.named_lists import BY_ITEM, BY_USER, KINDS
 from tests.support.databases import as_rows
 
 

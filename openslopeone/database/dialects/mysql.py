@@ -8,12 +8,10 @@ import sqlalchemy as sa
 from pymysql.constants.SERVER_STATUS import SERVER_STATUS_IN_TRANS
 from sqlalchemy.dialects import mysql
 
-from openslopeone.database.dialects.base import NUMBERS, TEXTS, ColumnInfo, Dialect, Row
+from openslopeone.database.dialects.base import NUMBERS, TEXTS, ColumnInfo, Dialect, NamedLock, Row
 from openslopeone.database.driver import run
-from openslopeone.database.lock import NamedLock
 from openslopeone.errors import ConfigError
-from openslopeone.ids import IdType
-from openslopeone.limits import MAX_ID_LENGTH, MAX_RATING
+from openslopeone.inputs import MAX_ID_LENGTH, MAX_RATING, IdType
 
 STRICT_MODE = "STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION"  # or a server may clamp a value in silence
 USUAL_LOCK_WAIT = 60  # seconds

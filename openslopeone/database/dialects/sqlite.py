@@ -9,11 +9,9 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from openslopeone.database.dialects.base import ColumnInfo, Dialect, Row
+from openslopeone.database.dialects.base import ColumnInfo, Dialect, FileLock, Row, main_file
 from openslopeone.database.driver import run
-from openslopeone.database.lock import FileLock, main_file
-from openslopeone.ids import IdType
-from openslopeone.limits import MAX_ID_LENGTH, MAX_RATING
+from openslopeone.inputs import MAX_ID_LENGTH, MAX_RATING, IdType
 
 
 class SQLite(Dialect):

@@ -7,8 +7,7 @@ import numpy as np
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DAY, DECIMALS, Scoring
 from openslopeone.model.kernel import kernel
-from openslopeone.model.learn.fitting import fit_softmax
-from openslopeone.model.learn.levels import approval
+from openslopeone.model.learn.holdout import fit_softmax
 from openslopeone.model.learn.trends import (
     FAST_SHARE,
     FEWEST_VOTES,
@@ -20,8 +19,8 @@ from openslopeone.model.learn.trends import (
     measure_activity,
     period_edges,
 )
-from openslopeone.model.log import first_events, merged
-from openslopeone.model.ratings import Ratings
+from openslopeone.model.ratings import Ratings, first_events, merged
+from openslopeone.model.scale import approval
 from openslopeone.model.selection import arrays
 from openslopeone.model.weights import HotWeights, Tally, Trends
 from openslopeone.values import UNIT

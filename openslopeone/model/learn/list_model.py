@@ -5,19 +5,18 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from openslopeone.model.constants import MAX_SEEDS, Scoring
+from openslopeone.model.arrays import Array
+from openslopeone.model.constants import DECIMALS, MAX_SEEDS, Scoring
+from openslopeone.model.kernel import TrainingResources, locally
 from openslopeone.model.learn.holdout import foretells_purchases, hold_out, sells
 from openslopeone.model.learn.hot import item_trends, named
-from openslopeone.model.learn.levels import level_scoring
-from openslopeone.model.learn.mix import default_mix, describe, fold
-from openslopeone.model.learn.pages import with_pages
-from openslopeone.model.learn.parts import learn_parts
+from openslopeone.model.learn.mix import default_mix, describe, fold, learn_parts
 from openslopeone.model.learn.sequences import items_per_instant
-from openslopeone.model.learn.steps import Steps
 from openslopeone.model.learn.tuning import HOT_PLACES, ChosenMix, choose_mix
 from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import TrainingResources, locally
-from openslopeone.model.weights import HotWeights, ListModel
+from openslopeone.model.scale import Steps, level_scoring
+from openslopeone.model.scorer import strength_sums
+from openslopeone.model.weights import HotWeights, ListModel, Neighbors
 from openslopeone.results import Mix
 from openslopeone.values import MEANINGS, UNIT, Values
 
@@ -27,6 +26,8 @@ SMALL_ORDER, MOST_STRETCH = 6, 2.5  # larger orders stretch the window of seeds,
 ENOUGH_TIMED = 0.25  # order counts in full once this share of the ratings has it
 FEWEST_HELD_OUT = 50
 PAGE_POWER = 0.5  # where nothing is bought, as in a news feed
+
+PRIOR_SHARE = 0.1  # in full, it would put hits on pages that they have little to do with
 
 
 def learn(
@@ -108,3 +109,25 @@ def _tune(
         return 0, None
     parts = learn_parts(held.earlier, scoring, likeness, resources)
     return len(held.items), choose_mix(parts, held, scoring, trust)
+
+
+def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
+    """Adds to `related` the score of a list whose only seed is the page's item."""
+    rows, sums = model.neighbors, strength_sums(model.scoring)
+    if not len(rows.first):
+        return rows
+    last, recent, lasting = sums[1] - sums[0]
+    pull = last * rows.last + recent * rows.recent + lasting * rows.lasting
+    scores = pull + PRIOR_SHARE * model.trends.prior[rows.second]
+    follows = np.where(pull > 0, scores, 0).astype(np.float32)
+    related = _share_of_largest(rows.first, rows.related) + _share_of_largest(rows.first, follows)
+    if likeness is not None:  # a stronger lift harms the rows that unsold items borrow
+        related *= 1 + likeness[rows.first, rows.second]
+    return rows._replace(related=related.astype(float).round(DECIMALS))
+
+
+def _share_of_largest(first: Array, values: Array) -> Array:
+    starts = np.flatnonzero(np.diff(first, prepend=-1))
+    largest = np.maximum.reduceat(values, starts).clip(min=10.0**-DECIMALS)
+    shares: Array = values / largest.repeat(np.diff(starts, append=len(first)))
+    return shares

@@ -1,4 +1,4 @@
-"""A mix of the parts, and folding it into the stored rows.
+"""The parts of the model, a mix of them, and folding that mix into the stored rows.
 
 A mix weighs each part's share in the last, recent and lasting weights, what is hot, what is new
 since the user's last visit, and their own open items.
@@ -7,17 +7,28 @@ since the user's last visit, and their own open items.
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import vstack
+from scipy.sparse import csr_array, vstack
 
-from openslopeone.model.arrays import Array
+from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.constants import DECIMALS, Scoring
-from openslopeone.model.kernel import in_threads, kernel
+from openslopeone.model.kernel import Spread, TrainingResources, in_threads, kernel
 from openslopeone.model.learn.hot import TERMS
-from openslopeone.model.learn.parts import Parts
-from openslopeone.model.pairs import blocks
-from openslopeone.model.score.scorer import strength_sums
-from openslopeone.model.selection import arrays, best_first
+from openslopeone.model.learn.inner_products import latest_ratings, row_limits, within_budget
+from openslopeone.model.learn.sequences import SHRINKAGE, Sequences
+from openslopeone.model.learn.taste import circle, learn_taste
+from openslopeone.model.learn.trends import Activity, measure_activity, sampled_times
+from openslopeone.model.ratings import Ratings
+from openslopeone.model.scale import approval
+from openslopeone.model.scorer import strength_sums
+from openslopeone.model.selection import arrays, best_first, largest_per_row
 from openslopeone.model.weights import ListModel, Neighbors
+
+NEAR_DECAY, FAR_DECAY = 0.2, 0.92  # of a pair's count, for each action between the two
+LATELY_SHARE, LATELY_DECAY = 0.3, 0.8  # pairs are counted again in this latest share of the data
+COUNT_POWER, CIRCLE_POWER = 1 / 2, 1 / 3  # so that several seeds that agree beat one strong pair
+TASTE_WINDOWS = 8  # with order, taste reads this many times a user's `seed_window`
+COUNTED_SHARE = 0.67  # of an item's rows, for each count of what comes before or after it
+CIRCLE_DISCOUNT = 0.1  # the power of its count that an item's paths are divided by
 
 DEFAULT_PAIRS = {
     "next": (2.0, 2.0, 0.3),
@@ -43,6 +54,81 @@ TYPICAL_POSITIONS = 10  # a row is judged by what it adds in a history of this l
 LEAST_PULL = 0.002  # a row that adds less than this share of its item's strongest is not stored
 SMALLEST = 10.0**-DECIMALS
 BLOCK_ENTRIES = 2**20
+
+
+class Parts(NamedTuple):
+    """Everything that is learned before the mix is known. `limits` is each item's most rows."""
+
+    pairs: dict[str, csr_array]
+    related: csr_array
+    activity: Activity
+    raters: Array
+    limits: Array
+
+
+def learn_parts(
+    ratings: Ratings, scoring: Scoring, likeness: csr_array | None, resources: TrainingResources
+) -> Parts:
+    """Learn each part. A model without order has only taste."""
+    raters, limits = ratings.raters, row_limits(ratings.raters)
+    activity, approved = measure_activity(ratings, scoring), approval(ratings, scoring)
+    ratings = within_budget(ratings)
+    pairs = {}
+    if scoring.ordered:
+        pairs = _order_parts(ratings, scoring, limits, resources.spread)
+        if likeness is not None:
+            pairs["likeness"] = largest_per_row(likeness.astype(np.float32), limits // 2)
+        ratings = latest_ratings(ratings, TASTE_WINDOWS * scoring.seed_window)
+    pairs["taste"], related = learn_taste(ratings, scoring, limits, resources)
+    if scoring.ordered:
+        rise, appeal = activity.rise(), activity.appeal(raters)
+        for name, part in pairs.items():
+            part.data /= _typical_row(part, raters)
+            # Taste is learned from the ratings' levels, so it knows of appeal already.
+            _scale_columns(part, rise if name == "taste" else rise * appeal)
+    for part in (*pairs.values(), related):
+        _scale_columns(part, approved)
+    return Parts(pairs, related, activity, raters, limits)
+
+
+def _order_parts(
+    ratings: Ratings, scoring: Scoring, limits: Array, spread: Spread
+) -> dict[str, csr_array]:
+    depth = (limits * COUNTED_SHARE).astype(int)
+    parts = {"lately": _lately(ratings, scoring, depth, spread)}
+    sequences = Sequences(ratings, scoring)
+    for after, before, decay in (("next", "previous", NEAR_DECAY), ("later", "earlier", FAR_DECAY)):
+        following = sequences.following(decay, depth * 2, spread)
+        parts[before] = largest_per_row(following.T.tocsr(), depth)
+        parts[after] = largest_per_row(following, depth).copy()  # the copy frees the spare slots
+    around = circle(parts["later"] + parts["earlier"], limits)
+    around.data **= CIRCLE_POWER
+    _scale_columns(around, (sequences.counts + SHRINKAGE) ** -CIRCLE_DISCOUNT)
+    for part in parts.values():
+        part.data **= COUNT_POWER
+    return parts | {"circle": around}
+
+
+def _lately(ratings: Ratings, scoring: Scoring, limits: Array, spread: Spread) -> csr_array:
+    times = np.append(-np.inf, sampled_times(ratings))
+    sequences = Sequences(ratings, scoring, since=times[int(len(times) * (1 - LATELY_SHARE))])
+    following = sequences.following(LATELY_DECAY, limits * 3 // 2, spread)
+    return largest_per_row(following + following.T * np.float32(0.5), limits)
+
+
+def _scale_columns(part: csr_array, factor: Array) -> None:
+    part.data *= factor.astype(np.float32)[part.indices]
+
+
+def _typical_row(part: csr_array, raters: Array) -> float:
+    """The mean Euclidean length of the row that a rating selects.
+
+    Dividing by it gives every part the same scale on any data, so one default mix fits them all.
+    """
+    squares = csr_array((part.data**2, part.indices, part.indptr), shape=part.shape)
+    lengths = np.sqrt(squares.sum(axis=1))
+    weights = raters * (lengths > 0)
+    return float(np.average(lengths, weights=weights)) if weights.any() else 1.0
 
 
 class MixWeights(NamedTuple):

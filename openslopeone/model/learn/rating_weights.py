@@ -4,11 +4,10 @@ import numpy as np
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, ITEM_DAMPING, USER_DAMPING
-from openslopeone.model.learn.budget import ROWS, row_limits, within_budget
-from openslopeone.model.learn.inner_products import Products
-from openslopeone.model.learn.steps import Steps, chunks
-from openslopeone.model.ratings import Ratings
-from openslopeone.model.spread import Spread, locally
+from openslopeone.model.kernel import Spread, locally
+from openslopeone.model.learn.inner_products import ROWS, Products, row_limits, within_budget
+from openslopeone.model.ratings import Ratings, chunks
+from openslopeone.model.scale import Steps
 from openslopeone.model.weights import RatingWeights
 
 NEIGHBORS = 40

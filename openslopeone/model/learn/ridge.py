@@ -3,11 +3,9 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from openslopeone.model.arrays import Array
-from openslopeone.model.kernel import kernel
+from openslopeone.model.arrays import Array, blocks
+from openslopeone.model.kernel import even_runs, kernel, share
 from openslopeone.model.learn.inner_products import Columns, Products, add_row, new_row
-from openslopeone.model.pairs import blocks
-from openslopeone.model.spread import even_runs, share
 
 TOLERANCE = 1e-5  # of the residual's length, as a share of its length at the start
 Uses = tuple[Array, Array, Array, Array]

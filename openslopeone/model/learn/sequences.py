@@ -6,12 +6,10 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
-from openslopeone.model.kernel import kernel
-from openslopeone.model.learn.steps import chunks
-from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.scorer import dislikes
+from openslopeone.model.kernel import Spread, even_runs, kernel
+from openslopeone.model.ratings import Ratings, chunks
+from openslopeone.model.scorer import dislikes
 from openslopeone.model.selection import empty_slots, fill_slots, rows_from_runs
-from openslopeone.model.spread import Spread, even_runs
 
 LARGEST_GROUP = 255  # more actions at one instant are an import, which says nothing of order
 SHRINKAGE = 5  # actions added to an item's count, so that one coincidence proves little

@@ -1,4 +1,4 @@
-"""What is rising: each item's likes, with the later ones counting for more."""
+"""What is popular and what is rising: each item's likes, with the later ones counting for more."""
 
 from typing import NamedTuple
 
@@ -6,11 +6,9 @@ import numpy as np
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
-from openslopeone.model.learn.levels import approval
-from openslopeone.model.learn.popularity import lowest_like
-from openslopeone.model.learn.steps import chunks
-from openslopeone.model.ratings import Ratings
-from openslopeone.values import UNIT
+from openslopeone.model.ratings import Ratings, chunks
+from openslopeone.model.scale import approval
+from openslopeone.values import MEANINGS, UNIT, Values
 
 FAST_SHARE = 0.02  # the fast count fades by a factor of e over this share of all votes
 FEWEST_VOTES = 5  # or over this many votes, if that is more
@@ -22,6 +20,33 @@ APPEAL_POWER, APPEAL_DAMPING = 0.1, 5
 PERIODS = 2048
 SAMPLED_TIMES = 2**22
 WHOLE = 2**20  # votes are multiples of 1 / WHOLE, so their sums are exact in any order
+
+
+class Popularity(NamedTuple):
+    """Per item. Ranks start at 1, and ties go to the lower id."""
+
+    times: Array
+    liked: Array
+    times_rank: Array
+    liked_rank: Array
+
+
+def popularity(ratings: Ratings, values: Values) -> Popularity:
+    """A rating at or above the global mean is a like; so is any play or event for the item."""
+    matrix, times = ratings.by_user, ratings.raters
+    least, liked = lowest_like(ratings) if MEANINGS[values].is_opinion else 0, np.zeros_like(times)
+    np.add.at(liked, matrix.indices[matrix.data >= least], 1)
+    return Popularity(times, liked, _rank(times), _rank(liked))
+
+
+def lowest_like(ratings: Ratings) -> int:
+    """The global mean in ten-thousandths, rounded up so that whole numbers compare exactly."""
+    matrix = ratings.by_user
+    return -(-int(matrix.data.sum(dtype=np.int64)) // max(1, int(matrix.nnz)))
+
+
+def _rank(counts: Array) -> Array:
+    return np.argsort(np.argsort(-counts, kind="stable")) + 1
 
 
 class Activity(NamedTuple):

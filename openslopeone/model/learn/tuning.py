@@ -7,10 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array, identity
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import SCORE_DECIMALS, Scoring
+from openslopeone.model.constants import POPULAR, SCORE_DECIMALS, Scoring
 from openslopeone.model.kernel import in_threads, kernel
-from openslopeone.model.learn.fitting import MEASURED_PLACES, fit_softmax, gains, is_better
-from openslopeone.model.learn.holdout import HeldOut
+from openslopeone.model.learn.holdout import MEASURED_PLACES, HeldOut, fit_softmax, gains, is_better
 from openslopeone.model.learn.hot import (
     TERMS,
     TREND_ITEMS,
@@ -21,11 +20,8 @@ from openslopeone.model.learn.hot import (
     prior_of,
     trend_of,
 )
-from openslopeone.model.learn.mix import MixWeights, default_mix, fold, l2_penalty
-from openslopeone.model.learn.parts import Parts
-from openslopeone.model.log import first_times
-from openslopeone.model.ratings import Ratings
-from openslopeone.model.score.lists import (
+from openslopeone.model.learn.mix import MixWeights, Parts, default_mix, fold, l2_penalty
+from openslopeone.model.lists import (
     Seeds,
     catalogue_of,
     filled_lists,
@@ -33,9 +29,9 @@ from openslopeone.model.score.lists import (
     neighbor_lists,
     pattern,
 )
-from openslopeone.model.score.scorer import Catalogue, own_terms
+from openslopeone.model.ratings import Ratings, first_times
+from openslopeone.model.scorer import Catalogue, own_terms
 from openslopeone.model.selection import arrays
-from openslopeone.model.sources import POPULAR
 from openslopeone.model.weights import HotWeights, ListModel, Trends
 from openslopeone.results import Mix
 from openslopeone.values import UNIT

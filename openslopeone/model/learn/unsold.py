@@ -9,11 +9,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from openslopeone.model.arrays import Array
+from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.constants import DECIMALS
 from openslopeone.model.kernel import in_threads, kernel
-from openslopeone.model.learn.likeness import nearest_items
-from openslopeone.model.pairs import blocks
+from openslopeone.model.learn.similar_items import nearest_items
 from openslopeone.model.selection import arrays, best_first, largest_per_row
 from openslopeone.model.weights import Neighbors, Together, Trends
 
