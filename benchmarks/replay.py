@@ -26,7 +26,7 @@ LOGS = {  # the file, the first day, and the hours in a step
     "online-retail": ("online-retail.csv.gz", "2011-11-11", 24),
 }
 DAY, DAYS, PLACES = 24 * HOUR, 28, 10
-PACES = 6, 72, 480  # the hours over which the plain lists fade
+TIME_SCALES = 6, 72, 480  # the hours over which the plain lists fade
 USER, TIME = pl.col("user_id"), pl.col("time")
 
 
@@ -79,7 +79,7 @@ def replay(oso: OpenSlopeOne, log: pl.DataFrame, start: int, hours: int) -> dict
             built = now
         oso.refresh()
         votes = past.unique(["user_id", "item_id"], keep="first")
-        hot = {pace: by_faded_count(votes, now, pace) for pace in PACES}
+        hot = {pace: by_faded_count(votes, now, pace) for pace in TIME_SCALES}
         for (user,), chosen in choices.filter(in_step).group_by(USER):
             own = past.filter(user == USER)
             done = set(choices.filter(user == USER, now > TIME)["item_id"])

@@ -55,10 +55,7 @@ LISTS = {
     "home": {"kind": "user", "limit": 4},
 }
 VISITORS, TRACKED_DAYS = 12_000, 28
-CLICKED = {
-    False: 0.16,
-    True: 0.08,
-}  # the share of lists that are, outside the control group and in it
+CLICKED = {False: 0.16, True: 0.08}  # the share of lists, outside the control group and in it
 
 CUSTOMERS, GUESTS, DAYS, DAY = 500, 300, 180, 86_400
 # The customer whom the demo shows, and what they bought how many days ago.
@@ -100,10 +97,8 @@ def add_traffic(engine: OpenSlopeOne) -> None:
     trending, events = engine.get_trending_items(4), []
     shown: list[dict[str, object]] = []
     for number in range(VISITORS):
-        at, control = (
-            now - DAY * TRACKED_DAYS * (1 - number / VISITORS) - 600,
-            chance.random() < 0.5,
-        )
+        at = now - DAY * TRACKED_DAYS * (1 - number / VISITORS) - 600
+        control = chance.random() < 0.5
         person, page = {"visitor": f"v{number}"}, chance.choice(list(related))
         opened = [page]
         for name in chance.sample(list(LISTS), chance.randint(1, 3), counts=(4, 1, 2)):

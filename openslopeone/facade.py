@@ -248,7 +248,7 @@ class OpenSlopeOne:
             **options: Filters and paging; see `ListOptions`.
 
         Returns:
-            The items, best first. There is no filler.
+            The items, best first. There is no fallback.
 
         Raises:
             InputError: An id or an option is invalid.
@@ -267,7 +267,7 @@ class OpenSlopeOne:
             **options: Filters and paging; see `ListOptions`.
 
         Returns:
-            The items, latest first. A score is that time in epoch seconds. There is no filler.
+            The items, latest first. A score is that time in epoch seconds. There is no fallback.
 
         Raises:
             InputError: An id or an option is invalid.
@@ -448,7 +448,7 @@ class OpenSlopeOne:
             InputError: An id or the time is invalid, or the value is not a number on the scale.
             ConfigError: Ratings come from your own table, which is only read.
         """
-        self._store.call_on(connection, write.rate, user_id, item_id, rating, at)
+        self._store.write(connection, write.rate, user_id, item_id, rating, at)
 
     def unrate(self, user_id: Id, item_id: Id, *, connection: sa.Connection | None = None) -> None:
         """Delete a user's rating of an item, or all their events for it.
@@ -462,7 +462,7 @@ class OpenSlopeOne:
             InputError: An id is invalid.
             ConfigError: Ratings come from your own table, which is only read.
         """
-        self._store.call_on(connection, write.unrate, user_id, item_id)
+        self._store.write(connection, write.unrate, user_id, item_id)
 
     def record(
         self,
@@ -514,7 +514,7 @@ class OpenSlopeOne:
         Raises:
             InputError: An id is invalid.
         """
-        return self._store.call_on(None, write.sign_in, visitor, user_id)
+        return self._store.write(None, write.sign_in, visitor, user_id)
 
     def dismiss(self, user_id: Id, item_id: Id, *, connection: sa.Connection | None = None) -> None:
         """Keep an item out of every list for one user, from now on.
@@ -527,7 +527,7 @@ class OpenSlopeOne:
         Raises:
             InputError: An id is invalid.
         """
-        self._store.call_on(connection, write.dismiss, user_id, item_id)
+        self._store.write(connection, write.dismiss, user_id, item_id)
 
     def undismiss(
         self, user_id: Id, item_id: Id, *, connection: sa.Connection | None = None
@@ -542,7 +542,7 @@ class OpenSlopeOne:
         Raises:
             InputError: An id is invalid.
         """
-        self._store.call_on(connection, write.undismiss, user_id, item_id)
+        self._store.write(connection, write.undismiss, user_id, item_id)
 
     def set_item(self, item_id: Id, **fields: Unpack[ItemFields]) -> None:
         """Describe, hide or boost an item, with effect at once. What is not given stays as it was.

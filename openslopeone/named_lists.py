@@ -15,7 +15,7 @@ from openslopeone import options
 from openslopeone.errors import ConfigError, InputError
 from openslopeone.options import ListRequest, declared
 
-# Where a list's scores come from. With "nothing", it is all filler.
+# Where a list's scores come from. With "nothing", it is all fallback.
 Seeds = Literal["history", "item", "cart", "purchases", "views", "nothing"]
 OWN_ITEMS = ("purchases", "views")  # these list only what the person has chosen before
 

@@ -15,6 +15,7 @@ from openslopeone.database.driver import (
     error_text,
     names_missing_table_or_column,
     run,
+    run_verbatim,
     shipped_folder,
 )
 from openslopeone.errors import ConfigError
@@ -183,7 +184,7 @@ def _check_tables(connection: sa.Connection, name: str, prefix: str) -> None:
 
 def _check_columns(connection: sa.Connection, name: str, select: str) -> None:
     try:
-        _execute(connection, f"{select} LIMIT 0")
+        run_verbatim(connection, f"{select} LIMIT 0").close()
     except sa.exc.DBAPIError as error:
         if not names_missing_table_or_column(error):
             raise
@@ -195,13 +196,8 @@ def _check_columns(connection: sa.Connection, name: str, select: str) -> None:
 
 def _replace(connection: sa.Connection, view: re.Match[str]) -> None:
     if connection.dialect.name != "sqlite":
-        _execute(connection, view[0])
+        run_verbatim(connection, view[0])
         return
     with transaction(connection):  # it has no CREATE OR REPLACE
-        _execute(connection, f"DROP VIEW IF EXISTS {view['name']}")
-        _execute(connection, view[0])
-
-
-def _execute(connection: sa.Connection, sql: str) -> None:
-    """As it is written: `run` would take a colon in a comment for a parameter."""
-    connection.exec_driver_sql(sql, execution_options={"no_parameters": True}).close()
+        run_verbatim(connection, f"DROP VIEW IF EXISTS {view['name']}")
+        run_verbatim(connection, view[0])

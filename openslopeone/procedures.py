@@ -29,7 +29,7 @@ from openslopeone.queries.named import (
     trending_instead,
     with_rules,
 )
-from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, shape_of
+from openslopeone.queries.shape import CANDIDATE, NO_FALLBACK, Shape, shape_of
 from openslopeone.queries.standalone import allowing_for_variants, list_procedures
 from openslopeone.queries.statements import (
     DEEPER,
@@ -38,7 +38,7 @@ from openslopeone.queries.statements import (
     Subject,
     items_in_sql,
     list_sql,
-    without_filler,
+    without_fallback,
 )
 from openslopeone.results import Procedures
 from openslopeone.schema import tables
@@ -199,8 +199,8 @@ def _procedure(layout: Layout, named: NamedList) -> str:
 
 def _attempts(layout: Layout, subject: Subject, whole: Shape) -> str:
     """A quicker statement is tried first, where that is likely to fill the list."""
-    unfilled = without_filler(subject, replace(whole, filters=()))
-    shapes = [replace(whole, fill=NO_FILLER), whole] if unfilled else [whole]
+    unfilled = without_fallback(subject, replace(whole, filters=()))
+    shapes = [replace(whole, fill=NO_FALLBACK), whole] if unfilled else [whole]
     caps = " ".join(f"WHEN '{group[0]}' THEN {most}" for group, most in whole.caps)
     depth = f"{TRIED_PER_PLACE} * oso_wanted + {TRIED_BESIDES}" if caps else "oso_wanted"
     text = layout.dialect.id_type_sql("text")

@@ -15,9 +15,9 @@ Procedures = Literal["current", "missing or outdated"]
 
 @dataclass(frozen=True)
 class Recommendation:
-    """One row of a list. `source` says why the item is there, and is "popular" for filler.
+    """One row of a list. `source` says why the item is there, and is "popular" for the fallback.
 
-    Filler's scores do not compare with the others, and none is clipped to the rating scale.
+    Fallback scores do not compare with the others, and none is clipped to the rating scale.
     """
 
     item_id: Id
@@ -64,7 +64,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class Explanation:
-    """The reasons, largest first. Their contributions add up to `score`; filler has none.
+    """The reasons, largest first, which add up to `score`. A fallback item has none.
 
     `prior` is the part of the score that comes from the item's own popularity and trend. It is
     shared among the reasons that speak for the item.
@@ -102,7 +102,7 @@ class Coverage:
     """How many of the `items` were `listed` in the top ten of `people`, stock and boosts aside.
 
     Unless it `is_whole`, some people or unsold items were left out, and the true number is higher.
-    `shares` divides the places among the most popular tenth, the others, new items and filler.
+    `shares` divides the places among the most popular tenth, the others, new and fallback items.
     `trend_share` is the part of those places' scores that comes from being hot.
     """
 

@@ -176,10 +176,8 @@ def _on_runs(status: Status) -> Iterator[Note]:
         remedy = "Import, record or link some data, and build one."
         yield Note("no model", cause, remedy, BUILD, "/#runs", blocks_launch=True)
     elif not (status.users or status.guests):
-        cause, remedy = (
-            "The model learned from nobody.",
-            "Import, record or link some data, and build.",
-        )
+        cause = "The model learned from nobody."
+        remedy = "Import, record or link some data, and build."
         yield Note("empty model", cause, remedy, BUILD, "/#runs", blocks_launch=True)
     elif (age := status.age_seconds or 0) > OLD_MODEL:
         cause = f"The model is {age // DAY:.0f} days old."
@@ -210,7 +208,7 @@ def _on_linked_tables(connection: sa.Connection, layout: Layout) -> Iterator[Not
         columns = ", ".join(quote(name) for name in linked.column_settings.values() if name)
         sql = f"SELECT {columns} FROM {quote(linked.schema, linked.table)} LIMIT 0"
         try:
-            run(connection, layout.dialect.impatient_sql(sql)).all()
+            run(connection, layout.dialect.no_wait_sql(sql)).all()
         except sa.exc.DBAPIError as error:
             if error.connection_invalidated:
                 raise

@@ -94,10 +94,8 @@ class TrainingData:
         The `variants` are by default those that the descriptions' parents give.
         """
         variants = find_variants(descriptions, ratings) if variants is None else variants
-        own, descriptions = (
-            by_product(ratings, variants),
-            product_descriptions(descriptions, variants),
-        )
+        own = by_product(ratings, variants)
+        descriptions = product_descriptions(descriptions, variants)
         parts = [
             _Part.of(with_products(each, "item", variants), own, meaning, limit)
             for each in by_person(events)
@@ -163,7 +161,7 @@ class TrainingData:
 
     @property
     def description_hashes(self) -> pl.Series:
-        """They may differ between releases of Polars, which only has a refresh find kin again."""
+        """They may differ between releases of Polars, which only makes a refresh borrow anew."""
         return (
             self.descriptions["title", "categories"]
             .select(pl.col("title"), pl.col("categories").list.sort().list.join("|"))
@@ -275,12 +273,12 @@ def train(
 ) -> TrainedModel:
     """`scale` is the lowest and the highest rating, or None if no rating can be a dislike."""
     features, sold, values = data.features, data.sold, data.meaning.name
-    likeness = nearest_items(features, wanted=sold, among=sold)
+    similarity = nearest_items(features, wanted=sold, among=sold)
     learned, weights = resources.both(
         lambda: learn(
-            data.histories, values, scale, log=data.log, likeness=likeness, resources=resources
+            data.histories, values, scale, log=data.log, similarity=similarity, resources=resources
         ),
-        lambda: learn_rating_weights(data.ratings, resources.spread),
+        lambda: learn_rating_weights(data.ratings, resources.run_tasks),
     )
     lists, mix = learned
     neighbors = hold_back_charges(lists.neighbors, data.charges)
@@ -288,15 +286,20 @@ def train(
     trends = held_back(lists.trends, data.charges)
 
     if (private := data.private).any():
-        kin = unsold.find_kin(features, sold & ~private, trends.trend, private)
-        neighbors = unsold.replace_rows(neighbors, unsold.borrow_neighbors(kin, neighbors), private)
-        together = unsold.replace_rows(together, unsold.borrow_together(kin, together), private)
+        similar = unsold.find_similar(features, sold & ~private, trends.trend, private)
+        neighbors = unsold.replace_rows(
+            neighbors, unsold.borrow_neighbors(similar, neighbors), private
+        )
+        together = unsold.replace_rows(together, unsold.borrow_together(similar, together), private)
 
-    kin = unsold.find_kin(features, sold, trends.trend)
+    similar = unsold.find_similar(features, sold, trends.trend)
     lists = lists._replace(
-        neighbors=neighbors, trends=unsold.borrow_trends(kin, trends), first_at=data.first_at
+        neighbors=neighbors, trends=unsold.borrow_trends(similar, trends), first_at=data.first_at
     )
-    borrowed = unsold.borrow_neighbors(kin, neighbors), unsold.borrow_together(kin, together)
+    borrowed = (
+        unsold.borrow_neighbors(similar, neighbors),
+        unsold.borrow_together(similar, together),
+    )
     return TrainedModel(lists, together, borrowed, data.repeats(), weights, mix)
 
 

@@ -36,7 +36,7 @@ WITH oso_history AS (
       AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
     ORDER BY liked_rank LIMIT :limit
-  ) filler
+  ) fallback
   UNION ALL
   SELECT NULL, 0, NULL, NULL
   FROM (

@@ -45,7 +45,7 @@ WITH oso_cart AS (
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
       AND COALESCE(ours.boost, 1) = 1
     ORDER BY place LIMIT :limit
-  ) filler
+  ) fallback
   UNION ALL
   SELECT * FROM (
     SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
@@ -59,7 +59,7 @@ WITH oso_cart AS (
       AND candidate.item_id NOT IN (SELECT item_id FROM oso_item_stats WHERE times_rank <= (SELECT exclude_top FROM oso_settings WHERE id = 1))
       AND (ours.hidden = 1 OR ours.available = 0) IS NOT TRUE
     ORDER BY tier, score DESC, item_id LIMIT :limit
-  ) boosted_filler
+  ) boosted_fallback
   UNION ALL
   SELECT * FROM (
     SELECT candidate.item_id AS item_id, tier, score AS score, source FROM (

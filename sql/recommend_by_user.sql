@@ -38,7 +38,7 @@ WITH oso_history AS (
       FROM (SELECT COUNT(*) AS items, MAX(rated_at) AS latest FROM oso_history) visit
       STRAIGHT_JOIN (
         SELECT COALESCE(p.item_id2, seed.item_id) AS item_id, SUM(COALESCE(seed.level * (seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight), seed.own)) AS evidence,
-          MIN(seed.liked) = 0 AS pushed, MAX(seed.hot) AS hot, MAX(seed.own) > 0 AS is_open
+          MIN(seed.liked) = 0 AS demoted, MAX(seed.hot) AS hot, MAX(seed.own) > 0 AS is_open
         FROM (
           SELECT item_id, tier, liked, level, by_last, by_recent, by_lasting, 0e0 AS own, 0 AS hot
           FROM oso_seeds CROSS JOIN oso_scoring CROSS JOIN (SELECT 0 AS tier UNION ALL SELECT 1 AS tier) tiers
@@ -52,7 +52,7 @@ WITH oso_history AS (
         GROUP BY 1 ORDER BY NULL LIMIT 2000000000
       ) found ON visit.items > 0
       STRAIGHT_JOIN oso_trends t ON t.item_id = found.item_id
-      WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR pushed AND :limit > 0
+      WHERE evidence > CASE WHEN hot THEN -1e-11 ELSE 5e-11 END OR demoted AND :limit > 0
     ) candidate
     LEFT JOIN oso_items ours FORCE INDEX (PRIMARY) ON ours.item_id = candidate.item_id
     WHERE candidate.item_id NOT IN (SELECT item_id FROM oso_history)
@@ -76,7 +76,7 @@ WITH oso_history AS (
       WHERE NOT seed.liked AND p.tier <= seed.last_tier AND p.item_id2 = candidate.item_id
       AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0 LIMIT 1) IS NULL
     ORDER BY place LIMIT :limit
-  ) filler
+  ) fallback
   UNION ALL
   SELECT * FROM (
     SELECT candidate.item_id AS item_id, tier, ROUND(COALESCE(ours.boost, 1) * candidate.score, 10) AS score, source FROM (
@@ -91,7 +91,7 @@ WITH oso_history AS (
       WHERE NOT seed.liked AND p.tier <= seed.last_tier AND p.item_id2 = candidate.item_id
       AND seed.by_last * p.last_weight + seed.by_recent * p.recent_weight + seed.by_lasting * p.lasting_weight > 0 LIMIT 1) IS NULL
     ORDER BY tier, score DESC, item_id LIMIT :limit
-  ) boosted_filler
+  ) boosted_fallback
   UNION ALL
   SELECT NULL, 0, NULL, NULL
   FROM (

@@ -100,9 +100,9 @@ class Build:
             working = planning.working_bytes(settings.memory, held)
             portion = planning.block_rows(working, settings.connections)
             pairs, counts = planning.choose_pairs(state, ratings, portion)
-            with self.builder.spreading() as spread:
+            with self.builder.task_runner() as run_tasks:
                 resources = TrainingResources(
-                    working, spread, planning.has_room(data.histories, settings.memory)
+                    working, run_tasks, planning.has_room(data.histories, settings.memory)
                 )
                 trained = train(data, survey.scale, resources)
             recent = self._check_quality(data, trained, survey)

@@ -17,7 +17,7 @@ from openslopeone.errors import BuildError
 from openslopeone.history.read import fetch_packed, fetch_ratings
 from openslopeone.history.select import packed_sql
 from openslopeone.inputs import MAX_COUNT
-from openslopeone.model.kernel import Spread, in_threads, locally
+from openslopeone.model.kernel import TaskRunner, in_threads, locally
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Builder
 from openslopeone.procedures import build_procedures
@@ -51,7 +51,7 @@ class PairBuilder(Protocol):
         A second call replaces the copy that the first made.
         """
 
-    def spreading(self) -> AbstractContextManager[Spread]:
+    def task_runner(self) -> AbstractContextManager[TaskRunner]:
         """The way to run the learning's passes over the ratings."""
 
     def write_pairs(self, workspace: Workspace, plan: PairPlan) -> Generator[int]:
@@ -76,7 +76,7 @@ class LocalBuilder:
                 write(workspace.inserts(tables.built_ratings, frame.drop("clock")))
                 yield frame
 
-    def spreading(self) -> AbstractContextManager[Spread]:
+    def task_runner(self) -> AbstractContextManager[TaskRunner]:
         return nullcontext(locally)
 
     def write_pairs(self, workspace: Workspace, plan: PairPlan) -> Generator[int]:
@@ -114,7 +114,7 @@ class ProcedureBuilder:
         heavy = f"SELECT user_id, times, NULL, NULL FROM {packed} WHERE ratings IS NULL"
         return fetch_packed(connection, state.layout, sa.text(f"{light} UNION ALL {heavy}"))
 
-    def spreading(self) -> AbstractContextManager[Spread]:
+    def task_runner(self) -> AbstractContextManager[TaskRunner]:
         return nullcontext(locally)
 
     def write_pairs(self, workspace: Workspace, plan: PairPlan) -> Generator[int]:

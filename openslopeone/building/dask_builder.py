@@ -15,7 +15,7 @@ from openslopeone.database.bulk import send
 from openslopeone.database.connection import Database
 from openslopeone.errors import BuildError, ConfigError
 from openslopeone.history.read import fetch_packed, unpack
-from openslopeone.model.kernel import Spread
+from openslopeone.model.kernel import TaskRunner
 from openslopeone.options import Builder
 from openslopeone.schema import tables
 from openslopeone.schema.shadow import Shadows
@@ -37,9 +37,9 @@ class DaskBuilder(LocalBuilder):
         self._scheduler = scheduler
 
     @contextmanager
-    def spreading(self) -> Iterator[Spread]:
+    def task_runner(self) -> Iterator[TaskRunner]:
         with self._client() as client:
-            yield ClusterSpread(client)
+            yield ClusterRunner(client)
 
     def write_pairs(self, workspace: Workspace, plan: PairPlan) -> Generator[int]:
         url = workspace.store.database.engine.url.render_as_string(hide_password=False)
@@ -62,8 +62,8 @@ class DaskBuilder(LocalBuilder):
             raise BuildError(f"The Dask cluster at {self._scheduler} failed: {error}") from None
 
 
-class ClusterSpread:
-    """The `Spread` that uses a cluster. What two passes in a row share is sent only once."""
+class ClusterRunner:
+    """The `TaskRunner` that uses a cluster. What two passes in a row share is sent only once."""
 
     def __init__(self, client: distributed.Client) -> None:
         self._client = client

@@ -8,6 +8,7 @@ from itertools import product
 import sqlalchemy as sa
 
 from openslopeone.database.connection import transaction
+from openslopeone.database.driver import run_verbatim
 from openslopeone.errors import BuildRunningError, InputError
 from openslopeone.history.erase import erase_from_exports, erase_person
 from openslopeone.inputs import Id, visitor_id
@@ -126,9 +127,7 @@ def _subtract(
             if one != two and two in units
         )
         for listed in _joined(rows):
-            connection.exec_driver_sql(
-                head + listed + tail, execution_options={"no_parameters": True}
-            )
+            run_verbatim(connection, head + listed + tail)
         gone += connection.execute(table.delete().where(among, table.c.times <= 0)).rowcount
     return gone
 

@@ -12,7 +12,7 @@ from openslopeone.errors import BuildError
 from openslopeone.model.constants import DAY, POPULAR
 from openslopeone.model.learn.holdout import MEASURED_PLACES
 from openslopeone.model.learn.list_model import learn
-from openslopeone.model.learn.tuning import settled
+from openslopeone.model.learn.tuning import ruled_out
 from openslopeone.model.lists import neighbor_lists
 from openslopeone.model.ratings import Ratings, merged
 from openslopeone.results import Coverage, Mix
@@ -38,7 +38,7 @@ def measure_coverage(data: TrainingData, trained: TrainedModel) -> Coverage:
     kinds = np.where(raters > 0, 1, 2)
     kinds[np.argsort(-raters, kind="stable")[: int(np.ceil(TOP_SHARE * data.sold.sum()))]] = 0
     is_listed, places = np.zeros(len(raters), bool), np.zeros(4)
-    seen, by_trend = settled(people, model.scoring), 0.0
+    seen, by_trend = ruled_out(people, model.scoring), 0.0
     for batch in (
         neighbor_lists(people, model, limit=MEASURED_PLACES, seen=seen) if everyone else ()
     ):
@@ -52,7 +52,7 @@ def measure_coverage(data: TrainingData, trained: TrainedModel) -> Coverage:
         listed=int(is_listed.sum()),
         people=len(people.user_ids),
         is_whole=has_unsold and len(people.user_ids) == everyone,
-        shares=dict(zip(("popular", "others", "new", "filler"), shares, strict=True)),
+        shares=dict(zip(("popular", "others", "new", "fallback"), shares, strict=True)),
         trend_share=round(by_trend / max(1, places.sum()), 4),
     )
 

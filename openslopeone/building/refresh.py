@@ -194,14 +194,10 @@ def refresh_items(
     After a `last` read, the ratings and events are only those of the people with new events.
     """
     layout, model = state.layout, state.require_model()
-    described, stored = (
-        read_descriptions(connection, layout),
-        read_table(connection, layout, tables.trends),
-    )
-    variants, categories = (
-        read_table(connection, layout, tables.variants),
-        category_rows(layout, described),
-    )
+    described = read_descriptions(connection, layout)
+    stored = read_table(connection, layout, tables.trends)
+    variants = read_table(connection, layout, tables.variants)
+    categories = category_rows(layout, described)
     added = new_variants(variants, find_variants(described, ratings), stored["item_id"])
     if last:
         described = described.join(last.votes.select("item_id"), "item_id", "full", coalesce=True)
@@ -212,10 +208,8 @@ def refresh_items(
     known = item_ids.to_frame().join(stored, "item_id", "left", maintain_order="left")
     learned = known["learned"].fill_null(False).to_numpy()
 
-    row, scoring = (
-        connection.execute(tables.scoring.select()).one(),
-        read_constants(connection, Scoring),
-    )
+    row = connection.execute(tables.scoring.select()).one()
+    scoring = read_constants(connection, Scoring)
     hot, earlier = HotWeights(**json.loads(row.hot)), last.tally(item_ids) if last else None
     trends, tally = item_trends(data.log, scoring, hot, earlier)
     known_until = row.newest_at if last else None
@@ -241,7 +235,7 @@ def refresh_items(
         )
         constants["last_read"] = json.dumps(place)
 
-    # An item that is still unsold keeps what it borrowed from its kin, until it is described anew.
+    # An item that is still unsold keeps what it borrowed, until it is described anew.
     is_changed = known["description_hash"] != data.description_hashes
     changed = is_changed.fill_null(False).to_numpy() & ~learned
     outdated = {
@@ -253,17 +247,17 @@ def refresh_items(
     fresh = refreshed(trends, Trends(*kept), counted["people"].to_numpy() > 0, charges)
     new_pairs: dict[sa.Table, Neighbors | Together] = {}
     if (waiting := _without_rows(connection, data, learned) | changed).any():
-        kin = unsold.find_kin(data.features, learned, fresh.trend, waiting)
-        fresh = unsold.borrow_trends(kin, fresh)
-        sources = item_ids.gather(kin.sources)
+        similar = unsold.find_similar(data.features, learned, fresh.trend, waiting)
+        fresh = unsold.borrow_trends(similar, fresh)
+        sources = item_ids.gather(similar.sources)
         (first, second, _, *weights), together = (
             rows_of_items(connection, layout, table, sources, item_ids)
             for table in (tables.neighbors, tables.together)
         )
         new_pairs[tables.neighbors] = unsold.borrow_neighbors(
-            kin, Neighbors(first, second, *weights)
+            similar, Neighbors(first, second, *weights)
         )
-        new_pairs[tables.together] = unsold.borrow_together(kin, Together(*together))
+        new_pairs[tables.together] = unsold.borrow_together(similar, Together(*together))
     if outdated or any(len(rows.first) for rows in new_pairs.values()):
         constants["pairs_changed_at"] = time.time()
 
@@ -274,7 +268,7 @@ def refresh_items(
         bulk.store(connection, tables.variants, added)
         connection.execute(tables.model.update().values(refreshed_at=time.time()))
         connection.execute(tables.scoring.update().values(constants))
-        for table, pairs in outdated.items():  # its own rows, and those that its kin gave it
+        for table, pairs in outdated.items():  # the rows from it, and those to it
             bulk.delete(connection, table, pairs)
             bulk.delete(connection, table, pairs.select(item_id2="item_id1", item_id1="item_id2"))
         for table, columns in new_pairs.items():

@@ -59,7 +59,7 @@ def read_field(
 def check_ids_agree(sold: pl.Series, products: pl.Series, layout: Layout) -> None:
     """Stop a build whose history spells its items otherwise than the linked products do.
 
-    An item with no row there is never listed, so every list would be filler.
+    An item with no row there is never listed, so every list would be the fallback.
     """
     assert layout.products is not None
     missing = sold.filter(~sold.is_in(products.implode()))

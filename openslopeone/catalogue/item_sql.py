@@ -1,9 +1,7 @@
 """The SQL that says what an item is, and which product a variant belongs to.
 
-Each function takes `item`, a qualified SQL expression for the item's id. A variant that lacks a
-field has its parent's.
-
-An `item` is a qualified SQL expression for an id, and `items` a SELECT of item_id.
+An `item` is a qualified SQL expression for an id, and `items` a SELECT of item_id. A variant that
+lacks a field has its parent's. Without variants, the functions about products change nothing.
 """
 
 from collections.abc import Callable, Iterable, Sequence

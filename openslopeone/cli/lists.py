@@ -76,10 +76,8 @@ def recommend(user: str | None, form: str, **flags: Any) -> None:
 def show(name: str, form: str, **showing: Any) -> None:
     """Give a list that config.ini names, and log it as shown."""
     oso = engine()
-    listed, recorded = (
-        oso.show(name, **given(showing)),
-        oso._store.call(lambda _, s: s.layout.lists),
-    )
+    listed = oso.show(name, **given(showing))
+    recorded = oso._store.call(lambda _, s: s.layout.lists)
     if any(each.name == name and each not in recorded for each in oso.settings.lists):
         log.warning("This is the list as it was recorded. To apply your changes, run `migrate`.")
     if form == "table":
@@ -101,7 +99,7 @@ def _why_empty(user: str | None, kind: ListKind, flags: dict[str, Any]) -> str:
         done = "bought" if kind is AGAIN else "viewed"
         return f"the user has {done} nothing that is still available"
     if not flags["fallback"]:
-        return "no item has a score, and --no-fallback allows no filler"
+        return "no item has a score, and --no-fallback allows no others"
     if user is not None and engine().get_trending_items(1, method="popular"):
         return "the user has rated or dismissed every item that can be listed; see --include-rated"
     return "every other item is hidden or unavailable"

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from openslopeone import options as kinds
+from openslopeone import options
 from openslopeone.config import default_file
 from openslopeone.errors import BuildRunningError, OpenSlopeOneError
 from openslopeone.facade import OpenSlopeOne
@@ -22,7 +22,9 @@ log = logging.getLogger("openslopeone")
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-METAVARS: dict[type, str] = dict.fromkeys((kinds.Ids, kinds.VisitorId, kinds.Parent), "ID")
+METAVARS: dict[type, str] = dict.fromkeys((options.Ids, options.VisitorId, options.Parent), "ID")
+METAVARS |= {options.Category: "NAME", options.Time: "TIME", options.Duration: "AGE"}
+METAVARS |= {options.Range: "LOW,HIGH", options.Caps: "GROUP:N,..."}
 
 
 class Commands(click.Group):
@@ -81,10 +83,6 @@ def engine(**settings: Any) -> OpenSlopeOne:
     return root.with_resource(OpenSlopeOne(root.params["db"], config=config, **settings))
 
 
-METAVARS |= {kinds.Category: "NAME", kinds.Time: "TIME", kinds.Duration: "AGE"}
-METAVARS |= {kinds.Range: "LOW,HIGH", kinds.Caps: "GROUP:N,..."}
-
-
 def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
     def decorate(command: F) -> F:
         for decorator in reversed(decorators):
@@ -96,8 +94,8 @@ def _together(*decorators: Callable[[F], F]) -> Callable[[F], F]:
 
 def parameters(*option_sets: type) -> Callable[[F], F]:
     """A parameter for each option in the sets."""
-    options = {name: option for each in option_sets for name, option in declared(each).items()}
-    return _together(*(_parameter(name, option) for name, option in options.items()))
+    every = {name: option for each in option_sets for name, option in declared(each).items()}
+    return _together(*(_parameter(name, option) for name, option in every.items()))
 
 
 def given(values: Mapping[str, Any], option_set: type | None = None) -> Any:
@@ -120,14 +118,14 @@ def check_nothing_twice(ctx: click.Context, arguments: list[str]) -> None:
 def _parameter(name: str, option: Option) -> Callable[[F], F]:
     flag = "--" + (option.flag or name).replace("_", "-")
     details: dict[str, Any] = {"help": option.help, "default": option.default, "show_default": True}
-    if isinstance(option, kinds.Switch):
+    if isinstance(option, options.Switch):
         flag += "" if option.default is False else f"/--no-{flag[2:]}"
         details |= {"is_flag": True}
-    elif isinstance(option, kinds.Count):
+    elif isinstance(option, options.Count):
         details |= {"type": click.IntRange(option.least), "metavar": "N"}
-    elif isinstance(option, kinds.Number | kinds.Share):
+    elif isinstance(option, options.Number | options.Share):
         details |= {"type": float}
-    elif isinstance(option, kinds.Choice):
+    elif isinstance(option, options.Choice):
         details |= {"type": click.Choice(option.choices)}
     details |= {"metavar": METAVARS[type(option)]} if type(option) in METAVARS else {}
     if option.takes_several:

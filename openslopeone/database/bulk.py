@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from openslopeone.database.connection import Database
 from openslopeone.database.dialects import Dialect, dialect_of
-from openslopeone.database.driver import binding_lists
+from openslopeone.database.driver import binding_lists, run_verbatim
 from openslopeone.errors import BuildError
 from openslopeone.inputs import IdType
 from openslopeone.values import UNIT
@@ -83,10 +83,7 @@ def inserts(dialect: Dialect, table: str, frame: pl.DataFrame, tail: str = "") -
 
 def send(connection: sa.Connection, statements: Iterable[str]) -> int:
     """Returns the number of affected rows, as the functions below do."""
-    options = {"no_parameters": True}
-    return sum(
-        connection.exec_driver_sql(each, execution_options=options).rowcount for each in statements
-    )
+    return sum(run_verbatim(connection, each).rowcount for each in statements)
 
 
 def store(connection: sa.Connection, table: sa.Table, frame: pl.DataFrame, tail: str = "") -> int:

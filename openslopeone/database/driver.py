@@ -40,6 +40,11 @@ def run(connection: sa.Connection, sql: str, /, **parameters: Any) -> Rows:
 _parsed = lru_cache(maxsize=500)(sa.text)  # finding a long statement's parameters takes time
 
 
+def run_verbatim(connection: sa.Connection, sql: str) -> Rows:
+    """Execute SQL text that has no parameters, whatever colons and percent signs it holds."""
+    return connection.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
 def run_directly(connection: sa.Connection, sql: str, parameters: Mapping[str, Any]) -> Rows:
     """As `run`, and quicker, for a statement with no list, percent sign or other colon."""
     is_native = connection.dialect.name == "sqlite"

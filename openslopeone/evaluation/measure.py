@@ -21,8 +21,8 @@ from openslopeone.evaluation.interface import (
     RatingError,
     Skipped,
 )
-from openslopeone.evaluation.jobs import COSINE, OURS
 from openslopeone.evaluation.methods import Answers, by_user, choose_methods
+from openslopeone.evaluation.tasks import COSINE, OURS
 from openslopeone.evaluation.trial import Trial
 from openslopeone.evaluation.verdicts import judge
 from openslopeone.model.arrays import Array
@@ -58,7 +58,7 @@ def evaluate(
     names, skipped = choose_methods(trial)
     measure = partial(_measure_by_user, trial)
     results = [measure(name, partial(by_user, trial, name)) for name in names]
-    for name, obstacle, variants in peers.entrants(trial) if options["compare"] else []:
+    for name, obstacle, variants in peers.entries_for(trial) if options["compare"] else []:
         if obstacle:
             skipped.append(Skipped(name, obstacle))
             continue
@@ -68,11 +68,13 @@ def evaluate(
         except FloatingPointError as error:
             skipped.append(Skipped(name, str(error)))
 
-    jobs = trial.jobs if OURS in names else {}
+    tasks = trial.tasks if OURS in names else {}
     item_lists = [
-        _measure(trial, trial.wanted("item"), way, partial(Answers, trial.lists("item", way)))[0]
-        for way in (OURS, "popular", COSINE)
-        if "item" in jobs
+        _measure(
+            trial, trial.wanted("item"), ranker, partial(Answers, trial.lists("item", ranker))
+        )[0]
+        for ranker in (OURS, "popular", COSINE)
+        if "item" in tasks
     ]
     is_scored = np.diff(trial.relevant.indptr) > 0
     returning, new = (
@@ -97,8 +99,10 @@ def evaluate(
         returning_users=returning,
         new_users=new,
         scored_lists=int(is_scored.sum()),
-        scored_item_lists=len(jobs["item"].times) if item_lists else 0,
-        lists=tuple(judge(name, job, trial.answers[name], trial.k) for name, job in jobs.items()),
+        scored_item_lists=len(tasks["item"].times) if item_lists else 0,
+        lists=tuple(
+            judge(name, task, trial.answers[name], trial.k) for name, task in tasks.items()
+        ),
         strays=trial.strays,
     )
     if result.ranked_users < FEWEST_USERS:
@@ -131,7 +135,7 @@ def _split(
     test: pl.DataFrame | None,
     events: pl.DataFrame | None,
     options: EvaluationOptions,
-) -> tuple[str, str | None, splits.Division]:
+) -> tuple[str, str | None, splits.TrainTestSplit]:
     """The split's name, why it is random if the caller did not choose that, and its parts."""
     meaning, size = MEANINGS[options["values"]], options["test_size"]
     frame = splits.actions(frame, meaning)

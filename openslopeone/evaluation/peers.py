@@ -151,7 +151,7 @@ def _nearest_mean(
     return total / np.where(count > 0, weight, 1.0)
 
 
-class Entrant(NamedTuple):
+class PeerEntry(NamedTuple):
     """A peer, reported at the best nDCG of its `variants`. `obstacle` is why it cannot run."""
 
     name: str
@@ -169,28 +169,28 @@ def require_extra(*modules: str) -> None:
         ) from error
 
 
-def entrants(trial: Trial) -> list[Entrant]:
+def entries_for(trial: Trial) -> list[PeerEntry]:
     trained, seed = trial.trained, trial.options["seed"]
     users, items = trained.by_user.shape
     no_ratings = None if trial.meaning.has_number else "it predicts ratings, and events have none"
     return [
-        Entrant(
+        PeerEntry(
             "UserCF (Surprise)",
             no_ratings or _too_large(3 * users**2 + users * items),
             [partial(knn, trained, user_based=True)],
         ),
-        Entrant(
+        PeerEntry(
             "ItemCF (Surprise)",
             no_ratings or _too_large(3 * items**2 + users * items),
             [partial(knn, trained, user_based=False)],
         ),
-        Entrant("SVD (Surprise)", no_ratings, [partial(svd, trained, seed)]),
-        Entrant(
+        PeerEntry("SVD (Surprise)", no_ratings, [partial(svd, trained, seed)]),
+        PeerEntry(
             ALS,
             None,
             [partial(als, trained, seed, binary=binary) for binary in (True, False)],
         ),
-        Entrant(
+        PeerEntry(
             EASE,
             _too_large(4 * min(users, items) * items),
             [

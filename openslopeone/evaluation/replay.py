@@ -45,7 +45,7 @@ class Build:
         return Rows.of(rows.first, rows.second, (rows.weight,), len(self.data.item_ids))
 
 
-class Moment(NamedTuple):
+class SiteState(NamedTuple):
     """The site just after a refresh. `plain` has the items in the order of each plain list."""
 
     build: Build
@@ -54,19 +54,19 @@ class Moment(NamedTuple):
     plain: dict[str, Catalogue]
 
 
-Way = Callable[[Moment, Array], Iterable[Batch]]
+Ranker = Callable[[SiteState, Array], Iterable[Batch]]
 
 
-class Job(NamedTuple):
+class Task(NamedTuple):
     """Questions for one kind of list, each with a time, a person and a row of `wanted` items.
 
-    Each of the `ways` makes the lists for some of the questions, which it numbers from 0.
+    Each of the `rankers` makes the lists for some of the questions, which it numbers from 0.
     """
 
     times: Array
     people: Array
     wanted: csr_array
-    ways: Mapping[str, Way]
+    rankers: Mapping[str, Ranker]
 
 
 @dataclass(frozen=True)
@@ -85,22 +85,23 @@ class Replay:
     def is_by_time(self) -> bool:
         return bool(np.isfinite(self.starts[0]))
 
-    def answers(self, jobs: Mapping[str, Job]) -> dict[str, dict[str, list[Batch]]]:
-        """The lists of each job and way."""
+    def answers(self, tasks: Mapping[str, Task]) -> dict[str, dict[str, list[Batch]]]:
+        """The lists of each task and ranker."""
         found: dict[str, dict[str, list[Batch]]] = {
-            name: {way: [] for way in job.ways} for name, job in jobs.items()
+            name: {ranker: [] for ranker in task.rankers} for name, task in tasks.items()
         }
         stretch = {
-            name: np.searchsorted(self.starts[1:], job.times, "right") for name, job in jobs.items()
+            name: np.searchsorted(self.starts[1:], task.times, "right")
+            for name, task in tasks.items()
         }
-        for number, moment in enumerate(self._moments()):
-            for name, job in jobs.items():
+        for number, site in enumerate(self._states()):
+            for name, task in tasks.items():
                 rows = np.flatnonzero(stretch[name] == number)
-                for way, lists in job.ways.items() if len(rows) else ():
-                    found[name][way] += [b._replace(row=rows[b.row]) for b in lists(moment, rows)]
+                for ranker, lists in task.rankers.items() if len(rows) else ():
+                    found[name][ranker] += [b._replace(row=rows[b.row]) for b in lists(site, rows)]
         return found
 
-    def _moments(self) -> Iterator[Moment]:
+    def _states(self) -> Iterator[SiteState]:
         ends = [*(build.at for build in self.builds[1:]), np.inf]
         log, first_at, is_live = self.whole.log, self.whole.first_at, self.is_by_time
         for build, end in zip(self.builds, ends, strict=True):
@@ -111,18 +112,14 @@ class Replay:
                 terms, lists = votes.terms(start if is_live else np.inf), built
                 is_sold = data.sold | (first_at < start)
                 if start > build.at:
-                    counted = (
-                        trends_of(terms, built.hot)
-                        if built.hot.trend
-                        else item_trends(log.where(log.clock() < start), built.scoring, built.hot)[
-                            0
-                        ]
-                    )
-                    lists = built._replace(
-                        trends=refreshed(counted, built.trends, is_sold, data.charges)
-                    )
+                    counted = trends_of(terms, built.hot)
+                    if not built.hot.trend:
+                        earlier = log.where(log.clock() < start)
+                        counted, _ = item_trends(earlier, built.scoring, built.hot)
+                    trends = refreshed(counted, built.trends, is_sold, data.charges)
+                    lists = built._replace(trends=trends)
                 allowed = self.allowed & (is_sold | data.described | (not is_live))
                 scores = {name: terms[:, TERMS.index(term)] for name, term in MOST_CHOSEN.items()}
                 scores["trending"] = lists.trends.trend
                 plain = {name: catalogue_of(score, allowed) for name, score in scores.items()}
-                yield Moment(build, lists, allowed, plain)
+                yield SiteState(build, lists, allowed, plain)

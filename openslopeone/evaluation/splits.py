@@ -28,7 +28,7 @@ LIKES_PER_USER, ACTIONS_PER_USER = holdout.ACTIONS_PER_USER, 100
 MOST_ACTIONS = {"time": holdout.MOST_ACTIONS, "last": 50_000}  # liked actions to score
 
 
-class Division(NamedTuple):
+class TrainTestSplit(NamedTuple):
     """`train` has a row for each user and item. `repeats` counts held-out rows that were dropped.
 
     In a split by time or of last actions, `past` has every action. The history of a `test` row is
@@ -86,7 +86,7 @@ def hold_out(
     test_size: float,
     seed: int,
     guests: pl.Series | None = None,
-) -> Division:
+) -> TrainTestSplit:
     """Hold out a "random" share, the latest share by "time", or each user's "last" action.
 
     The times of nameless `guests`' events count toward the share, as they do in a build.
@@ -95,7 +95,7 @@ def hold_out(
         pairs = shuffled(merged(frame, meaning).sort(PAIR), seed)
         pairs = pairs.with_columns(time=pl.lit(None, pl.Int64))
         kept = len(pairs) - round(len(pairs) * test_size)
-        return Division(pairs[:kept], pairs[kept:])
+        return TrainTestSplit(pairs[:kept], pairs[kept:])
     if reason := _no_order(frame["time"]):
         raise InputError(
             f"The {split} split needs to know what came first, but {reason}. "
@@ -117,10 +117,10 @@ def hold_out(
     test = held.filter(is_new).select(*COLUMNS, "start", "stop")
     cut = held.select(pl.col("time").min()).item() if split == "time" else None
     train = merged(past.filter(~is_hidden).select(COLUMNS), meaning)
-    return Division(train, test, repeats, past.select(COLUMNS), cut)
+    return TrainTestSplit(train, test, repeats, past.select(COLUMNS), cut)
 
 
-def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Division:
+def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> TrainTestSplit:
     """The caller's own split. A test pair that training has is dropped, unless it is stronger."""
     train, test = merged(train, meaning), merged(test, meaning)
     # One file may have read its ids as integers and the other as text.
@@ -129,7 +129,7 @@ def given_parts(train: pl.DataFrame, test: pl.DataFrame, meaning: Meaning) -> Di
     is_stronger = (pl.col("rating") > pl.col("earlier")) & meaning.has_kinds
     both = test.with_columns(keys).join(known, PAIR, "left")
     fresh = both.filter(pl.col("earlier").is_null() | is_stronger).select(COLUMNS)
-    return Division(train, fresh, len(test) - len(fresh))
+    return TrainTestSplit(train, fresh, len(test) - len(fresh))
 
 
 def _is_shop(frame: pl.DataFrame, meaning: Meaning) -> bool:
@@ -177,7 +177,7 @@ class Questions(NamedTuple):
     answers: pl.DataFrame
 
 
-def for_each_user(parts: Division) -> Questions:
+def for_each_user(parts: TrainTestSplit) -> Questions:
     """Ask once for all of a user's held-out items, from their training ratings."""
     users = parts.test["user"].unique().sort()
     numbers = users.to_frame().with_row_index("question")
@@ -203,13 +203,13 @@ def for_each_action(test: pl.DataFrame, past: pl.DataFrame, threshold: int, most
 
 
 def sampled(actions: pl.DataFrame, is_liked: pl.Expr, length: pl.Expr, most: int) -> pl.DataFrame:
-    """Up to `most` likes, and the other actions among them. They are drawn by their `lot`.
+    """Up to `most` likes, and the other actions among them. They are taken in order of `key`.
 
     Every user gives one before any gives a second, so that heavy users do not decide the result.
     `length` is that of an action's history.
     """
     turn = is_liked.cum_sum().over("user")
-    capped = actions.sort("lot", "user", "item").filter(
+    capped = actions.sort("key", "user", "item").filter(
         turn <= LIKES_PER_USER, pl.int_range(pl.len()).over("user") < ACTIONS_PER_USER
     )
     return capped.sort(turn, maintain_order=True).filter(
@@ -217,7 +217,7 @@ def sampled(actions: pl.DataFrame, is_liked: pl.Expr, length: pl.Expr, most: int
     )
 
 
-def with_lots(
+def with_sampling_keys(
     actions: pl.DataFrame, seconds: pl.Series, past: pl.DataFrame, log: Ratings, seed: int
 ) -> pl.DataFrame:
     """`past` has the rows of the actions' users, and `log` everyone's."""
@@ -226,5 +226,5 @@ def with_lots(
     known = log.item_ids.filter(log.raters > 0)
     places = (positions(rows["item"], known) for rows in (actions, lowest))
     return actions.with_columns(
-        lot=pl.Series(holdout.draw_lots(seconds.to_numpy(), *places, seed=seed))
+        key=pl.Series(holdout.sampling_keys(seconds.to_numpy(), *places, seed=seed))
     )

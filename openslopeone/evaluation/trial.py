@@ -11,16 +11,22 @@ from scipy.sparse import csr_array
 
 from openslopeone.errors import InputError
 from openslopeone.evaluation.interface import EvaluationOptions
-from openslopeone.evaluation.jobs import again_job, basket_item_job, cart_job, home_job, item_job
-from openslopeone.evaluation.replay import BUILDS, Build, Job, Replay
+from openslopeone.evaluation.replay import BUILDS, Build, Replay, Task
 from openslopeone.evaluation.splits import (
     MOST_ACTIONS,
     PAIR,
-    Division,
+    TrainTestSplit,
     for_each_action,
     for_each_user,
     merged,
-    with_lots,
+    with_sampling_keys,
+)
+from openslopeone.evaluation.tasks import (
+    again_task,
+    basket_item_task,
+    cart_task,
+    home_task,
+    item_task,
 )
 from openslopeone.history.summary import as_shares, interest, summarise
 from openslopeone.model.arrays import Array
@@ -108,7 +114,7 @@ class Trial:
     @classmethod
     def of(
         cls,
-        parts: Division,
+        parts: TrainTestSplit,
         split: str,
         options: EvaluationOptions,
         events: pl.DataFrame | None = None,
@@ -143,7 +149,7 @@ class Trial:
                 named.to_frame("item_id"), "item_id", "full", coalesce=True
             )
 
-        def data_of(earlier: Division) -> TrainingData:
+        def data_of(earlier: TrainTestSplit) -> TrainingData:
             rated = earlier.train.filter(relevance.is_accepted)
             theirs = _training_events(events, earlier, split)
             return _training_data(rated, theirs, descriptions, meaning, options["max_user_ratings"])
@@ -154,7 +160,7 @@ class Trial:
         if parts.past is None:
             users, histories, answers = for_each_user(parts._replace(test=test))
         else:
-            drawn = with_lots(
+            drawn = with_sampling_keys(
                 test, test["time"] / 1e6, parts.past, replay.whole.log, options["seed"]
             )
             sampling = relevance.threshold, MOST_ACTIONS[split]
@@ -208,9 +214,7 @@ class Trial:
     def seen(self) -> csr_array:
         """The entries of `users` that a list leaves out. In a shop, what was only viewed stays."""
         is_shop = self.meaning.has_kinds and sells(self.replay.builds[0].data.log.by_user.data)
-        if (
-            is_shop and self.split != "random"
-        ):  # which hides whole pairs, so a viewed item is no hit
+        if is_shop and self.split != "random":  # that hides whole pairs, so no view is a hit
             return self.users.where(self.users.by_user.data == UNIT).by_user
         return self.users.by_user
 
@@ -244,32 +248,32 @@ class Trial:
         return self.replay.builds[0].model
 
     @cached_property
-    def jobs(self) -> dict[str, Job]:
+    def tasks(self) -> dict[str, Task]:
         """The kinds of list that this split can judge, with the model's items as first columns."""
         order, k, seed = self._in_model_order, self.k, self.options["seed"]
         users, seen = on_items(self.users, self.users.item_ids.gather(order)), self.seen[:, order]
         people = self.users.user_ids.rank("dense").to_numpy()
-        home = Job(self.times, people, self.relevant[:, order], {})
-        jobs: dict[str, Job | None] = {"home": home_job(home, users, seen, k)}
+        home = Task(self.times, people, self.relevant[:, order], {})
+        tasks: dict[str, Task | None] = {"home": home_task(home, users, seen, k)}
         if self.by_action:  # what one item says of a random share of likes rewards best sellers
-            jobs["item"] = item_job(home, users, seen, k, self.relevance.threshold, seed)
+            tasks["item"] = item_task(home, users, seen, k, self.relevance.threshold, seed)
         if self.replay.is_by_time:
-            jobs["cart"] = cart_job(self.replay, k, seed)
-            jobs["again"] = again_job(self.replay, k, seed)
-            if jobs["cart"] and not self.model.lists.scoring.has_open_items:
-                jobs["item"] = basket_item_job(self.replay, seen.shape[1], k, seed)
-        return {name: job for name, job in jobs.items() if job and job.wanted.nnz}
+            tasks["cart"] = cart_task(self.replay, k, seed)
+            tasks["again"] = again_task(self.replay, k, seed)
+            if tasks["cart"] and not self.model.lists.scoring.has_open_items:
+                tasks["item"] = basket_item_task(self.replay, seen.shape[1], k, seed)
+        return {name: task for name, task in tasks.items() if task and task.wanted.nnz}
 
     @cached_property
     def answers(self) -> dict[str, dict[str, list[Batch]]]:
-        return self.replay.answers(self.jobs)
+        return self.replay.answers(self.tasks)
 
-    def lists(self, job: str, way: str) -> list[Batch]:
+    def lists(self, task: str, ranker: str) -> list[Batch]:
         """Some of the `answers`, on the columns of `users`."""
-        return [b._replace(item=self._in_model_order[b.item]) for b in self.answers[job][way]]
+        return [b._replace(item=self._in_model_order[b.item]) for b in self.answers[task][ranker]]
 
-    def wanted(self, job: str) -> csr_array:
-        return self.jobs[job].wanted[:, self._in_model_order.argsort()]
+    def wanted(self, task: str) -> csr_array:
+        return self.tasks[task].wanted[:, self._in_model_order.argsort()]
 
     @cached_property
     def _in_model_order(self) -> Array:
@@ -280,8 +284,8 @@ class Trial:
 
 
 def _replay(
-    parts: Division,
-    data_of: Callable[[Division], TrainingData],
+    parts: TrainTestSplit,
+    data_of: Callable[[TrainTestSplit], TrainingData],
     meaning: Meaning,
     scale: Scale | None,
     exclude_top: int,
@@ -318,7 +322,7 @@ def _training_data(
     return TrainingData.of(trained, events, descriptions, meaning, limit)
 
 
-def _training_events(events: pl.DataFrame, parts: Division, split: str) -> pl.DataFrame:
+def _training_events(events: pl.DataFrame, parts: TrainTestSplit, split: str) -> pl.DataFrame:
     """The weighed events behind the training ratings, and guests', with times in seconds."""
     time, is_guest = pl.col("time"), pl.col("user").is_null()
     if parts.cut is not None:

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from openslopeone.evaluation.interface import Evaluation, ListResult
-from openslopeone.evaluation.jobs import COSINE, OURS
-from openslopeone.evaluation.replay import BUILDS, Job
+from openslopeone.evaluation.replay import BUILDS, Task
 from openslopeone.evaluation.splits import LIKES_PER_USER
+from openslopeone.evaluation.tasks import COSINE, OURS
 from openslopeone.model.learn.holdout import STRETCHES, gains, hits, is_better
 from openslopeone.model.lists import Batch
 
@@ -52,16 +52,16 @@ def describe(
     return tuple(sentence for sentence in sentences if isinstance(sentence, str))
 
 
-def judge(kind: str, job: Job, answers: Mapping[str, list[Batch]], k: int) -> ListResult:
+def judge(kind: str, task: Task, answers: Mapping[str, list[Batch]], k: int) -> ListResult:
     """The plain list is chosen in hindsight."""
-    wanted = np.diff(job.wanted.indptr)
+    wanted = np.diff(task.wanted.indptr)
     scores = {
-        way: gains(*hits(lists, job.wanted), wanted, k)[wanted > 0]
-        for way, lists in answers.items()
+        ranker: gains(*hits(lists, task.wanted), wanted, k)[wanted > 0]
+        for ranker, lists in answers.items()
     }
     ours = scores.pop(OURS)
     name, plain = max(scores.items(), key=lambda each: each[1].sum())
-    name, wins = PLAIN_WORDS.get(name, name), is_better(ours - plain, job.people[wanted > 0])
+    name, wins = PLAIN_WORDS.get(name, name), is_better(ours - plain, task.people[wanted > 0])
     outcome = {True: "beat", False: "lose to", None: "cannot be told apart from"}[wins]
     verdict = (
         f'{TITLES[kind]} lists {outcome} the best plain list, "{name}": nDCG@{k} is '

@@ -13,7 +13,7 @@ from openslopeone.database.dialects.base import ColumnInfo
 from openslopeone.database.driver import names_missing_table_or_column, run
 from openslopeone.errors import InputError
 from openslopeone.history.source_rows import Person, SourceRows
-from openslopeone.history.write import is_nameless, take_turn
+from openslopeone.history.write import has_no_user, lock_for_bulk_write
 from openslopeone.inputs import Id, convert_id
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
@@ -34,7 +34,7 @@ def erase_person(
     _check_gone_from_linked_table(connection, layout, user, visitor)
     found: Counter[str] = Counter()
     with transaction(connection):
-        take_turn(connection)
+        lock_for_bulk_write(connection)
         visitors = {visitor} if visitor else set()
         if user is not None:
             for named in (sign_ins, shown, *[events] * (not layout.meaning.is_opinion)):
@@ -51,9 +51,9 @@ def erase_person(
                 found[name] += _delete_rows(connection, layout, table.name, user)
             found["exported_rows"] = erase_from_exports(connection, layout, user)
         for each in visitors:
-            nameless = events.delete().where(events.c.visitor == each, is_nameless(layout))
+            nameless = events.delete().where(events.c.visitor == each, has_no_user(layout))
             found["events"] += connection.execute(nameless).rowcount
-            nameless = shown.delete().filter_by(visitor=each).where(is_nameless(layout, shown))
+            nameless = shown.delete().filter_by(visitor=each).where(has_no_user(layout, shown))
             found["shown_lists"] += connection.execute(nameless).rowcount
         digests = [digest_of("visitor", each) for each in visitors]
         for digest in digests if user is None else [*digests, digest_of("user", user)]:

@@ -1,9 +1,8 @@
 """Adding an import's rows to the log of events and timed plays, so that each counts once.
 
-These functions run inside the import's transaction. overlap.py describes the columns of a log.
-
-Both frames have user_id, visitor, item_id, kind, basket and amount, the quantity as `rating` in
-ten-thousandths, and `time` in microseconds. The stored rows also have their `id`.
+These functions run inside the import's transaction. A log has user_id, visitor, item_id, kind,
+basket and amount, the quantity as `rating` in ten-thousandths, and `time` in microseconds. Stored
+rows also have their `id`.
 """
 
 import secrets

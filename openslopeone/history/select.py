@@ -112,7 +112,7 @@ def summary_sql(layout: Layout, person: Person, *, latest: bool, having: str = C
     return _summed(layout, events, having, is_seed=latest and layout.meaning.has_kinds)
 
 
-def settled_sql(layout: Layout, person: Person, or_viewed: str, items: str | None = None) -> str:
+def ruled_out_sql(layout: Layout, person: Person, or_viewed: str, items: str | None = None) -> str:
     """As `summary_sql`, but only for what the person has, or has turned down, in all their history.
 
     If the condition `or_viewed` holds, it is also for what they have only shown interest in.
@@ -129,10 +129,12 @@ def settled_sql(layout: Layout, person: Person, or_viewed: str, items: str | Non
             else rows.narrowed(f"{rows.item} IN ({items})")
             for rows in parts
         ]
-    return _summed(layout, _union(list(map(_events_sql, parts))), is_settled_sql(layout, or_viewed))
+    return _summed(
+        layout, _union(list(map(_events_sql, parts))), is_ruled_out_sql(layout, or_viewed)
+    )
 
 
-def is_settled_sql(layout: Layout, or_viewed: str) -> str:
+def is_ruled_out_sql(layout: Layout, or_viewed: str) -> str:
     """Whether a rating keeps its item out of its user's lists."""
     return (
         f"(rating = 1 OR rating < 0 OR rating > 0 AND {or_viewed})"
@@ -147,7 +149,7 @@ def bought_sql(layout: Layout, person: Person) -> str:
         _events_sql(rows, basket=rows.basket) for rows in _without_views(layout, person, "FALSE")
     ]
     return fill(
-        "parts/purchases", events=_union(events), settled=settled_sql(layout, person, "FALSE")
+        "parts/purchases", events=_union(events), ruled_out=ruled_out_sql(layout, person, "FALSE")
     )
 
 

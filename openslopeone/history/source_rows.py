@@ -131,7 +131,7 @@ class SourceRows:
 
     @property
     def plain_kind(self) -> str:
-        """The kind as `kinds.plain_kind` spells it."""
+        """The kind as `values.plain_kind` spells it."""
         if not self.source.kind:
             return "''"
         kind = f"COALESCE({self.kind}, '')"
@@ -199,9 +199,9 @@ class SourceRows:
         if person.user and source.visitor and not source.native:
             signed = f"SELECT DISTINCT visitor FROM {tables.sign_ins} WHERE user_id = {person.user}"
             rows = replace(self, joined_to=f"({signed}) signed_in {dialect.ordered_join_sql} ")
-            is_nameless = f"({self.is_of_a_user}) IS NOT TRUE"
+            has_no_user = f"({self.is_of_a_user}) IS NOT TRUE"
             theirs = self._is_visitor("signed_in.visitor")
-            yield rows.narrowed(theirs, is_nameless, f"{self.owner} = {person.user}")
+            yield rows.narrowed(theirs, has_no_user, f"{self.owner} = {person.user}")
         if person.visitor and source.visitor:
             rows = replace(self, index=tables.EVENTS_BY_VISITOR) if source is OUR_LOG else self
             yield rows.narrowed(self._is_visitor(person.visitor), f"{self.owner} IS NULL")

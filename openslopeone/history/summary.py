@@ -1,7 +1,7 @@
 """What events amount to, for frames: ratings, guests' histories and baskets.
 
 A frame of events has `user`, `item`, `kind`, `quantity` and `time`. If it has `guest` too, the two
-columns together name the person.
+columns together name the person. sql/parts/event_summary.sql has the same rule in SQL.
 """
 
 from collections.abc import Iterator

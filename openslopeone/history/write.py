@@ -75,7 +75,7 @@ def undismiss(connection: sa.Connection, state: State, user: Id, item: Id) -> No
     connection.execute(dismissals.delete().filter_by(**pair_key(state.layout, user, item)))
 
 
-def take_turn(connection: sa.Connection) -> None:
+def lock_for_bulk_write(connection: sa.Connection) -> None:
     """Wait until no other transaction is importing or forgetting. Other writes never wait here."""
     connection.execute(sa.select(version).with_for_update()).all()
 
@@ -216,14 +216,14 @@ def sign_in(connection: sa.Connection, state: State, given: Id, user: Id) -> int
     layout, visitor = state.layout, convert_id(given, "text", "visitor")
     if (user := layout.user(user)) == layout.guest:
         raise InputError("A visitor cannot sign in as the `guest_id`, which means nobody.")
-    theirs = events.update().where(events.c.visitor == visitor, is_nameless(layout))
+    theirs = events.update().where(events.c.visitor == visitor, has_no_user(layout))
     signing = {"visitor": visitor, "signed_in_at": epoch_seconds(None), "user_id": user}
     with transaction(connection):
         connection.execute(layout.dialect.upsert(sign_ins, signing))
         return connection.execute(theirs.values(user_id=user)).rowcount
 
 
-def is_nameless(layout: Layout, table: sa.Table = events) -> sa.ColumnElement[bool]:
+def has_no_user(layout: Layout, table: sa.Table = events) -> sa.ColumnElement[bool]:
     """Whether a row of a log has no user. The CASE keeps a server from reading every guest."""
     user = table.c.user_id
     nobody = [layout.guest, *[""] * (layout.user_ids == "text")]

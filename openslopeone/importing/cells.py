@@ -1,7 +1,8 @@
 """From whole columns of cells to ids, numbers, times and yes or no. Typed cells are not parsed.
 
-A date such as 01/02/2024 has two readings, which are kept in the columns `day_first` and
-`month_first`. Once the order is settled, the two are equal.
+A time becomes microseconds since 1970, and one without a zone is taken as UTC. A date such as
+01/02/2024 has two readings, which are kept in the columns `day_first` and `month_first`. Once the
+order is settled, the two are equal.
 """
 
 from collections.abc import Callable, Iterable, Mapping
@@ -40,6 +41,8 @@ _SERIAL = r"^[3-5]\d{4}([.,]\d+)?$"
 _SERIAL_OF_1970 = 25569
 # Square names a zone by its city, apart from these.
 _CITY_OF_ZONE = {"Eastern": "New_York", "Central": "Chicago", "Mountain": "Denver"}
+_CITY_OF_ZONE |= {"Pacific": "Los_Angeles", "Atlantic": "Halifax", "Arizona": "Phoenix"}
+_CITY_OF_ZONE |= {"Alaska": "Juneau", "Hawaii": "Honolulu", "Edinburgh": "London"}
 
 
 class StoredIds(NamedTuple):
@@ -187,10 +190,6 @@ def _as_units(number: pl.Expr) -> pl.Expr:
     # The nudge makes up for a binary fraction that falls just short of a half, as 1.00005 may.
     scaled = number.clip(-MAX_RATING, MAX_RATING) * UNIT * (1 + 2**-51)
     return pl.when(number.is_finite()).then(scaled.round(0, "half_away_from_zero")).cast(pl.Int64)
-
-
-_CITY_OF_ZONE |= {"Pacific": "Los_Angeles", "Atlantic": "Halifax", "Arizona": "Phoenix"}
-_CITY_OF_ZONE |= {"Alaska": "Juneau", "Hawaii": "Honolulu", "Edinburgh": "London"}
 
 
 def read_times(table: Table, rows: pl.DataFrame, role: str, usual: str | None) -> pl.DataFrame:

@@ -17,7 +17,7 @@ from openslopeone.errors import ConfigError, InputError
 from openslopeone.history.erase import digest_of
 from openslopeone.history.load_events import LogWriter
 from openslopeone.history.load_ratings import Merge, store_ratings, store_totals
-from openslopeone.history.write import check_writable, take_turn
+from openslopeone.history.write import check_writable, lock_for_bulk_write
 from openslopeone.importing.cells import StoredIds, as_whole
 from openslopeone.importing.interface import ImportOptions, ImportReport, Source
 from openslopeone.importing.read_items import read_items
@@ -171,7 +171,7 @@ def _store(
 ) -> ImportReport:
     report, reason, warnings = loaded.report, "it is stored already", []
     with transaction(connection):
-        take_turn(connection)  # or two imports at once could both add the same rows
+        lock_for_bulk_write(connection)  # or two imports at once could both add the same rows
         given = _as_stored(loaded.frame if loaded.log is None else loaded.log)
         rows = _without_forgotten(connection, given)
         if loaded.log is None:

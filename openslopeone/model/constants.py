@@ -15,9 +15,8 @@ HALF_INTEREST = 2 * DAY  # an event this long before the user's latest counts ha
 
 SOURCES = ("neighbors", "popular", "viewed", "trending")
 NEIGHBORS, POPULAR, VIEWED, TRENDING = range(4)
-LEAST_PERSONAL = (
-    0.25  # a hot item is trending unless a history adds more than this share of its prior
-)
+# A hot item is trending unless a history adds more than this share of its prior.
+LEAST_PERSONAL = 0.25
 
 
 class Scoring(NamedTuple):
@@ -39,7 +38,7 @@ class Scoring(NamedTuple):
     dislike_slope: float = 0.0  # a dislike counts for dislike_slope * (share - dislike_share)
     hot_places: int = 0  # this many of the trending items compete in a personal list
     new_weight: float = 0.0  # for an item that first appeared after the user's latest action
-    page_power: float = 0.0  # of `currency`, by which an item's page is multiplied
+    page_power: float = 0.0  # of `trend_factor`, by which an item's page is multiplied
     exclude_viewed: int = 0  # 1 where nothing is bought, so that a user is done with what they open
     has_open_items: int = 0  # 1 where people look before they buy, and the weights below apply
     own_base: float = 0.0  # for an item that the user has shown interest in, and does not have
@@ -50,7 +49,7 @@ class Scoring(NamedTuple):
     own_lasting: float = 0.0
 
 
-def currency(trend: Any, scoring: Scoring) -> Any:
+def trend_factor(trend: Any, scoring: Scoring) -> Any:
     """How current items are for a page, from their trends of 0 to 1,000. related.sql agrees."""
     return ((trend + 1) / 1000) ** scoring.page_power
 
@@ -79,7 +78,7 @@ def are_sales(purchases: int, events: int) -> bool:
 
 
 def source_of(personal: float, prior: float, is_hot: bool, is_open: bool) -> int:
-    """For an item that has a score, its place in SOURCES."""
+    """For an item that has a score, its place in SOURCES. sql/parts/personal.sql agrees."""
     if is_hot and personal <= LEAST_PERSONAL * prior + 5e-11:
         return TRENDING
     return VIEWED if is_open else NEIGHBORS

@@ -18,10 +18,10 @@ from openslopeone.model.arrays import Array, blocks
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
 R = TypeVar("R")
+S = TypeVar("S")
 
 # The cores that this process may run on, unless the variable NUMBA_NUM_THREADS says otherwise.
 THREADS = min(8, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-S = TypeVar("S")
 
 TASKS = 32  # per pass: enough to keep every thread busy to the end
 
@@ -91,7 +91,7 @@ def in_threads(work: Callable[[T], R], tasks: Iterable[T], threads: int = THREAD
             yield running.popleft().result()
 
 
-class Spread(Protocol):
+class TaskRunner(Protocol):
     """Gives `task(*shared, run)` for each of the runs, in order.
 
     A task is a module's function that changes none of its arguments, so it may run on another
@@ -104,7 +104,7 @@ class Spread(Protocol):
 
 
 def locally(task: Callable[..., R], shared: tuple[Any, ...], runs: list[range]) -> Iterable[R]:
-    """The `Spread` that uses this process's threads."""
+    """The `TaskRunner` that uses this process's threads."""
     return in_threads(lambda run: task(*shared, run), runs)
 
 
@@ -116,7 +116,7 @@ class TrainingResources(NamedTuple):
     """
 
     memory: int = 512 * 2**20
-    spread: Spread = locally
+    run_tasks: TaskRunner = locally
     side_by_side: bool = False
 
     def both(self, one: Callable[[], R], other: Callable[[], S]) -> tuple[R, S]:

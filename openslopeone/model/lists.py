@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from openslopeone.model import scorer
 from openslopeone.model.arrays import Array, blocks
-from openslopeone.model.constants import POPULAR, STRONG_ROWS, Scoring, currency, source_of
+from openslopeone.model.constants import POPULAR, STRONG_ROWS, Scoring, source_of, trend_factor
 from openslopeone.model.kernel import THREADS, in_threads, kernel
 from openslopeone.model.pairs import most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
@@ -110,7 +110,7 @@ class Rows(NamedTuple):
 def catalogue_of(
     trend: Array, allowed: Array | None = None, boost: Array | None = None
 ) -> Catalogue:
-    """For items with these trends, or other scores as filler. By default, all are allowed."""
+    """For items with these trends, or other fallback scores. By default, all are allowed."""
     allowed = np.ones(len(trend), bool) if allowed is None else np.array(allowed, bool)
     boost = np.ones(len(trend)) if boost is None else np.array(boost, float)
     order = np.argsort(-scorer.boosted(trend, boost), kind="stable")
@@ -189,7 +189,7 @@ def item_lists(
 ) -> Iterator[Batch]:
     """The default list for each of `items`, which are columns among `width`."""
     pairs, catalogue = model.neighbors, catalogue_of(model.trends.trend, allowed, boost)
-    related = pairs.related * currency(model.trends.trend, model.scoring)[pairs.second]
+    related = pairs.related * trend_factor(model.trends.trend, model.scoring)[pairs.second]
     rows = Rows.of(pairs.first, pairs.second, (related,), width)
     return plain_lists(one_each(items, width), rows, catalogue, limit=limit, exclude=exclude)
 
@@ -197,7 +197,7 @@ def item_lists(
 def filled_lists(
     seen: csr_array, catalogue: Catalogue, limit: int, scores: csr_array | None = None
 ) -> Batch:
-    """For each row, the items that have `scores` and then filler, less those that it has `seen`."""
+    """For each row, the items that have `scores` and then the fallback, less those `seen`."""
     scores = csr_array(seen.shape) if scores is None else scores
     out = _empty_lists(seen, limit)
     if limit:
@@ -313,9 +313,9 @@ def _summed(
 ) -> None:
     width = len(rows.starts) - 1
     sums, marks = np.zeros(width), np.zeros(width, np.int8)
-    reached, pushed = np.empty(width + 1, np.int64), np.empty(width, np.int64)
+    reached, demoted = np.empty(width + 1, np.int64), np.empty(width, np.int64)
     # Each holds the last list that met the item, so none needs clearing between lists.
-    reached_by, pushed_by, opened_by = np.full((3, width), -1)
+    reached_by, demoted_by, opened_by = np.full((3, width), -1)
     is_hot, hot = priors.is_hot, priors.is_hot.nonzero()[0]
     for row in range(len(given.starts) - 1):
         count = against = 0
@@ -342,8 +342,8 @@ def _summed(
                 if is_dislike:  # it only ever counts against
                     if term >= 0:
                         continue
-                    if pushed_by[item] != row:
-                        pushed_by[item], pushed[against] = row, item
+                    if demoted_by[item] != row:
+                        demoted_by[item], demoted[against] = row, item
                         against += 1
                 reached[count] = item
                 count += reached_by[item] != row
@@ -352,7 +352,7 @@ def _summed(
         items, scores = scored(
             reached[:count], sums[reached[:count]], priors, given.visit[row], with_hot
         )
-        _finish_into(out, row, items, scores, pushed[:against], seen, catalogue, marks)
+        _finish_into(out, row, items, scores, demoted[:against], seen, catalogue, marks)
         for place, item in enumerate(out[0][row]):
             if out[2][row, place] != POPULAR:
                 out[2][row, place] = source_of(
@@ -383,13 +383,13 @@ def _finish_into(
     row: int,
     items: Array,
     scores: Array,
-    pushed: Array,
+    demoted: Array,
     seen: tuple[Array, Array],
     catalogue: Catalogue,
     marks: Array,
 ) -> None:
     left_out, size = seen[1][seen[0][row] : seen[0][row + 1]], out[0].shape[1]
-    items, scores, count = finish(items, scores, pushed, left_out, catalogue, marks, size)
+    items, scores, count = finish(items, scores, demoted, left_out, catalogue, marks, size)
     for place in range(min(size, len(items))):
         out[0][row, place], out[1][row, place] = items[place], scores[place]
     out[2][row, count:] = POPULAR

@@ -131,10 +131,8 @@ class ChosenSums:
 
     def block(self, block: range) -> PairSums:
         rows = self._numbers[block.start : block.stop].tocoo(copy=False)
-        times, total = (
-            self._times[abs(rows.data)],
-            self._totals[abs(rows.data)] * np.sign(rows.data),
-        )
+        times = self._times[abs(rows.data)]
+        total = self._totals[abs(rows.data)] * np.sign(rows.data)
         kept = (times != 0) | (total != 0)
         return PairSums(rows.row[kept] + block.start, rows.col[kept], times[kept], total[kept])
 

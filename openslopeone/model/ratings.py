@@ -1,6 +1,6 @@
 """Ratings and events as sparse matrices, with the ids behind their rows and columns.
 
-Ratings with one entry for each user and item are such a log too.
+A log is `Ratings` whose rows may hold an item several times, oldest first.
 """
 
 from collections.abc import Iterator

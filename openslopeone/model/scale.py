@@ -1,6 +1,6 @@
 """The scale that ratings are on: its stray values, its steps, and what each step counts for.
 
-sql/parts/accepted_range.sql applies the same rule for a bare CALL of the stored procedure.
+sql/parts/accepted_range.sql finds stray values by the same rule, for a bare CALL.
 """
 
 import math
@@ -19,7 +19,9 @@ RARE = 0.005  # the share of the ratings at either end that says nothing of the 
 
 STEPS = 2**20  # from the lowest rating to the highest
 
-PIVOT_SPREADS = 2.5  # a rating this many standard deviations below the mean would count for nothing
+PIVOT_DEVIATIONS = (
+    2.5  # a rating this many standard deviations below the mean would count for nothing
+)
 DISLIKE_SHARE = 0.35  # just over a third, so that 2 on a scale of 0.5 to 5 is a dislike
 LOWEST_LEVEL = -0.25  # what the lowest rating counts for, where a typical one counts for 1
 
@@ -77,7 +79,7 @@ def scale_in_use(histogram: Histogram, declared: Scale | None) -> Scale | None:
 
 
 class Steps:
-    """`mean`, `spread` (the standard deviation) and the totals are in steps; `size` is one step.
+    """`mean`, the standard `deviation` and the totals are in steps; `size` is one step.
 
     Sums of whole steps are exact, so nothing here depends on the order of the users.
     """
@@ -97,7 +99,7 @@ class Steps:
             squares += int(steps @ steps)
         total, count = int(self.user_totals.sum()), max(1, matrix.nnz)
         self.mean = total / count
-        self.spread = math.sqrt(count * squares - total**2) / count
+        self.deviation = math.sqrt(count * squares - total**2) / count
 
     def of(self, values: Array) -> Array:
         """Ratings in ten-thousandths, as steps."""
@@ -122,11 +124,13 @@ def level_scoring(steps: Steps, values: Values, scale: tuple[float, float] | Non
     scoring = Scoring(
         low=low, high=high, dislike_share=DISLIKE_SHARE, dislike_slope=-LOWEST_LEVEL / DISLIKE_SHARE
     )
-    if not steps.spread:
+    if not steps.deviation:
         return scoring
     mean = (steps.lowest + steps.mean * steps.size - low) / (high - low)
     # Every rating that is not a dislike must count for something, however high the others are.
-    pivot = min(mean - PIVOT_SPREADS * steps.spread * steps.size / (high - low), DISLIKE_SHARE / 2)
+    pivot = min(
+        mean - PIVOT_DEVIATIONS * steps.deviation * steps.size / (high - low), DISLIKE_SHARE / 2
+    )
     slope = 1 / (max(mean, DISLIKE_SHARE) - pivot)
     return scoring._replace(level_base=-pivot * slope, level_slope=slope)
 

@@ -20,16 +20,16 @@ from openslopeone.model.constants import (
 from openslopeone.values import UNIT
 
 SCORE_SCALE = 10.0**SCORE_DECIMALS
-USED, PUSHED = 1, 2  # what `finish` marks an item as
+USED, DEMOTED = 1, 2  # what `finish` marks an item as
 
 
 class Catalogue(NamedTuple):
-    """An entry for each item, but `filler` lists the allowed items by boost times trend."""
+    """An entry for each item, but `fallback` lists the allowed items by boost times trend."""
 
     allowed: Array
     boost: Array
     trend: Array
-    filler: Array
+    fallback: Array
 
 
 def shares(values: Array, scoring: Scoring) -> Array:
@@ -138,7 +138,7 @@ def scored(
 def finish(
     items: Array,
     scores: Array,
-    pushed: Array,
+    demoted: Array,
     left_out: Array,
     catalogue: Catalogue,
     marks: Array,
@@ -146,9 +146,9 @@ def finish(
 ) -> tuple[Array, Array, int]:
     """Filter, boost and order the scored items, and fill the list up to `size`.
 
-    Filler that a dislike `pushed` down comes last. Returns the items, their scores, and how many
-    are not filler. Ties go to the lower number, and all that tie for the last place are kept.
-    `marks` is a zero for each item, and is left so.
+    Fallback items that a dislike `demoted` come last. Returns the items, their scores, and how
+    many precede the fallback. Ties go to the lower number, and all that tie for the last place
+    are kept. `marks` is a zero for each item, and is left so.
     """
     marks[left_out] = USED
     kept = (catalogue.allowed[items] & (marks[items] == 0)).nonzero()[0]
@@ -161,14 +161,16 @@ def finish(
     order = order[(-scores[order]).argsort(kind="mergesort")]
     items, scores, count = items[order], scores[order], len(order)
     if count < size:
-        marks[pushed] = PUSHED
+        marks[demoted] = DEMOTED
         marks[left_out] = marks[items] = USED
-        first = catalogue.filler[: size + len(left_out) + len(pushed)]
-        filler = np.concatenate((first[marks[first] == 0], first[marks[first] == PUSHED]))
-        filler = filler[: size - count]
-        marks[pushed] = marks[items] = 0
-        items = np.concatenate((items, filler))
-        scores = np.concatenate((scores, boosted(catalogue.trend[filler], catalogue.boost[filler])))
+        first = catalogue.fallback[: size + len(left_out) + len(demoted)]
+        fallback = np.concatenate((first[marks[first] == 0], first[marks[first] == DEMOTED]))
+        fallback = fallback[: size - count]
+        marks[demoted] = marks[items] = 0
+        items = np.concatenate((items, fallback))
+        scores = np.concatenate(
+            (scores, boosted(catalogue.trend[fallback], catalogue.boost[fallback]))
+        )
     marks[left_out] = 0
     return items, scores, count
 

@@ -71,10 +71,10 @@ def best_first(scores: Array, columns: Array, count: np.int64, limit: int | np.i
     """
     if not 0 < limit < count:
         return
-    low, high, lot = np.int64(0), count - 1, np.int64(1)
+    low, high, draw = np.int64(0), count - 1, np.int64(1)
     while low < high:
-        lot = lot * 48271 % 2147483647  # a random pivot, so that no order of input is slow
-        pivot = low + lot % (high - low + 1)
+        draw = draw * 48271 % 2147483647  # a random pivot, so that no order of input is slow
+        pivot = low + draw % (high - low + 1)
         score, column = scores[pivot], columns[pivot]
         scores[pivot], columns[pivot] = scores[high], columns[high]
         edge = np.uint64(low)

@@ -49,7 +49,7 @@ def classic_lists(
     """Lists by unclipped Slope One estimate, from the pairs of `trained`.
 
     The pairs are summed a block at a time and never held whole, so each row keeps its best items
-    so far. A user with more than `max_user_ratings` gets only the filler.
+    so far. A user with more than `max_user_ratings` gets only the fallback.
     """
     seen = users.by_user
     shape = seen.shape[0], min(limit, seen.shape[1])

@@ -1,4 +1,4 @@
-"""Learning the variants of a product as one item. catalogue/variant_sql.py has the rules in SQL.
+"""Learning the variants of a product as one item. catalogue/item_sql.py has the rules in SQL.
 
 A frame of variants has `item_id`, `product_id` and `place`. An item that it lacks is a product.
 """

@@ -23,7 +23,7 @@ class Neighbors(NamedTuple):
 
 
 class Trends(NamedTuple):
-    """For each item: `trend` orders the filler, and `prior` is added to a personal score."""
+    """For each item: `trend` orders the fallback, and `prior` is added to a personal score."""
 
     trend: Array
     prior: Array

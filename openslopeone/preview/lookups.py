@@ -225,10 +225,8 @@ def history(
         ]
     if not selects:
         return 0, []
-    source, who = (
-        f"({' UNION ALL '.join(selects)}) done",
-        layout.user(given) if role == "user" else given,
-    )
+    source = f"({' UNION ALL '.join(selects)}) done"
+    who = layout.user(given) if role == "user" else given
     total = run(connection, f"SELECT COUNT(*) FROM {source}", person=who).scalar_one()
     order = f"at DESC, number DESC, item_id LIMIT {len(places)} OFFSET {places.start}"
     rows: Sequence[Any] = run(

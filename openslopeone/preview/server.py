@@ -44,14 +44,14 @@ HEADERS = {
     "Cache-Control": "no-store",
 }
 PAGES = {"/": "overview", "/try": "try_it"}
+PAGES |= {
+    f"/{name}": name for name in ("search", "items", "item", "user", "visitor", "lists", "results")
+}
 
 HUES = 10  # the stylesheet has a class for each
 UNITS = (("day", 86_400), ("hour", 3600), ("minute", 60))
 
 
-PAGES |= {
-    f"/{name}": name for name in ("search", "items", "item", "user", "visitor", "lists", "results")
-}
 FILES = {"/style.css": "text/css", "/icon.svg": "image/svg+xml"}  # which need no token
 CARRIED = (*PICKS, "user", "visitor", "item")  # from page to page, as are the lists' parameters
 PROBLEMS = {InputError: ("input", 400), SchemaError: ("setup", 200)}

@@ -34,8 +34,8 @@ from openslopeone.queries.statements import (
     items_in_sql,
     list_sql,
     own_sql,
-    settled_among_sql,
-    without_filler,
+    ruled_out_among_sql,
+    without_fallback,
 )
 from openslopeone.results import Explanation, Prediction, Reason, Recommendation
 from openslopeone.schema.layout import Layout
@@ -78,7 +78,7 @@ def by_sql(connection: sa.Connection, layout: Layout, question: Question) -> lis
 def _rows(
     connection: sa.Connection, layout: Layout, subject: Subject, whole: Shape, given: dict[str, Any]
 ) -> Sequence[Any]:
-    for shape in filter(None, (without_filler(subject, whole), whole)):
+    for shape in filter(None, (without_fallback(subject, whole), whole)):
         rows = run(connection, list_sql(layout, subject, shape), **given).all()
         if len(rows) == given["limit"]:
             break
@@ -95,22 +95,22 @@ def _for_long_history(
     subject, shape, parameters, _ = question
     if layout.meaning.is_opinion or subject.given or not subject.leaves_out_history(shape):
         return None
-    is_long, settled = _long_history_sql(layout, subject, shape)
+    is_long, ruled_out = _long_history_sql(layout, subject, shape)
     if not run(connection, is_long, **parameters).scalar():
         return None
     limit = parameters["limit"]
     deeper = parameters | {"limit": TRIED_PER_PLACE * limit + TRIED_BESIDES}
     rows = _rows(connection, layout, subject, replace(shape, whole_history=False), deeper)
     items = as_json([row.item_id for row in rows])
-    theirs = set(run(connection, settled, **parameters, items=items).scalars())
+    theirs = set(run(connection, ruled_out, **parameters, items=items).scalars())
     others = [row for row in rows if row.item_id not in theirs]
     return others[:limit] if len(others) >= limit or len(rows) < deeper["limit"] else None
 
 
 @lru_cache(maxsize=100)
 def _long_history_sql(layout: Layout, subject: Subject, shape: Shape) -> tuple[str, str]:
-    settled = settled_among_sql(layout, subject, shape, items_in_sql(layout, ":items"))
-    return f"SELECT {is_long_sql(layout, subject.person)}", settled
+    ruled_out = ruled_out_among_sql(layout, subject, shape, items_in_sql(layout, ":items"))
+    return f"SELECT {is_long_sql(layout, subject.person)}", ruled_out
 
 
 def predict(
@@ -152,10 +152,8 @@ def _sum_of_terms(item: Id, rows: Sequence[Any]) -> Explanation:
     """The prior is shared among the reasons that speak for the item, so that they still add up."""
     first, evidence = rows[0], [row.evidence or 0.0 for row in rows]
     boost = float(first.boost)
-    personal, is_open = (
-        round(sum(evidence), SCORE_DECIMALS),
-        any(row.item_id == item for row in rows),
-    )
+    personal = round(sum(evidence), SCORE_DECIMALS)
+    is_open = any(row.item_id == item for row in rows)
     if first.trend is None or personal < 0 or not (personal or first.is_hot):
         return Explanation(item, round(boost * (first.trend or 0), SCORE_DECIMALS), "popular", ())
     source = SOURCES[source_of(personal, first.plain_prior, first.is_hot, is_open)]

@@ -133,9 +133,9 @@ def lists_in_arrays(
     lists_open = layout.meaning.has_kinds and not excludes_viewed(
         request["exclude_viewed"], model.scoring
     )
-    packed, settled, counts = _read_users(connection, layout, subjects, lists_open)
-    if not request["include_rated"] and settled is not None:
-        left_out = pl.concat([left_out, settled])
+    packed, ruled_out, counts = _read_users(connection, layout, subjects, lists_open)
+    if not request["include_rated"] and ruled_out is not None:
+        left_out = pl.concat([left_out, ruled_out])
     left_out = with_products(left_out, "item_id", stored.variants)
     yield frame(packed["user_id"], nothing)
     for part in packed.iter_slices(USERS_AT_ONCE):
@@ -146,7 +146,7 @@ def lists_in_arrays(
         ratings = by_product(ratings, stored.variants)
         ratings = on_items(ratings, pl.concat([ids, ratings.item_ids]).unique(maintain_order=True))
         seen = _cells(ratings, left_out)
-        if not request["include_rated"] and settled is None:
+        if not request["include_rated"] and ruled_out is None:
             seen += pattern(ratings.by_user)
         options = {"allowed": allowed, "boost": boost, "seen": seen}
         for batch in neighbor_lists(
@@ -178,7 +178,7 @@ def _read_users(
     For a log, also the pairs that it rules out, and a `count` of each pair's latest events.
     """
     chosen, meaning = [layout.user(user) for user in users or ()], layout.meaning
-    person, parameters, settled, counts = EVERYONE, {}, None, None
+    person, parameters, ruled_out, counts = EVERYONE, {}, None, None
     if users is not None:
         listed, parameters["users"] = layout.dialect.id_list("users", chosen or [None])
         person = Person(among=listed)
@@ -194,14 +194,14 @@ def _read_users(
         histories = list(pack_events(layout, recent, MAX_COUNT))
         counts = interest(recent).rename({"user": "user_id", "item": "item_id"})
         is_interest = pl.col("rating").is_between(0, UNIT, "none") & lists_open
-        settled = (
+        ruled_out = (
             summarise(events, meaning).filter(~is_interest).select(user_id="user", item_id="item")
         )
-        chosen += settled["user_id"].unique().to_list()
+        chosen += ruled_out["user_id"].unique().to_list()
     unknown = packed_frame(layout, [(user, 0, "", "") for user in chosen], timed=True)
     return (
         pl.concat([unknown, *histories]).unique("user_id", keep="last").sort("user_id"),
-        settled,
+        ruled_out,
         counts,
     )
 

@@ -108,7 +108,7 @@ class GuardedLists:
         """The lists, or an error if they would put little or nothing in place of an export."""
         plain = None if self.name or self.request["max_per"] else self.request
         batches = every_list(
-            connection, state, self.by, self.users, partial(self._pose, state), plain
+            connection, state, self.by, self.users, partial(self._question, state), plain
         )
         first = next(batches)
         # Counted after the lists' ratings were read, since a table is emptied in an instant
@@ -123,7 +123,7 @@ class GuardedLists:
         if replacing and not rows and not self.force:
             raise BuildError(f"Every list is empty and the last export is not, {NOT_EXPORTED}")
 
-    def _pose(self, state: State, subject: Id) -> Question:
+    def _question(self, state: State, subject: Id) -> Question:
         user, item = (subject, None) if self.by == "user" else (None, subject)
         if self.name:
             return named.question(
@@ -155,10 +155,10 @@ def every_list(
     state: State,
     by: str,
     users: Sequence[Id] | None,
-    pose: Callable[[Id], Question],
+    make_question: Callable[[Id], Question],
     plain: ListRequest | None,
 ) -> Iterator[pl.DataFrame]:
-    """At least one frame of rows. `plain` is the request behind `pose`, if arrays can answer it."""
+    """At least one frame of rows. `plain` is the request, if arrays can answer it."""
     layout, subjects, singly = state.layout, users, set()
     if by == "item":
         modelled = variants_sql(layout, f"SELECT item_id FROM {tables.trends}")
@@ -173,11 +173,13 @@ def every_list(
             subjects = _ids(
                 connection, f"SELECT DISTINCT user_id FROM ({ratings_sql(layout)}) rated"
             )
-        yield from _one_by_one(connection, layout, by, sorted(set(subjects)), pose)
+        yield from _one_by_one(connection, layout, by, sorted(set(subjects)), make_question)
         return
     others = subjects and [each for each in subjects if each not in singly]
     yield from lists_in_arrays(connection, state, by, plain, others)
-    yield from _one_by_one(connection, layout, by, sorted(singly & set(subjects or ())), pose)
+    yield from _one_by_one(
+        connection, layout, by, sorted(singly & set(subjects or ())), make_question
+    )
 
 
 def _ids(connection: sa.Connection, select: str) -> list[Id]:
@@ -189,7 +191,7 @@ def _one_by_one(
     layout: Layout,
     by: str,
     subjects: Sequence[Id],
-    pose: Callable[[Id], Question],
+    make_question: Callable[[Id], Question],
 ) -> Iterator[pl.DataFrame]:
     item_type = ID_DTYPES[layout.item_ids]
     schema = {SUBJECTS[by]: ID_DTYPES[layout.user_ids] if by == "user" else item_type}
@@ -198,7 +200,7 @@ def _one_by_one(
     for start in range(0, len(subjects) + 1, LISTS_AT_ONCE):
         rows = []
         for subject in subjects[start : start + LISTS_AT_ONCE]:
-            question = pose(subject)
+            question = make_question(subject)
             listed = by_sql(connection, layout, question)[question.wanted]
             rows += [(subject, place, *astuple(row)) for place, row in enumerate(listed, 1)]
         yield pl.DataFrame(rows, schema, orient="row")

@@ -107,13 +107,13 @@ def group_sql(layout: Layout) -> str:
         by_user=hint(tables.SHOWN_BY_USER),
         by_visitor=hint(tables.SHOWN_BY_VISITOR),
     )
-    return layout.dialect.impatient_sql(sql)
+    return layout.dialect.no_wait_sql(sql)
 
 
 @lru_cache
 def log_sql(dialect: Dialect) -> str:
     """The INSERT that logs a list, with a parameter for each column."""
-    return dialect.impatient_sql(tables.insert_sql(tables.shown))
+    return dialect.no_wait_sql(tables.insert_sql(tables.shown))
 
 
 def request_of(named: NamedList) -> ListRequest:

@@ -85,7 +85,7 @@ def personal_sql(layout: Layout, person: Person, shape: Shape) -> str:
     )
 
 
-def unpushed_sql(shape: Shape, item: str) -> str:
+def not_demoted_sql(shape: Shape, item: str) -> str:
     """Whether none of the user's dislikes counts against the item."""
     return (
         f"(SELECT 1 FROM oso_seeds seed JOIN {tables.neighbors} p ON p.item_id1 = seed.item_id\n"

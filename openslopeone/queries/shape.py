@@ -16,7 +16,7 @@ from openslopeone.schema.layout import Layout
 from openslopeone.schema.state import State
 
 CANDIDATE, VARIANT = "candidate.item_id", "variant.item_id"  # what every filter tests
-NO_FILLER = "0"
+NO_FALLBACK = "0"
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Shape:
     """What a statement's text depends on. Each string is SQL: a parameter, or a variable.
 
     Attributes:
-        fill: The most filler to list.
+        fill: The most fallback items to list.
         fallback: Without it, a hot item needs personal evidence too.
         filters: Conditions on an item. A product passes if one of its variants does.
         exclusions: Conditions that keep out a whole product.
@@ -144,7 +144,7 @@ def shape_of(layout: Layout, request: ListRequest) -> tuple[Shape, dict[str, Any
         filters.append(f"{item_sql.added_sql(layout, CANDIDATE)} >= {now} - :max_age")
     shape = Shape(
         method=request["method"],
-        fill=":limit" if request["fallback"] or request["method"] == "popular" else NO_FILLER,
+        fill=":limit" if request["fallback"] or request["method"] == "popular" else NO_FALLBACK,
         min_support=":min_support" if request["min_support"] > 1 else None,
         include_rated=request["include_rated"],
         exclude_viewed=request["exclude_viewed"],

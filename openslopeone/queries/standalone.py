@@ -19,14 +19,14 @@ from openslopeone.history.select import is_long_sql
 from openslopeone.inputs import MAX_CATEGORY_LENGTH
 from openslopeone.named_lists import LIST_KINDS, OWN_ITEMS
 from openslopeone.options import Method
-from openslopeone.queries.shape import NO_FILLER, Shape
+from openslopeone.queries.shape import NO_FALLBACK, Shape
 from openslopeone.queries.statements import (
     TRIED_BESIDES,
     TRIED_PER_PLACE,
     Subject,
     list_sql,
-    settled_among_sql,
-    without_filler,
+    ruled_out_among_sql,
+    without_fallback,
 )
 from openslopeone.schema import tables
 from openslopeone.schema.digests import layout_digests
@@ -194,21 +194,21 @@ def _procedure_body(layout: Layout, name: str) -> str:
         )
 
     sql = list_sql(layout, subject, shape)
-    if unfilled := without_filler(subject, shape):
+    if unfilled := without_fallback(subject, shape):
         sql = after("unfilled", sql, unfilled=list_sql(layout, subject, unfilled))
     if (
         subject.leaves_out_history(shape)
         and shape.method == "neighbors"
         and not layout.meaning.is_opinion
     ):
-        latest = replace(shape, limit="oso_depth", fill=NO_FILLER, whole_history=False)
+        latest = replace(shape, limit="oso_depth", fill=NO_FALLBACK, whole_history=False)
         sql = after(
             "long_history",
             sql,
             is_long=is_long_sql(layout, subject.person),
             depth=f"{TRIED_PER_PLACE} * :limit + {TRIED_BESIDES}",
             unfilled=list_sql(layout, subject, latest),
-            settled=settled_among_sql(
+            ruled_out=ruled_out_among_sql(
                 layout, subject, shape, f"SELECT item_id FROM ({parts['scored']}) tried"
             ),
         )

@@ -17,12 +17,12 @@ from openslopeone.catalogue.item_sql import (
     variants_sql,
 )
 from openslopeone.database.driver import fill
-from openslopeone.history.select import is_settled_sql, settled_sql
+from openslopeone.history.select import is_ruled_out_sql, ruled_out_sql
 from openslopeone.history.source_rows import Person
 from openslopeone.inputs import FEW_MEMBERS
 from openslopeone.named_lists import OWN_ITEMS, ListKind, Seeds
 from openslopeone.queries import scores
-from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape
+from openslopeone.queries.shape import CANDIDATE, NO_FALLBACK, Shape
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
 
@@ -132,7 +132,7 @@ def list_sql(layout: Layout, subject: Subject, shape: Shape) -> str:
     return scores.with_sql(
         query,
         **scores.histories(layout, subject.person, shape),
-        oso_settled=settled_sql(layout, subject.person, shape.excludes_viewed_sql)
+        oso_ruled_out=ruled_out_sql(layout, subject.person, shape.excludes_viewed_sql)
         if is_log
         else None,
         oso_purchases=scores.purchases_sql(layout, subject.person) if is_again else None,
@@ -186,10 +186,8 @@ def _rules_sql(layout: Layout, subject: Subject, columns: str, key: str, rule: s
     if subject.item and not layout.has_variants:
         rows = f"{tables.pair_rules} WHERE {key} = {subject.item}"
     else:
-        own, join = (
-            variants_sql(layout, own_sql(replace(layout, has_variants=False), subject)),
-            layout.dialect.ordered_join_sql,
-        )
+        own = variants_sql(layout, own_sql(replace(layout, has_variants=False), subject))
+        join = layout.dialect.ordered_join_sql
         rows = f"({own}) own {join} {tables.pair_rules} WHERE {key} = own.item_id"
     return f"SELECT {columns} FROM {rows} AND rule = '{rule}'"
 
@@ -199,13 +197,15 @@ def _keyed(layout: Layout, subject: Subject, shape: Shape) -> Layout:
     return layout if subject.lists_products(shape) else replace(layout, has_variants=False)
 
 
-def without_filler(subject: Subject, shape: Shape) -> Shape | None:
-    """A shape to try first, if the list is likely to be full: filler takes long to plan for."""
+def without_fallback(subject: Subject, shape: Shape) -> Shape | None:
+    """A shape to try first, if the list is likely to be full: the fallback is slow to plan."""
     has_scores = shape.method == "neighbors" and subject.seeds in ("history", "item", "cart")
     is_likely_full = has_scores and not (
         subject.ranked or shape.members or (shape.filters and not shape.caps)
     )
-    return replace(shape, fill=NO_FILLER) if is_likely_full and shape.fill != NO_FILLER else None
+    return (
+        replace(shape, fill=NO_FALLBACK) if is_likely_full and shape.fill != NO_FALLBACK else None
+    )
 
 
 def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
@@ -239,20 +239,20 @@ def _default(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         )
     if rows:
         yield Candidates("scored", rows, shape.limit)
-        if shape.fill == NO_FILLER:
+        if shape.fill == NO_FALLBACK:
             return
 
     product = product_sql(layout, CANDIDATE) if subject.ranked else CANDIDATE
-    unpushed = [scores.unpushed_sql(shape, product)] * (subject.seeds == "history")
+    not_demoted = [scores.not_demoted_sql(shape, product)] * (subject.seeds == "history")
     if subject.ranked:
         item = "oso_ranked.item_id"
         source = (
             f"oso_ranked LEFT JOIN {tables.trends} t ON t.item_id = {product_sql(layout, item)}"
         )
-        rows = _filler("COALESCE(trend, 0)", source, item=item)
-        yield Candidates("filler", rows, shape.fill, conditions=unpushed)
+        rows = _fallback("COALESCE(trend, 0)", source, item=item)
+        yield Candidates("fallback", rows, shape.fill, conditions=not_demoted)
     else:
-        yield from _trending(layout, shape, unpushed)
+        yield from _trending(layout, shape, not_demoted)
 
 
 def _viewed(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidates]:
@@ -262,21 +262,24 @@ def _viewed(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candidat
 
 
 def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[Candidates]:
-    """Unboosted filler is read in its stored order, so that only its first rows are touched."""
+    """Unboosted items are read in their stored order, so that only the first are touched."""
     trends, join = tables.trends.name, layout.dialect.ordered_join_sql
-    rows, unboosted = _filler("trend", trends, "place"), f"{boost_sql(layout, CANDIDATE)} = 1"
-    plain = Candidates("filler", rows, shape.fill, "place", [unboosted, *conditions])
+    rows, unboosted = _fallback("trend", trends, "place"), f"{boost_sql(layout, CANDIDATE)} = 1"
+    plain = Candidates("fallback", rows, shape.fill, "place", [unboosted, *conditions])
     source = f"({boosts_sql(layout)}) i {join} {trends} t ON t.item_id = i.item_id"
-    rows = _filler("trend", source, item="t.item_id")
-    boosted = Candidates("boosted_filler", rows, shape.fill, conditions=conditions)
-    whole = Candidates("members", _filler("trend", trends), shape.fill, conditions=conditions)
+    rows = _fallback("trend", source, item="t.item_id")
+    boosted = Candidates("boosted_fallback", rows, shape.fill, conditions=conditions)
+    whole = Candidates("members", _fallback("trend", trends), shape.fill, conditions=conditions)
     return _by_size_of_category(layout, shape, whole, plain, boosted)
 
 
 def _by_size_of_category(
     layout: Layout, shape: Shape, whole: Candidates, *usual: Candidates
 ) -> Iterator[Candidates]:
-    """The `usual` filler soon meets a large category. A small one's is picked from the `whole`."""
+    """For a large category, scan in the `usual` order until the list is full.
+
+    For a small one, pick its members out of the `whole` table.
+    """
     if not shape.members:
         yield from usual
         return
@@ -302,14 +305,14 @@ def _classic(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
         yield Candidates("scored", rows, shape.limit, conditions=("score IS NOT NULL",))
     if subject.ranked:
         source = f"oso_ranked LEFT JOIN {tables.item_stats} USING (item_id)"
-        yield Candidates("filler", _filler("COALESCE(liked, 0)", source), shape.fill)
+        yield Candidates("fallback", _fallback("COALESCE(liked, 0)", source), shape.fill)
     else:
-        rows = _filler("liked", tables.item_stats.name, "liked_rank")
-        usual = Candidates("filler", rows, shape.fill, "liked_rank")
+        rows = _fallback("liked", tables.item_stats.name, "liked_rank")
+        usual = Candidates("fallback", rows, shape.fill, "liked_rank")
         yield from _by_size_of_category(layout, shape, usual._replace(name="members"), usual)
 
 
-def _filler(score: str, source: str, *more: str, item: str = "item_id") -> str:
+def _fallback(score: str, source: str, *more: str, item: str = "item_id") -> str:
     columns = [item, "2 AS tier", f"{score} AS score", "'popular' AS source", *more]
     return f"SELECT {', '.join(columns)} FROM {source}"
 
@@ -329,9 +332,9 @@ def _not_theirs(layout: Layout, subject: Subject, shape: Shape) -> Iterator[str]
         theirs = "oso_history"
         if not layout.meaning.is_opinion:
             # The return of an untimed purchase may lie before the latest events.
-            is_settled = is_settled_sql(layout, shape.excludes_viewed_sql)
-            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_settled}"
-            theirs = "oso_settled" if shape.whole_history else latest
+            is_ruled_out = is_ruled_out_sql(layout, shape.excludes_viewed_sql)
+            latest = f"oso_history WHERE rated_at IS NOT NULL AND {is_ruled_out}"
+            theirs = "oso_ruled_out" if shape.whole_history else latest
         yield f"{CANDIDATE} NOT IN ({products_sql(layout, f'SELECT item_id FROM {theirs}')})"
     if subject.user:
         yield f"{CANDIDATE} NOT IN ({products_sql(layout, dismissed_sql(subject))})"
@@ -341,16 +344,16 @@ def dismissed_sql(subject: Subject) -> str:
     return f"SELECT item_id FROM {tables.dismissals} WHERE user_id = {subject.user}"
 
 
-def settled_among_sql(layout: Layout, subject: Subject, shape: Shape, items: str) -> str:
+def ruled_out_among_sql(layout: Layout, subject: Subject, shape: Shape, items: str) -> str:
     """Those in a SELECT of distinct items that the person's whole history keeps out of a list."""
     layout = _keyed(layout, subject, shape)
     asked = variants_sql(layout, items)
-    settled = settled_sql(layout, subject.person, shape.excludes_viewed_sql, asked)
+    ruled_out = ruled_out_sql(layout, subject.person, shape.excludes_viewed_sql, asked)
     if not layout.has_variants:
-        return f"SELECT item_id FROM ({settled}) theirs"
+        return f"SELECT item_id FROM ({ruled_out}) theirs"
     ours, theirs = (product_sql(layout, f"{name}.item_id") for name in ("tried", "theirs"))
     return (
-        f"WITH theirs AS ({settled})\n"
+        f"WITH theirs AS ({ruled_out})\n"
         f"SELECT item_id FROM ({items}) tried WHERE {ours} IN (SELECT {theirs} FROM theirs)"
     )
 

@@ -105,7 +105,7 @@ class Tracking:
 
     @property
     def threshold(self) -> int:
-        """A person whose 32-bit lot is below this is in the control group."""
+        """A person whose 32-bit hash is below this is in the control group."""
         return round(self.control * 2**32)
 
     def updated(self, settings: Settings) -> Self:

@@ -69,17 +69,17 @@ class Store:
             lambda connection: work(connection, self.state(connection), *arguments, **keywords)
         )
 
-    def call_on(
-        self, connection: sa.Connection | None, write: Callable[..., T], /, *arguments: Any
+    def write(
+        self, connection: sa.Connection | None, change: Callable[..., T], /, *arguments: Any
     ) -> T:
-        """Run `write(connection, state, ...)` in the caller's transaction, or with None as `call`.
+        """Run `change(connection, state, ...)` in the caller's transaction, or with None as `call`.
 
         The state has no model: a transaction that read one would hold up the next build's swap,
         or fail if it had begun before the last.
         """
 
         def work(on: sa.Connection) -> T:
-            return write(on, self.state(on, with_model=False), *arguments)
+            return change(on, self.state(on, with_model=False), *arguments)
 
         if connection is None:
             return self.database.retrying(work)

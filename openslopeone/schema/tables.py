@@ -303,8 +303,8 @@ neighbors = _table(
 # What item 1 in a cart says for item 2. It is empty where there are no baskets to learn from.
 together = _table("together", "learned", *_pair(), _required("weight", sa.Double))
 
-# Every item that the default method can list. `trend` orders the filler, and `prior` is added to a
-# personal score. `refresh` rewrites this table.
+# Every item that the default method can list. `trend` orders the fallback, and `prior` is added to
+# a personal score. `refresh` rewrites this table.
 trends = _table(
     "trends",
     "learned",
@@ -319,7 +319,7 @@ trends = _table(
     _required("learned", sa.Boolean),  # false if it was unsold at the build, and borrows its rows
     sa.Column("description_hash", sa.BigInteger),  # of what it found those rows by
     sa.Column("people", sa.BigInteger),  # how many users and guests have chosen it
-    sa.UniqueConstraint("place", "trend"),  # with `trend` in it, filler is read without a sort
+    sa.UniqueConstraint("place", "trend"),  # with `trend` in it, fallback items need no sort
 )
 
 # The other learned tables know these items only by their product. Its best seller has place 1.

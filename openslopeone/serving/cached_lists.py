@@ -25,12 +25,12 @@ from openslopeone.history.source_rows import select_sql
 from openslopeone.inputs import LATEST_EVENTS, MAX_COUNT, Id
 from openslopeone.model import scorer
 from openslopeone.model.arrays import Array
-from openslopeone.model.constants import MAX_SEEDS, SOURCES, currency, source_of
+from openslopeone.model.constants import MAX_SEEDS, SOURCES, source_of, trend_factor
 from openslopeone.model.scorer import repeat_terms
 from openslopeone.queries.answers import Caps
 from openslopeone.queries.questions import Question, as_json
 from openslopeone.queries.scores import purchases_sql
-from openslopeone.queries.shape import CANDIDATE, NO_FILLER, Shape, excludes_viewed
+from openslopeone.queries.shape import CANDIDATE, NO_FALLBACK, Shape, excludes_viewed
 from openslopeone.queries.statements import (
     Subject,
     dismissed_sql,
@@ -39,7 +39,7 @@ from openslopeone.queries.statements import (
     own_sql,
     pinned_sql,
     pins_sql,
-    settled_among_sql,
+    ruled_out_among_sql,
 )
 from openslopeone.results import Recommendation
 from openslopeone.schema import tables
@@ -50,7 +50,7 @@ from openslopeone.serving.cached_rows import (
     AGAIN_FACTOR,
     AGAIN_INTERVAL,
     BOOST,
-    FILLER,
+    FALLBACK_ITEMS,
     FIRST_AT,
     PRIOR,
     TREND,
@@ -90,17 +90,15 @@ class Scores(NamedTuple):
 
     numbers: Array = NO_ITEMS
     values: Array = ZEROS[:0]
-    pushed: Array = NO_ITEMS
+    demoted: Array = NO_ITEMS
     source_of: Callable[[int], str] = lambda _: "neighbors"
 
 
 class CachedLists:
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.layout, self.rows = (
-            snapshot,
-            snapshot.state.layout,
-            CachedRows(snapshot),
-        )
+        self.snapshot = snapshot
+        self.layout = snapshot.state.layout
+        self.rows = CachedRows(snapshot)
         self._strength_sums = scorer.strength_sums(snapshot.scoring)
 
     def answer(self, connection: sa.Connection, question: Question) -> list[Recommendation]:
@@ -122,16 +120,16 @@ class CachedLists:
         size = depth + max(5, depth // 2)  # some may be sold out
         size *= 1 + bool(shape.filters) + bool(shape.caps)
         if subject.leaves_out_history(shape):
-            left_out += self._settled(history, shape)
+            left_out += self._ruled_out(history, shape)
             if history.is_cut:  # older events may rule out more, so each candidate is looked up
-                checked = _not_settled(self.layout, subject, shape.exclude_viewed)
+                checked = _not_ruled_out(self.layout, subject, shape.exclude_viewed)
                 question = question._replace(shape=shape.excluding(checked))
                 size += depth
-        is_filled = shape.fill != NO_FILLER and subject.seeds != "purchases"
-        filler = partial(self.rows.filler, connection) if is_filled else NO_ITEMS.copy
+        is_filled = shape.fill != NO_FALLBACK and subject.seeds != "purchases"
+        fallback = partial(self.rows.fallback, connection) if is_filled else NO_ITEMS.copy
         pins = [each for each in pinned if key_of(each[0]) not in left_out]
         left_out += [key_of(item) for item, _, _ in pins]
-        candidates = chain(pins, self._candidates(subject, scores, left_out, filler, size))
+        candidates = chain(pins, self._candidates(subject, scores, left_out, fallback, size))
         return self._first_shown(connection, question, candidates, size)
 
     def _page(
@@ -185,7 +183,7 @@ class CachedLists:
         interest = counts[1] if counts else None
         return History(items, values, times, interest, is_cut), dismissed[0][0] if dismissed else []
 
-    def _settled(self, history: History, shape: Shape) -> list[str]:
+    def _ruled_out(self, history: History, shape: Shape) -> list[str]:
         if not self.layout.meaning.has_kinds or excludes_viewed(
             shape.exclude_viewed, self.snapshot.scoring
         ):
@@ -197,15 +195,15 @@ class CachedLists:
         self, connection: sa.Connection, question: Question, history: History, own: list[str]
     ) -> Scores:
         subject = question.subject
-        if (
-            own and subject.seeds != "nothing"
-        ):  # either table has the weight to go by as its last column
+        if own and subject.seeds != "nothing":  # the weight is either table's last column
             in_baskets = subject.cart and self.snapshot.has_baskets
             table = tables.together if in_baskets else tables.neighbors
             pairs = np.concatenate(self.rows.rows(connection, table, own), axis=1)
             evidence = np.bincount(pairs[0], pairs[-1] / MILLION)
             if subject.item and (scoring := self.snapshot.scoring).page_power:
-                evidence = evidence * currency(self.rows.details[TREND, : len(evidence)], scoring)
+                evidence = evidence * trend_factor(
+                    self.rows.details[TREND, : len(evidence)], scoring
+                )
             return Scores(
                 *scorer.scored(NUMBERS[: len(evidence)], evidence, NO_PRIORS, -np.inf, False)
             )
@@ -228,11 +226,11 @@ class CachedLists:
         is_read = (pairs[1] <= (last_tier * MILLION).repeat(counts)).nonzero()[0]
         pairs, seed = pairs.take(is_read, axis=1), NUMBERS[: len(keys)].repeat(counts)[is_read]
         added = ((strength.T / MILLION).take(seed, axis=1) * pairs[2:5]).sum(axis=0)
-        pushed = NO_ITEMS
+        demoted = NO_ITEMS
         if disliked.any():  # it only ever counts against
             against = disliked[seed]
             np.minimum(added, 0, out=added, where=against)
-            pushed = pairs[0][against & (added < 0)]
+            demoted = pairs[0][against & (added < 0)]
         opened: dict[int, float] = {}
         if self.snapshot.scoring.has_open_items:
             interest = np.array(history.interest, float)[places]
@@ -250,7 +248,7 @@ class CachedLists:
             *scorer.scored(
                 NUMBERS[: len(personal)], personal, priors, visit, question.shape.fallback
             ),
-            pushed,
+            demoted,
             lambda item: SOURCES[
                 source_of(personal[item], details[PRIOR, item], is_hot[item], item in opened)
             ],
@@ -272,34 +270,37 @@ class CachedLists:
         subject: Subject,
         scores: Scores,
         left_out: list[str],
-        read_filler: Callable[[], Array],
+        read_fallback: Callable[[], Array],
         size: int,
     ) -> Iterator[Candidate]:
-        """Best first. Until more are needed, only `size` are sorted and no filler is read."""
-        given, filler = 0, None
+        """Best first. Until more are needed, only `size` are sorted and no fallback is read."""
+        given, fallback = 0, None
         while True:
             found = self._finished(
-                subject, scores, left_out, NO_ITEMS if filler is None else filler, size
+                subject, scores, left_out, NO_ITEMS if fallback is None else fallback, size
             )
-            if len(found) < size and filler is None:
-                filler = read_filler()
+            if len(found) < size and fallback is None:
+                fallback = read_fallback()
                 continue
-            # Past its first rows, the filler that was read may be in the wrong order, or end early.
-            is_sure = filler is None or len(filler) < FILLER
-            if not is_sure and size + len(left_out) + len(set(scores.pushed.tolist())) > FILLER:
-                raise CacheMiss("deep filler")
+            # Past its first rows, the cached fallback may be in the wrong order, or end early.
+            is_sure = fallback is None or len(fallback) < FALLBACK_ITEMS
+            if (
+                not is_sure
+                and size + len(left_out) + len(set(scores.demoted.tolist())) > FALLBACK_ITEMS
+            ):
+                raise CacheMiss("deep fallback")
             yield from found[given:]
             if len(found) < size:
                 return
             given, size = len(found), 4 * len(found)
 
     def _finished(
-        self, subject: Subject, scores: Scores, left_out: list[str], filler: Array, size: int
+        self, subject: Subject, scores: Scores, left_out: list[str], fallback: Array, size: int
     ) -> list[Candidate]:
         rows, is_again = self.rows, subject.seeds == "purchases"
         used = np.array([n for n in map(rows.numbers.get, left_out) if n is not None], np.intp)
         allowed = EVERY_ITEM if is_again else rows.listable
-        catalogue = scorer.Catalogue(allowed, rows.details[BOOST], rows.details[TREND], filler)
+        catalogue = scorer.Catalogue(allowed, rows.details[BOOST], rows.details[TREND], fallback)
         marks = np.zeros(len(rows.ids), np.int8)
         numbers, values, count = scorer.finish(*scores[:3], used, catalogue, marks, size)
         found = [
@@ -317,8 +318,8 @@ class CachedLists:
         numbers = self.rows.numbered(connection, _keys(question.parameters["ranked"]))
         asked = np.isin(scores.numbers, np.array(numbers, np.intp))
         scores = scores._replace(numbers=scores.numbers[asked], values=scores.values[asked])
-        filler = NO_ITEMS if question.shape.fill == NO_FILLER else self.rows.by_trend(numbers)
-        found = self._finished(question.subject, scores, [], filler, len(numbers) + 1)
+        fallback = NO_ITEMS if question.shape.fill == NO_FALLBACK else self.rows.by_trend(numbers)
+        found = self._finished(question.subject, scores, [], fallback, len(numbers) + 1)
         found.sort(key=lambda candidate: key_of(candidate[0]) in dismissed)
         return self._shown(connection, question, found, Caps(question.shape))
 
@@ -391,11 +392,11 @@ def _page(layout: Layout, subject: Subject, pins: str | None) -> Read:
 
 
 @lru_cache(maxsize=100)
-def _not_settled(layout: Layout, subject: Subject, exclude_viewed: bool | None) -> str:
-    settled = settled_among_sql(
+def _not_ruled_out(layout: Layout, subject: Subject, exclude_viewed: bool | None) -> str:
+    ruled_out = ruled_out_among_sql(
         layout, subject, Shape(exclude_viewed=exclude_viewed), items_in_sql(layout, ":items")
     )
-    return f"{CANDIDATE} NOT IN ({settled})"
+    return f"{CANDIDATE} NOT IN ({ruled_out})"
 
 
 @lru_cache(maxsize=1000)
@@ -408,11 +409,9 @@ def _titles(layout: Layout, shape: Shape, stamped: bool, with_pins: Subject | No
     if layout.has_variants:
         variant = shape.shown_sql(layout, pins_sql(layout, with_pins, shape) if with_pins else None)
         shown = select_sql({"item_id": CANDIDATE, "shown_id": variant}, source, ())
-        rows, source, item = (
-            f"{shown} LIMIT {MAX_COUNT}",
-            "oso_rows candidate",
-            "candidate.shown_id",
-        )
+        rows = f"{shown} LIMIT {MAX_COUNT}"
+        source = "oso_rows candidate"
+        item = "candidate.shown_id"
     title = f"CAST({detail_sql(layout, 'title', item, joined=not layout.has_variants)} AS CHAR)"
     marked = dialect.concat_sql("'t'", title)  # a letter in front tells an empty title from none
     columns = {"item": key_sql(layout.item_ids, CANDIDATE), "title": f"COALESCE(HEX({marked}), '')"}

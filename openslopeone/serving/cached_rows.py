@@ -23,7 +23,7 @@ MOST_ROWS = 2_500_000  # about 60 MB
 # How many items one statement reads, so that its pack stays under every server's limit.
 ROWS_AT_ONCE, DETAILS_AT_ONCE = 50, 2000
 ENTRY_ROWS = 20  # what an item's entry itself costs
-FILLER = 1000
+FALLBACK_ITEMS = 1000
 
 # The rows of `details`. An item that the model cannot list is read with a negative trend.
 TREND, PRIOR, BOOST, AGAIN_FACTOR, AGAIN_INTERVAL, FIRST_AT = range(6)
@@ -52,7 +52,7 @@ class CachedRows:
         self.listable = np.zeros(MOST_ITEMS, bool)
         self._rows: dict[sa.Table, dict[str, Array]] = {tables.neighbors: {}, tables.together: {}}
         self._row_count = 0
-        self._filler: Array | None = None
+        self._fallback: Array | None = None
         self._hot: Array | None = None
         self._writing, self._process = threading.Lock(), os.getpid()
 
@@ -78,7 +78,7 @@ class CachedRows:
         is_same = earlier.snapshot.pairs_stamp == self.snapshot.pairs_stamp
         if not is_same or len(earlier.ids) > MOST_ITEMS // 2:
             return
-        with earlier._turn():
+        with earlier._locked():
             self.numbers, self.ids = dict(earlier.numbers), list(earlier.ids)
             self._rows = {table: dict(rows) for table, rows in earlier._rows.items()}
             self._row_count = earlier._row_count
@@ -101,18 +101,18 @@ class CachedRows:
         self.details[:, numbers], self.listable[numbers] = details, details[TREND] >= 0
         self.details[TREND, numbers] = details[TREND].clip(min=0)
 
-    def filler(self, connection: sa.Connection) -> Array:
-        """The first FILLER items by boost times trend."""
-        if self._filler is None:
+    def fallback(self, connection: sa.Connection) -> Array:
+        """The first FALLBACK_ITEMS items by boost times trend."""
+        if self._fallback is None:
             boost = boost_sql(self.layout, "t.item_id")
             best = (
                 f"(SELECT t.item_id FROM {tables.trends} t {self._ours('t')} "
-                f"ORDER BY ROUND({boost} * trend, 10) DESC, 1 LIMIT {FILLER}) best"
+                f"ORDER BY ROUND({boost} * trend, 10) DESC, 1 LIMIT {FALLBACK_ITEMS}) best"
             )
             pack = Pack((key_sql(self.layout.item_ids, "item_id"),), best)
             [[keys]] = self.snapshot.fetch(connection, Read((pack,)), {})
-            self._filler = self.by_trend(self.numbered(connection, keys))
-        return self._filler
+            self._fallback = self.by_trend(self.numbered(connection, keys))
+        return self._fallback
 
     def hot(self, connection: sa.Connection) -> Array:
         """A mask of the items that compete in every personal list."""
@@ -124,7 +124,7 @@ class CachedRows:
         return self._hot
 
     def by_trend(self, numbers: list[int]) -> Array:
-        """The items in the order of filler."""
+        """The items in the order of the fallback."""
         scores = boosted(*self.details[[[TREND], [BOOST]], np.array(numbers, np.intp)]).tolist()
         keyed = sorted((-score, self.ids[n], n) for score, n in zip(scores, numbers, strict=True))
         return np.array([number for *_, number in keyed], np.intp)
@@ -133,7 +133,7 @@ class CachedRows:
         return join_ours_sql(self.layout, f"{table}.item_id")
 
     def _add_items(self, keys: list[str], details: Array) -> None:
-        with self._turn():
+        with self._locked():
             new = [place for place, key in enumerate(keys) if key not in self.numbers]
             if len(self.ids) + len(new) > MOST_ITEMS:
                 raise Outdated  # start afresh, with the items that are asked for now
@@ -159,7 +159,7 @@ class CachedRows:
                 raise CacheMiss("large weight")
             owners = np.array(firsts)
             read |= {key: pairs[:, owners == key].astype(np.int32, "C") for key in set(firsts)}
-        with self._turn():
+        with self._locked():
             for key, rows in read.items():
                 if self._rows[table].setdefault(key, rows) is rows:
                     self._row_count += ENTRY_ROWS + rows.shape[1]
@@ -179,7 +179,7 @@ class CachedRows:
             yield self.snapshot.fetch(connection, read, {"items": as_json(items)})[0]
 
     @contextmanager
-    def _turn(self) -> Iterator[None]:
+    def _locked(self) -> Iterator[None]:
         """A child process can inherit the lock from a thread that it lacks, and starts afresh."""
         if not self._writing.acquire(timeout=0.1):
             raise CacheMiss("busy") if self._process == os.getpid() else Outdated

@@ -44,21 +44,25 @@ class ListServer:
         self._outdated: CachedLists | None = None  # whose pairs the next cache may take over
         self._outcomes: Counter[str] = Counter()  # "hit", or the reason for a miss
 
-    def answer(self, pose: Callable[..., Question], *arguments: Any) -> list[Recommendation]:
-        """The list for the question that `pose(state, *arguments)` makes."""
-        return self.store.database.retrying(lambda on: self.answer_on(on, pose, *arguments))
+    def answer(
+        self, make_question: Callable[..., Question], *arguments: Any
+    ) -> list[Recommendation]:
+        """The list for the question that `make_question(state, *arguments)` makes."""
+        return self.store.database.retrying(
+            lambda on: self.answer_on(on, make_question, *arguments)
+        )
 
     def cache_info(self) -> CacheInfo:
         misses = dict(self._outcomes)
         return CacheInfo(misses.pop("hit", 0), sum(misses.values()), misses)
 
     def answer_on(
-        self, connection: sa.Connection, pose: Callable[..., Question], *arguments: Any
+        self, connection: sa.Connection, make_question: Callable[..., Question], *arguments: Any
     ) -> list[Recommendation]:
         reason = "starting"
         if cache := self._cache:
             try:
-                question = pose(cache.snapshot.state, *arguments)
+                question = make_question(cache.snapshot.state, *arguments)
                 if question.shape.method == "neighbors":
                     listed = cache.answer(connection, question)
                     self._count("hit")
@@ -76,7 +80,7 @@ class ListServer:
                     log.warning("The cache failed, so SQL answers: %s.", error_text(error))
                 reason, self._cache = "error", None
         state = self.store.state(connection)
-        question = pose(state, *arguments)
+        question = make_question(state, *arguments)
         listed = by_sql(connection, state.layout, question)
         if question.shape.method == "neighbors":
             is_small = state.require_model().items <= MOST_ITEMS

@@ -125,12 +125,12 @@ def _is_order_sql(rows: SourceRows) -> str:
 def _event_fields(rows: SourceRows) -> dict[str, Field]:
     layout, user, visitor, name = rows.layout, rows.owner, rows.visitor, "NULL"
     if rows.source is OUR_LOG:
-        is_nameless, name = f"{user} IS NULL AND COALESCE({visitor}, '') = ''", "shown.list"
+        has_no_user, name = f"{user} IS NULL AND COALESCE({visitor}, '') = ''", "shown.list"
         # With no viewer either, the list itself joins a click to the order that carries its id.
         stand_in = layout.dialect.concat_sql("'shown '", "shown.id")
-        user = f"CASE WHEN {is_nameless} THEN shown.user_id ELSE {user} END"
+        user = f"CASE WHEN {has_no_user} THEN shown.user_id ELSE {user} END"
         visitor = (
-            f"CASE WHEN {is_nameless} THEN COALESCE(shown.visitor, {stand_in}) ELSE {visitor} END"
+            f"CASE WHEN {has_no_user} THEN COALESCE(shown.visitor, {stand_in}) ELSE {visitor} END"
         )
     return _person(layout, user, visitor) | {
         "item": _item(layout, rows.item),

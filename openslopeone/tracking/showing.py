@@ -48,14 +48,14 @@ class Tracker:
         def work(connection: sa.Connection) -> ShownList:
             viewers: list[Viewer] = []  # a second one, if the cached settings were out of date
 
-            def pose(state: State) -> Question:
+            def make_question(state: State) -> Question:
                 if check:
                     check(named.find(state.layout, name))
                 question = named.question(state, name, showing)
                 viewers.append(viewer := self._viewer(connection, state, showing))
                 return named.for_control_group(question) if viewer.control else question
 
-            listed, viewer = self.lists.answer_on(connection, pose), viewers[-1]
+            listed, viewer = self.lists.answer_on(connection, make_question), viewers[-1]
             items = [each.item_id for each in listed]
             row_id = self._log(connection, name, viewer, items) if self.logs else None
             if row_id and viewer.user is not None and viewer.control is not None:
@@ -105,7 +105,7 @@ class Tracker:
 
 
 def drawn_for_control(layout: Layout, user: Id | None, visitor: str | None) -> bool:
-    """For a person's first list. sql/procedures/control.sql draws the same lot."""
+    """For a person's first list. sql/procedures/control.sql uses the same hash."""
     person = f"visitor {visitor}" if user is None else f"user {user}"
     digest = hashlib.sha256(f"{layout.tracking.comparison} {person}".encode()).hexdigest()
     return int(digest[:8], 16) < layout.tracking.threshold

@@ -1,4 +1,4 @@
--- The range outside which a rating is a stray value. openslopeone/model/strays.py has the rule.
+-- The range outside which a rating is a stray value. openslopeone/model/scale.py has the rule.
 WITH histogram AS (
   SELECT rating * 1e0 AS value, COUNT(*) AS times FROM oso_tmp_call_ratings GROUP BY rating
 ), ranked AS (

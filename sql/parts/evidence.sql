@@ -2,7 +2,7 @@
 -- and whether it is hot. A seed has a row for each tier that it reads, and a row with no tier stands
 -- for its own item. A dislike only ever counts against.
 SELECT $key AS item_id, SUM(COALESCE(seed.level * ($pull), seed.own)) AS evidence,
-  MIN(seed.liked) = 0 AS pushed, MAX(seed.hot) AS hot, MAX(seed.own) > 0 AS is_open
+  MIN(seed.liked) = 0 AS demoted, MAX(seed.hot) AS hot, MAX(seed.own) > 0 AS is_open
 FROM (
   SELECT item_id, tier, liked, level, by_last, by_recent, by_lasting, $own AS own, 0 AS hot
   FROM oso_seeds CROSS JOIN oso_scoring CROSS JOIN ($tiers) tiers

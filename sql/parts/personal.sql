@@ -13,4 +13,4 @@ $join (
   $evidence LIMIT 2000000000
 ) found ON visit.items > 0
 $join oso_trends t ON t.item_id = found.item_id
-WHERE $competes OR pushed AND $fill > 0
+WHERE $competes OR demoted AND $fill > 0

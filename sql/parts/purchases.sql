@@ -7,7 +7,7 @@ FROM (
 ) happened
 WHERE strength = 1 AND quantity > 0 AND item_id IN (
   SELECT item_id FROM (
-    $settled
-  ) settled WHERE rating = 1
+    $ruled_out
+  ) ruled_out WHERE rating = 1
 )
 GROUP BY item_id, basket, CASE WHEN basket IS NULL THEN happened_at END

@@ -10,7 +10,7 @@ BEGIN
     INTO oso_scored;
     IF JSON_VALID(oso_scored) THEN
       SELECT $as_json FROM ($scored) listed WHERE item_id NOT IN (
-        $settled
+        $ruled_out
       )
       INTO oso_scored;
     END IF;

@@ -1,4 +1,4 @@
--- Most lists need no filler, which takes long to plan for.
+-- Most lists need no fallback, which is slow to plan.
 SELECT $as_json FROM (
   $unfilled
 ) unfilled

@@ -10,8 +10,7 @@ from pathlib import Path
 import pytest
 
 from openslopeone import BuildError, DatabaseError
-from openslopeone.building import dask_builder as dask_builder
-from openslopeone.building import planning
+from openslopeone.building import dask_builder, planning
 from tests.support import reference
 from tests.support.faults import (
     NO_SPACE,

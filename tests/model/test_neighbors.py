@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from scipy.sparse import csr_array
 
-from openslopeone.model import kernel, scale
+from openslopeone.model import kernel
 from openslopeone.model.kernel import TrainingResources
 from openslopeone.model.learn import inner_products, rating_weights
 from openslopeone.model.learn.list_model import learn
@@ -153,7 +153,7 @@ def test_memory_and_threads_change_nothing(monkeypatch, memory, threads, timed):
     expected = learn_both(ratings)
     monkeypatch.setattr(kernel, "in_threads", partial(kernel.in_threads, threads=threads))
     monkeypatch.setattr(kernel, "TASKS", threads)
-    monkeypatch.setattr(scale, "CHUNK", 50)
+    monkeypatch.setattr("openslopeone.model.ratings.CHUNK", 50)
     assert_identical(
         learn_both(ratings, resources=TrainingResources(memory, side_by_side=True)), expected
     )

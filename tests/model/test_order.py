@@ -11,10 +11,10 @@ from openslopeone.model.constants import DAY, Scoring
 from openslopeone.model.kernel import locally
 from openslopeone.model.learn import inner_products, tuning
 from openslopeone.model.learn.holdout import hold_out
-from openslopeone.model.learn.hot import PACES, TERMS, Votes, item_trends
+from openslopeone.model.learn.hot import TERMS, TIME_SCALES, Votes, item_trends
 from openslopeone.model.learn.list_model import learn
 from openslopeone.model.learn.sequences import Sequences
-from openslopeone.model.learn.taste import circle
+from openslopeone.model.learn.taste import two_hop
 from openslopeone.model.ratings import log_of
 from openslopeone.model.selection import best_first
 from openslopeone.model.weights import HotWeights
@@ -76,7 +76,7 @@ def test_pairs_count_their_mean_over_every_order_of_a_tie():
 def test_the_circle_follows_the_formula():
     random, others = np.random.default_rng(0), 1 - np.eye(50)
     links = (random.random((50, 50)) ** 3 * (random.random((50, 50)) < 0.3) * others).astype("f4")
-    found = circle(csr_array(links), np.full(50, 8)).toarray()
+    found = two_hop(csr_array(links), np.full(50, 8)).toarray()
     links = np.maximum(keep_largest(links, 8), keep_largest(links, 8).T)
     degree = links.sum(axis=1) + 0.05
     links = keep_largest(links / np.sqrt(np.outer(degree, degree)), 8)
@@ -104,14 +104,14 @@ def test_a_change_of_taste_shows_after_a_long_history():
     assert sum(item >= 100 for item in listed(model, history)) >= 3
 
 
-def test_likeness_suggests_what_no_user_put_together():
+def test_similarity_suggests_what_no_user_put_together():
     table, times = walks(length=2)
-    likeness = csr_array(np.roll(np.eye(60, dtype=np.float32), 30, axis=1))
-    model, report = learn_events(table, times, likeness=likeness)
+    similarity = csr_array(np.roll(np.eye(60, dtype=np.float32), 30, axis=1))
+    model, report = learn_events(table, times, similarity=similarity)
     assert 40 in listed(model, {10: 1})
     assert 40 not in listed(learn_events(table, times)[0], {10: 1}, 5)
     assert "titles and categories" in report.weights
-    assert (likeness.data == 1).all()
+    assert (similarity.data == 1).all()
 
 
 def test_weaker_events_count_for_less():
@@ -206,7 +206,7 @@ def test_hot_counts_give_each_person_one_vote_and_fade_by_the_datas_clock():
     votes = events.group_by("user", "item").agg(pl.col("time").min())
     age, ids = pl.col("time").max() - pl.col("time"), pl.Series(range(8))
     terms = Votes(log_of(events, ids), ORDERED).terms()
-    for name, pace in PACES.items():
+    for name, pace in TIME_SCALES.items():
         faded = votes.select("item", vote=(-age / pace).exp()).group_by("item").sum().sort("item")
         counts = np.exp(terms[:, TERMS.index(name)])
         np.testing.assert_allclose(counts, 0.2 + faded["vote"], rtol=0.03)

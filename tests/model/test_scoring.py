@@ -125,7 +125,7 @@ class World:
         self.times = rng.choice([np.nan, 1, 2, 3, 4], self.users.by_user.nnz)
 
     def tiers(self, scores, pushed, seen, limit):
-        """The default method's list: positive scores, then filler, then what was pushed down."""
+        """The default method's list: positive scores, then fallback, then what was pushed down."""
         fill = self.trends.trend
         ranked = sorted(
             (0 if i in scores else 1 + (i in pushed), -round(b * scores.get(i, fill[i]), 10), i)
@@ -195,7 +195,7 @@ def test_only_the_latest_of_very_many_ratings_are_seeds(scoring):
     likes = [item for item in latest if stars[item] > 1]
     later = {time: sum(times[likes] > time) * scoring.ordered for time in range(7)}
     seeds = {item + count for item in likes if later[times[item]] < scoring.seed_window}
-    assert {item for item, _, is_filler in found if not is_filler} == seeds
+    assert {item for item, _, is_fallback in found if not is_fallback} == seeds
 
 
 @pytest.mark.parametrize("method", CLASSIC)

@@ -10,7 +10,7 @@ from openslopeone.model.learn.unsold import (
     borrow_neighbors,
     borrow_together,
     borrow_trends,
-    find_kin,
+    find_similar,
     merge_in_portions,
     merge_rows,
 )
@@ -94,26 +94,28 @@ def test_items_with_nothing_in_common_get_nothing(titles):
     features = features_of(titles, [[], [None]][: len(titles)])
     sold = np.arange(len(titles)) > 0
     assert nearest_items(features, ~sold, sold) is None
-    kin = find_kin(features, sold, sold * 1.0)
+    similar = find_similar(features, sold, sold * 1.0)
     rows = Together(np.empty(0, int), np.empty(0, int), np.empty(0))
-    assert len(borrow_together(kin, rows).first) == 0
-    np.testing.assert_array_equal(borrow_trends(kin, Trends(sold * 1.0, sold * 1.0)), [sold, sold])
+    assert len(borrow_together(similar, rows).first) == 0
+    np.testing.assert_array_equal(
+        borrow_trends(similar, Trends(sold * 1.0, sold * 1.0)), [sold, sold]
+    )
 
 
 def test_an_unsold_item_borrows_the_weighted_mean_of_its_kins_rows(monkeypatch):
     monkeypatch.setattr(unsold, "ROWS", SIZE)
     monkeypatch.setattr(unsold, "BLOCK", 7)
-    kin, rows = find_kin(features_of(*catalogue()), SOLD, TREND), stored_rows()
-    cosines = kin.likeness.toarray()[~SOLD].astype(float)
+    similar, rows = find_similar(features_of(*catalogue()), SOLD, TREND), stored_rows()
+    cosines = similar.similarity.toarray()[~SOLD].astype(float)
     shares = cosines**3 * (cosines.max(axis=1) / (cosines**3).sum(axis=1))[:, None]
-    borrowed = borrow_neighbors(kin, rows)
+    borrowed = borrow_neighbors(similar, rows)
     for column in range(2, 6):
         lent = dense(rows, column)
         expected = shares @ (lent + np.diag(1.5 * lent.max(axis=1)))
         if column == 5:
             expected *= (TREND / np.average(TREND, weights=TREND) + 0.1) ** 0.6
         np.testing.assert_allclose(dense(borrowed, column)[~SOLD], expected, atol=1e-6)
-    trend = borrow_trends(kin, Trends(TREND, TREND)).trend
+    trend = borrow_trends(similar, Trends(TREND, TREND)).trend
     np.testing.assert_allclose(trend[~SOLD], 0.1 * shares @ TREND, atol=1e-6)
     np.testing.assert_array_equal(trend[SOLD], TREND[SOLD])
 
@@ -122,10 +124,10 @@ def test_refreshes_read_only_the_kins_rows_and_never_crowd_a_page():
     features, rows = features_of(*catalogue()), stored_rows()
     fifth = np.sort(dense(rows))[:, -5]
     for item in np.flatnonzero(~SOLD):
-        kin = find_kin(features, SOLD, TREND, np.arange(SIZE) == item)
-        read = np.flatnonzero(np.isin(rows.first, kin.sources))[::-1]
-        added = borrow_neighbors(kin, Neighbors(*(column[read] for column in rows)))
-        np.testing.assert_array_equal(added, borrow_neighbors(kin, rows))
+        similar = find_similar(features, SOLD, TREND, np.arange(SIZE) == item)
+        read = np.flatnonzero(np.isin(rows.first, similar.sources))[::-1]
+        added = borrow_neighbors(similar, Neighbors(*(column[read] for column in rows)))
+        np.testing.assert_array_equal(added, borrow_neighbors(similar, rows))
         assert ((added.first == item) != (added.second == item)).all()
         assert 10 < (added.first == item).sum() <= 60
         rows = merge_rows(rows, added)
@@ -139,16 +141,16 @@ def test_refreshes_read_only_the_kins_rows_and_never_crowd_a_page():
 @pytest.mark.parametrize("portion", [1, 70, 10**6])
 def test_merging_in_portions_gives_the_same_rows(portion):
     rows = stored_rows()
-    added = borrow_neighbors(find_kin(features_of(*catalogue()), SOLD, TREND), rows)
+    added = borrow_neighbors(find_similar(features_of(*catalogue()), SOLD, TREND), rows)
     parts = list(merge_in_portions(rows, added, SIZE, portion))
     np.testing.assert_array_equal(np.concatenate(parts, axis=1), merge_rows(rows, added))
 
 
-def test_a_kin_with_no_rows_is_still_offered_but_an_empty_cart_table_stays_empty():
+def test_a_similar_item_with_no_rows_is_still_offered_but_an_empty_cart_table_stays_empty():
     sold = np.array([False, True])
-    kin = find_kin(features_of(["green tea", "black tea"]), sold, sold * 1.0)
+    similar = find_similar(features_of(["green tea", "black tea"]), sold, sold * 1.0)
     no_items, no_weights = np.empty((2, 0), int), np.empty((4, 0))
-    rows = borrow_neighbors(kin, Neighbors(*no_items, *no_weights))
+    rows = borrow_neighbors(similar, Neighbors(*no_items, *no_weights))
     assert (rows.first.tolist(), rows.second.tolist()) == ([0, 1], [1, 0])
     assert (rows.related > 0).all()
-    assert len(borrow_together(kin, Together(*no_items, no_weights[0])).first) == 0
+    assert len(borrow_together(similar, Together(*no_items, no_weights[0])).first) == 0

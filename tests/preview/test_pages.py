@@ -83,14 +83,14 @@ def test_text_stays_text_and_the_pages_only_read(db):
     assert "Stored procedures" not in everything
 
 
-def test_filler_is_marked_and_nothing_else(sqlite_db):
+def test_fallback_is_marked_and_nothing_else(sqlite_db):
     oso = awkward_shop(sqlite_db)
     fetch = opener(sqlite_db, oso)
     sources = [row.source for row in oso.get_recommended_items_by_id(ITEMS[0], 6)]
-    marks = re.findall(r'<li class="card( filler)?"', shelves(fetch("/item", id=ITEMS[0]))[0])
+    marks = re.findall(r'<li class="card( fallback)?"', shelves(fetch("/item", id=ITEMS[0]))[0])
     assert set(sources) == {"neighbors", "popular"}
     assert [bool(mark) for mark in marks] == [source == "popular" for source in sources]
-    assert "card filler" not in fetch("/")
+    assert "card fallback" not in fetch("/")
 
 
 def test_a_sites_own_tables_are_searched_and_shown(db):

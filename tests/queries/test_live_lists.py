@@ -196,7 +196,7 @@ def test_a_tracks_page_leads_with_the_next_track(sqlite_db):
     assert sum(pages) >= 0.9 * len(tracks)
 
 
-def test_a_corrected_title_finds_new_kin_at_the_next_refresh(db):
+def test_a_corrected_title_finds_new_similar_items_at_the_next_refresh(db):
     oso = db.built(orders(0))
     oso.import_items([("new", "green teapot"), ("pot", "brown teapot"), ("pen", "fountain pen")])
     oso.build()

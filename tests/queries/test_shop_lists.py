@@ -124,7 +124,7 @@ def test_a_dismissed_item_leaves_that_users_lists_only(db, shop):
 
 
 @pytest.mark.parametrize("after", ["refresh", "build"])
-def test_an_unsold_item_borrows_from_its_kin(shop, after):
+def test_an_unsold_item_borrows_from_similar_items(shop, after):
     shop.import_items((item, f"plain {item}", each[0]) for each in SETS for item in each)
     shop.build()
     shop.set_item("quill", title="feather pen", categories=["pen"])

@@ -127,7 +127,7 @@ def test_a_cart_that_is_no_array_is_refused(db, cart):
 
 
 @pytest.mark.parametrize("longest", [1024, 201])
-def test_a_procedure_gives_the_same_list_whether_or_not_it_needs_filler(server_db, longest):
+def test_a_procedure_gives_the_same_list_whether_or_not_it_needs_fallback(server_db, longest):
     def name(item):
         return f'«{item}», "a\\b" ☕ and so on' + " " * (item % 2)
 

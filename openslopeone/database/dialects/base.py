@@ -197,7 +197,7 @@ class Dialect(ABC):
         """During the block, DDL waits for a table for a second at most."""
 
     def brief_write_waits(self, connection: sa.Connection) -> AbstractContextManager[None]:
-        """What `impatient_sql` needs around it, where a statement cannot say that itself."""
+        """What `no_wait_sql` needs around it, where a statement cannot say that itself."""
         return nullcontext()
 
     # Tables
@@ -311,7 +311,7 @@ class Dialect(ABC):
     def number_text_sql(self, column: str) -> str:
         """A number as text that loses no digit, or empty text for NULL."""
 
-    def impatient_sql(self, statement: str) -> str:
+    def no_wait_sql(self, statement: str) -> str:
         """The same statement, made to give up soon if a table is locked, as it is during a dump."""
         return statement
 

@@ -227,7 +227,7 @@ class MySQL(Dialect):
     def brief_select_sql(self, select: str) -> str:
         return select.replace("SELECT", "SELECT /*+ MAX_EXECUTION_TIME(500) */", 1)
 
-    def impatient_sql(self, statement: str) -> str:
+    def no_wait_sql(self, statement: str) -> str:
         return statement.replace(" ", " /*+ SET_VAR(lock_wait_timeout = 1) */ ", 1)  # it has no 0
 
     def fail_sql(self, condition: str, message: str) -> str:
@@ -269,7 +269,7 @@ class MariaDB(MySQL):
     def brief_select_sql(self, select: str) -> str:
         return f"SET STATEMENT max_statement_time = 0.5 FOR {select}"
 
-    def impatient_sql(self, statement: str) -> str:
+    def no_wait_sql(self, statement: str) -> str:
         return f"SET STATEMENT lock_wait_timeout = 0 FOR {statement}"
 
     def json_array_sql(self, element: str) -> str:

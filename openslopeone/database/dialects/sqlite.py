@@ -125,9 +125,7 @@ class SQLite(Dialect):
         return sqlite.insert(table).on_conflict_do_nothing()
 
     def count_after_upserts(self, table: sa.Table, reckoned: int) -> Any:
-        return (
-            sa.select(sa.func.count()).select_from(table).scalar_subquery()
-        )  # which is quick here
+        return sa.select(sa.func.count()).select_from(table).scalar_subquery()  # it is quick here
 
     def on_conflict_sql(self, table: sa.Table, changes: Mapping[str, str]) -> str:
         offered = {column.name: f"excluded.{column.name}" for column in table.columns}

@@ -87,11 +87,11 @@ def hold_out(log: Ratings, scoring: Scoring, fewest: float) -> HeldOut | None:
 
     # Every user gives one action before any gives a second, so heavy users do not choose the mix.
     lowest = matrix.indices[matrix.indptr[users[actions]]]
-    lots = draw_lots(clock[actions], places[matrix.indices[actions]], places[lowest])
-    order = np.lexsort((lots, users[actions]))
-    actions, lots = actions[order], lots[order]
+    draws = sampling_keys(clock[actions], places[matrix.indices[actions]], places[lowest])
+    order = np.lexsort((draws, users[actions]))
+    actions, draws = actions[order], draws[order]
     turn = np.arange(len(actions)) - np.searchsorted(users[actions], users[actions])
-    order = np.lexsort((keys[users[actions]], lots, turn))
+    order = np.lexsort((keys[users[actions]], draws, turn))
     actions = actions[order[turn[order] < ACTIONS_PER_USER]][:MOST_ACTIONS]
     actions = actions[np.diff(matrix.indptr)[users[actions]].cumsum() <= MOST_HISTORY]
     if len(actions) < fewest:
@@ -130,15 +130,15 @@ def _shares(users: Array) -> Array:
     return shares
 
 
-def draw_lots(times: Array, items: Array, lowest: Array, *, seed: int = 0) -> Array:
+def sampling_keys(times: Array, items: Array, lowest: Array, *, seed: int = 0) -> Array:
     """A random-looking number for each action, by which builds and evaluations draw one sample.
 
     `items` are places among the items that the log has. The `lowest` such place in the history of
     the action's user stands for that user, whose id the result must not depend on.
     """
     seconds = np.floor(times).astype(np.int64).view(np.uint64)
-    lots = scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64)
-    return scramble(scramble(lots) + lowest.astype(np.uint64))
+    draws = scramble(seconds + np.uint64(seed << 32)) + items.astype(np.uint64)
+    return scramble(scramble(draws) + lowest.astype(np.uint64))
 
 
 def user_keys(ratings: Ratings) -> Array:

@@ -1,4 +1,4 @@
-"""What is hot: each item's votes, faded at several paces. docs/neighbors.md has the formulas."""
+"""What is hot: each item's votes, at several time scales. docs/neighbors.md has the formulas."""
 
 from typing import NamedTuple
 
@@ -25,7 +25,7 @@ from openslopeone.model.selection import arrays
 from openslopeone.model.weights import HotWeights, Tally, Trends
 from openslopeone.values import UNIT
 
-PACES = {
+TIME_SCALES = {
     "3 hours": DAY / 8,
     "12 hours": DAY / 2,
     "2 days": 2 * DAY,
@@ -36,14 +36,18 @@ TERMS = (
     "lifetime",
     "fast",
     "slow",
-    *PACES,
+    *TIME_SCALES,
     "bought in 8 days",
     "bought in 32 days",
     "ever bought",
     "age",
 )
 FLOORS = np.array([1, 1, 1, *[0.2] * 8, 1])  # each term is the logarithm of its floor plus a count
-BOUGHT = [-2, -1, 0]  # the paces at which purchases are counted too, among the first eight TERMS
+BOUGHT = [
+    -2,
+    -1,
+    0,
+]  # the time scales at which purchases are counted too, among the first eight TERMS
 LONGEST_GAP = 1.5 * DAY  # a longer silence counts as this much, or as USUAL_GAPS of the usual ones
 USUAL_GAPS = 10
 LAST_VOTES = 3  # the data's clock stops this many instants before its end, if they stand apart
@@ -131,7 +135,7 @@ class Votes:
         totals, age = self._totals[:count], self.clock[count - 1] - self.clock[:count]
         horizon = max(FAST_SHARE * self._totals.sum(), FEWEST_VOTES * WHOLE)
         by_votes = [fading(totals, horizon * slower) for slower in (1, SLOWER)]
-        by_clock = [np.exp(-age / pace) for pace in PACES.values()]
+        by_clock = [np.exp(-age / pace) for pace in TIME_SCALES.values()]
         return np.column_stack([np.ones(count), *by_votes, *by_clock])
 
     def _count(self, votes: Ratings, periods: Array, fades: Array) -> tuple[Array, Array]:
@@ -233,10 +237,8 @@ def _per_period(
         for at in range(starts[user], starts[user + 1]):
             period = periods[at]
             totals[period] += weights[user]
-            first[period], last[period] = (
-                min(first[period], clock[at]),
-                max(last[period], clock[at]),
-            )
+            first[period] = min(first[period], clock[at])
+            last[period] = max(last[period], clock[at])
     return totals, (first + last) / 2
 
 

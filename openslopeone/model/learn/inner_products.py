@@ -1,7 +1,8 @@
 """Inner products of items over their raters, a row at a time and never all at once.
 
 Each rating is a level that fits one byte, and each user has a whole number of votes. The sums are
-exact, so they are the same for any order of users, and however the rows are shared out.
+exact, so they are the same for any order of users, and however the rows are shared out. To keep a
+large build affordable, rare items get fewer rows, and only the latest ratings are read.
 """
 
 from bisect import bisect_right
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
-from openslopeone.model.kernel import Spread, even_runs, kernel, locally
+from openslopeone.model.kernel import TaskRunner, even_runs, kernel, locally
 from openslopeone.model.pairs import most_pairs
 from openslopeone.model.ratings import Ratings, chunks
 from openslopeone.model.scale import Steps
@@ -28,7 +29,7 @@ MOST_PAIRS = 10**10  # and this the time
 FEWEST_KEPT = 50  # of a user's ratings, however many users there are
 
 
-class Products:
+class GramMatrix:
     """The product of two items sums, over the users who rated both, votes * level * level.
 
     `level_of(steps, users, items)` gives the levels of a run of ratings. Products are scaled by
@@ -41,7 +42,7 @@ class Products:
         steps: Steps,
         level_of: Callable[[Array, Array, Array], Array],
         votes: Array,
-        spread: Spread = locally,
+        run_tasks: TaskRunner = locally,
     ) -> None:
         matrix, by_item = ratings.by_user, ratings.by_item
         matrix = matrix if matrix.has_sorted_indices else matrix.sorted_indices()
@@ -57,7 +58,7 @@ class Products:
             np.add.at(with_all, items, voted * user_totals[users])
         self.unit = matrix.nnz / max(1, int(own.sum()))
         self.own, self.with_all = own * self.unit, with_all * self.unit
-        self.spread = spread
+        self.run_tasks = run_tasks
         self.raters = np.diff(by_item.indptr)
         self.most_pairs = most_pairs(ratings)
         # Unsigned positions spare the compiled loops their check for negative indices.
@@ -71,7 +72,7 @@ class Products:
         """
         limits = np.minimum(limits, self.most_pairs)
         shared = self.columns, self.unit, 1 / lengths, chance, limits
-        return rows_from_runs(limits, self.spread(_closest_run, shared, even_runs(self.raters)))
+        return rows_from_runs(limits, self.run_tasks(_closest_run, shared, even_runs(self.raters)))
 
 
 def _closest_run(
@@ -177,26 +178,26 @@ def within_budget(ratings: Ratings) -> Ratings:
 
 
 def latest_ratings(ratings: Ratings, limit: int) -> Ratings:
-    """Each user's latest `limit` ratings. Among those of one instant, lots are drawn."""
+    """Each user's latest `limit` ratings. Among those of one instant, a hash decides."""
     matrix = ratings.by_user
     lengths = np.diff(matrix.indptr)
     if lengths.max(initial=0) <= limit:
         return ratings
     keep = np.ones(matrix.nnz, bool)
     for place, users, items in chunks(matrix):
-        # An odd factor gives each item its own lot, and the length varies the draw between users.
-        lots = (items * 0x9E3779B1 + lengths[users] * np.int64(0x85EBCA6B)).astype(np.int32)
+        # An odd factor gives each item its own hash, and the length varies the draw between users.
+        hashes = (items * 0x9E3779B1 + lengths[users] * np.int64(0x85EBCA6B)).astype(np.int32)
         starts = matrix.indptr[users[0] : users[-1] + 2].astype(np.int64) - place.start
-        _drop_oldest(starts, ratings.clock(place), lots, limit, keep[place])
+        _drop_oldest(starts, ratings.clock(place), hashes, limit, keep[place])
     return ratings.where(keep)
 
 
 @kernel
-def _drop_oldest(starts: Array, clock: Array, lots: Array, limit: int, keep: Array) -> None:
+def _drop_oldest(starts: Array, clock: Array, hashes: Array, limit: int, keep: Array) -> None:
     for row in range(len(starts) - 1):
         start, stop = starts[row], starts[row + 1]
         if stop - start > limit:
-            times, drawn = clock[start:stop].copy(), lots[start:stop].copy()
+            times, drawn = clock[start:stop].copy(), hashes[start:stop].copy()
             best_first(times, drawn, stop - start, limit)
             for at in range(start, stop):
-                keep[at] = not worse(clock[at], lots[at], times[0], drawn[0])
+                keep[at] = not worse(clock[at], hashes[at], times[0], drawn[0])

@@ -36,13 +36,13 @@ def learn(
     scale: tuple[float, float] | None,
     *,
     log: Ratings | None = None,
-    likeness: csr_array | None = None,
+    similarity: csr_array | None = None,
     resources: TrainingResources = TrainingResources(),  # noqa: B008 (it cannot change)
 ) -> tuple[ListModel, Mix | None]:
     """Learn the model, and report the mix that was chosen. Data without order has no mix.
 
     `scale` is the lowest and highest rating, or None if no rating can be a dislike. Row i of
-    `likeness` holds the items that are described most like i. The order of users does not change
+    `similarity` holds the items that are described most like i. The order of users does not change
     the result.
     """
     log = ratings if log is None else log
@@ -67,10 +67,10 @@ def learn(
         seed_window=min(MAX_SEEDS, round(SEED_WINDOW / sharpness)),
         lasting_power=1 - sharpness * (1 - LASTING_POWER),
     )
-    here = resources._replace(spread=locally)  # tuning reads only a sample
+    here = resources._replace(run_tasks=locally)  # tuning reads only a sample
     tuned, parts = resources.both(
-        lambda: _tune(log, scoring, trust, likeness, here),
-        lambda: learn_parts(ratings, scoring, likeness, resources),
+        lambda: _tune(log, scoring, trust, similarity, here),
+        lambda: learn_parts(ratings, scoring, similarity, resources),
     )
     (held_out, choice), default = tuned, default_mix(parts, scoring, trust)
     mix, trend, figures = choice or (default, None, Mix({}, held_out, None, None))
@@ -82,7 +82,7 @@ def learn(
     hot = HotWeights(named(mix.hot), trend)
     trends, tally = item_trends(log, scoring, hot)
     model = ListModel(fold(parts, mix.pairs, scoring), trends, scoring, hot, tally=tally)
-    model = model._replace(neighbors=with_pages(model, likeness))
+    model = model._replace(neighbors=with_pages(model, similarity))
     return model, replace(figures, weights=describe(parts, mix.pairs, model))
 
 
@@ -98,7 +98,7 @@ def _tune(
     ratings: Ratings,
     scoring: Scoring,
     trust: float,
-    likeness: csr_array | None,
+    similarity: csr_array | None,
     resources: TrainingResources,
 ) -> tuple[int, ChosenMix | None]:
     """How many actions were held out, and the mix that they chose."""
@@ -107,11 +107,11 @@ def _tune(
     held = hold_out(ratings, scoring, FEWEST_HELD_OUT / trust)
     if held is None:
         return 0, None
-    parts = learn_parts(held.earlier, scoring, likeness, resources)
+    parts = learn_parts(held.earlier, scoring, similarity, resources)
     return len(held.items), choose_mix(parts, held, scoring, trust)
 
 
-def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
+def with_pages(model: ListModel, similarity: csr_array | None) -> Neighbors:
     """Adds to `related` the score of a list whose only seed is the page's item."""
     rows, sums = model.neighbors, strength_sums(model.scoring)
     if not len(rows.first):
@@ -121,8 +121,8 @@ def with_pages(model: ListModel, likeness: csr_array | None) -> Neighbors:
     scores = pull + PRIOR_SHARE * model.trends.prior[rows.second]
     follows = np.where(pull > 0, scores, 0).astype(np.float32)
     related = _share_of_largest(rows.first, rows.related) + _share_of_largest(rows.first, follows)
-    if likeness is not None:  # a stronger lift harms the rows that unsold items borrow
-        related *= 1 + likeness[rows.first, rows.second]
+    if similarity is not None:  # a stronger lift harms the rows that unsold items borrow
+        related *= 1 + similarity[rows.first, rows.second]
     return rows._replace(related=related.astype(float).round(DECIMALS))
 
 

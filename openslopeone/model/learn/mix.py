@@ -11,11 +11,11 @@ from scipy.sparse import csr_array, vstack
 
 from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.constants import DECIMALS, Scoring
-from openslopeone.model.kernel import Spread, TrainingResources, in_threads, kernel
+from openslopeone.model.kernel import TaskRunner, TrainingResources, in_threads, kernel
 from openslopeone.model.learn.hot import TERMS
 from openslopeone.model.learn.inner_products import latest_ratings, row_limits, within_budget
 from openslopeone.model.learn.sequences import SHRINKAGE, Sequences
-from openslopeone.model.learn.taste import circle, learn_taste
+from openslopeone.model.learn.taste import learn_taste, two_hop
 from openslopeone.model.learn.trends import Activity, measure_activity, sampled_times
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.scale import approval
@@ -25,10 +25,10 @@ from openslopeone.model.weights import ListModel, Neighbors
 
 NEAR_DECAY, FAR_DECAY = 0.2, 0.92  # of a pair's count, for each action between the two
 LATELY_SHARE, LATELY_DECAY = 0.3, 0.8  # pairs are counted again in this latest share of the data
-COUNT_POWER, CIRCLE_POWER = 1 / 2, 1 / 3  # so that several seeds that agree beat one strong pair
+COUNT_POWER, TWO_HOP_POWER = 1 / 2, 1 / 3  # so that several seeds that agree beat one strong pair
 TASTE_WINDOWS = 8  # with order, taste reads this many times a user's `seed_window`
 COUNTED_SHARE = 0.67  # of an item's rows, for each count of what comes before or after it
-CIRCLE_DISCOUNT = 0.1  # the power of its count that an item's paths are divided by
+TWO_HOP_DISCOUNT = 0.1  # the power of its count that an item's paths are divided by
 
 DEFAULT_PAIRS = {
     "next": (2.0, 2.0, 0.3),
@@ -36,9 +36,9 @@ DEFAULT_PAIRS = {
     "later": (0.7, 2.5, 1.0),
     "earlier": (0.3, 0.0, 0.0),
     "lately": (1.0, 1.5, 0.3),
-    "circle": (2.5, 2.5, 0.7),
+    "two_hop": (2.5, 2.5, 0.7),
     "taste": (0.0, 1.2, 2.5),
-    "likeness": (1.0, 1.5, 0.6),
+    "similarity": (1.0, 1.5, 0.6),
 }
 DEFAULT_PRIOR = {"lifetime": 0.1, "fast": 0.2, "slow": 0.1}
 DEFAULT_OWN = (0.3, 1.9, 0.5, 1.0, 7.0, 3.0)
@@ -47,8 +47,8 @@ NEW_PENALTY = 1.0
 PLAIN_NAMES = {
     "what follows what": ("next", "previous", "later", "earlier", "lately"),
     "taste": ("taste",),
-    "neighbors of neighbors": ("circle",),
-    "titles and categories": ("likeness",),
+    "neighbors of neighbors": ("two_hop",),
+    "titles and categories": ("similarity",),
 }
 TYPICAL_POSITIONS = 10  # a row is judged by what it adds in a history of this length
 LEAST_PULL = 0.002  # a row that adds less than this share of its item's strongest is not stored
@@ -67,7 +67,7 @@ class Parts(NamedTuple):
 
 
 def learn_parts(
-    ratings: Ratings, scoring: Scoring, likeness: csr_array | None, resources: TrainingResources
+    ratings: Ratings, scoring: Scoring, similarity: csr_array | None, resources: TrainingResources
 ) -> Parts:
     """Learn each part. A model without order has only taste."""
     raters, limits = ratings.raters, row_limits(ratings.raters)
@@ -75,9 +75,9 @@ def learn_parts(
     ratings = within_budget(ratings)
     pairs = {}
     if scoring.ordered:
-        pairs = _order_parts(ratings, scoring, limits, resources.spread)
-        if likeness is not None:
-            pairs["likeness"] = largest_per_row(likeness.astype(np.float32), limits // 2)
+        pairs = _order_parts(ratings, scoring, limits, resources.run_tasks)
+        if similarity is not None:
+            pairs["similarity"] = largest_per_row(similarity.astype(np.float32), limits // 2)
         ratings = latest_ratings(ratings, TASTE_WINDOWS * scoring.seed_window)
     pairs["taste"], related = learn_taste(ratings, scoring, limits, resources)
     if scoring.ordered:
@@ -92,27 +92,27 @@ def learn_parts(
 
 
 def _order_parts(
-    ratings: Ratings, scoring: Scoring, limits: Array, spread: Spread
+    ratings: Ratings, scoring: Scoring, limits: Array, run_tasks: TaskRunner
 ) -> dict[str, csr_array]:
     depth = (limits * COUNTED_SHARE).astype(int)
-    parts = {"lately": _lately(ratings, scoring, depth, spread)}
+    parts = {"lately": _lately(ratings, scoring, depth, run_tasks)}
     sequences = Sequences(ratings, scoring)
     for after, before, decay in (("next", "previous", NEAR_DECAY), ("later", "earlier", FAR_DECAY)):
-        following = sequences.following(decay, depth * 2, spread)
+        following = sequences.following(decay, depth * 2, run_tasks)
         parts[before] = largest_per_row(following.T.tocsr(), depth)
         parts[after] = largest_per_row(following, depth).copy()  # the copy frees the spare slots
-    around = circle(parts["later"] + parts["earlier"], limits)
-    around.data **= CIRCLE_POWER
-    _scale_columns(around, (sequences.counts + SHRINKAGE) ** -CIRCLE_DISCOUNT)
+    around = two_hop(parts["later"] + parts["earlier"], limits)
+    around.data **= TWO_HOP_POWER
+    _scale_columns(around, (sequences.counts + SHRINKAGE) ** -TWO_HOP_DISCOUNT)
     for part in parts.values():
         part.data **= COUNT_POWER
-    return parts | {"circle": around}
+    return parts | {"two_hop": around}
 
 
-def _lately(ratings: Ratings, scoring: Scoring, limits: Array, spread: Spread) -> csr_array:
+def _lately(ratings: Ratings, scoring: Scoring, limits: Array, run_tasks: TaskRunner) -> csr_array:
     times = np.append(-np.inf, sampled_times(ratings))
     sequences = Sequences(ratings, scoring, since=times[int(len(times) * (1 - LATELY_SHARE))])
-    following = sequences.following(LATELY_DECAY, limits * 3 // 2, spread)
+    following = sequences.following(LATELY_DECAY, limits * 3 // 2, run_tasks)
     return largest_per_row(following + following.T * np.float32(0.5), limits)
 
 

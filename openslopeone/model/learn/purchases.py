@@ -15,7 +15,7 @@ from openslopeone.model.learn.holdout import (
     scramble,
     user_keys,
 )
-from openslopeone.model.learn.inner_products import Products
+from openslopeone.model.learn.inner_products import GramMatrix
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.learn.trends import measure_activity
 from openslopeone.model.lists import Rows, catalogue_of, plain_lists
@@ -135,14 +135,14 @@ def _parts(baskets: Ratings, factor: Array, memory: int) -> tuple[csr_array, csr
         votes *= np.minimum(1, FULL_REPEATS / repeats)
     later = 1 - np.searchsorted(np.sort(times), times, "right") / len(times)
     votes *= LEAST_FADE + np.exp(-later / HORIZON)
-    products = Products(
+    gram = GramMatrix(
         baskets, Steps(baskets), lambda steps, *_: np.ones(len(steps)), np.ceil(votes).astype(int)
     )
-    size = products.own + SHRINKAGE
+    size = gram.own + SHRINKAGE
     limits, no_chance = np.full(len(size), ROWS), np.zeros(len(size))
-    ridge = products.closest(limits, np.sqrt(size), no_chance)
-    ridge.data = ridge_weights(products, ridge, PAIR_PENALTY * np.sqrt(size), memory).clip(min=0)
-    shares = products.closest(limits, np.ones(len(size)), no_chance)
+    ridge = gram.closest(limits, np.sqrt(size), no_chance)
+    ridge.data = ridge_weights(gram, ridge, PAIR_PENALTY * np.sqrt(size), memory).clip(min=0)
+    shares = gram.closest(limits, np.ones(len(size)), no_chance)
     shares.data /= np.repeat(size, np.diff(shares.indptr))
     lifetime, fast, _ = measure_activity(baskets, Scoring(ordered=1)).logs.T
     rise = np.exp(RISE_POWER * (fast - lifetime)) if times.min() < times.max() else 1
@@ -174,7 +174,7 @@ def _choose(baskets: Ratings, factor: Array, memory: int) -> float:
 
 
 def split_baskets(baskets: csr_array, size: int = CART_SIZE) -> tuple[csr_array, csr_array]:
-    """A cart of a few items from each basket, drawn by lot, and the rest of it."""
+    """A cart of a few items from each basket, chosen at random, and the rest of it."""
     lengths = np.diff(baskets.indptr)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     order = np.lexsort((scramble(np.arange(baskets.nnz, dtype=np.uint64)), rows))
@@ -189,11 +189,9 @@ def split_baskets(baskets: csr_array, size: int = CART_SIZE) -> tuple[csr_array,
 def _quality(weights: csr_array, carts: csr_array, rest: csr_array) -> float:
     """The nDCG of the carts' lists."""
     pairs, width = weights.tocoo(), weights.shape[1]
-    rows, unfilled = (
-        Rows.of(pairs.row, pairs.col, (pairs.data,), width),
-        catalogue_of(np.zeros(width)),
-    )
-    catalogue = unfilled._replace(filler=unfilled.filler[:0])
+    rows = Rows.of(pairs.row, pairs.col, (pairs.data,), width)
+    unfilled = catalogue_of(np.zeros(width))
+    catalogue = unfilled._replace(fallback=unfilled.fallback[:0])
     return list_ndcg(plain_lists(carts, rows, catalogue, limit=MEASURED_PLACES), rest)
 
 

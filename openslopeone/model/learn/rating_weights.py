@@ -4,8 +4,8 @@ import numpy as np
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import DECIMALS, ITEM_DAMPING, USER_DAMPING
-from openslopeone.model.kernel import Spread, locally
-from openslopeone.model.learn.inner_products import ROWS, Products, row_limits, within_budget
+from openslopeone.model.kernel import TaskRunner, locally
+from openslopeone.model.learn.inner_products import ROWS, GramMatrix, row_limits, within_budget
 from openslopeone.model.ratings import Ratings, chunks
 from openslopeone.model.scale import Steps
 from openslopeone.model.weights import RatingWeights
@@ -14,23 +14,23 @@ NEIGHBORS = 40
 ROUNDS = 2
 SHRINKAGE = 100  # ratings' worth of disagreement that every similarity starts from
 LEAST_WEIGHT = 1e-4  # anything less is lost beside WEIGHT_DAMPING, and not worth a row
-LEVELS_PER_SPREAD = 32
+LEVELS_PER_DEVIATION = 32
 
 
-def learn_rating_weights(ratings: Ratings, spread: Spread = locally) -> RatingWeights:
+def learn_rating_weights(ratings: Ratings, run_tasks: TaskRunner = locally) -> RatingWeights:
     """Baselines, and for each item the others whose ratings stray from them most alike."""
     steps = Steps(ratings)
     user_bias, item_mean = _biases(steps, ratings.raters)
 
     def level_of(rating: Array, users: Array, items: Array) -> Array:
         residual: Array = rating - item_mean[items] - user_bias[users]
-        return residual * (LEVELS_PER_SPREAD / (steps.spread or 1))
+        return residual * (LEVELS_PER_DEVIATION / (steps.deviation or 1))
 
     latest = within_budget(ratings)
-    products = Products(latest, steps, level_of, np.ones_like(user_bias), spread)
-    lengths = np.sqrt(products.own + SHRINKAGE)
+    gram = GramMatrix(latest, steps, level_of, np.ones_like(user_bias), run_tasks)
+    lengths = np.sqrt(gram.own + SHRINKAGE)
     limits = row_limits(ratings.raters) * NEIGHBORS // ROWS
-    closest = products.closest(limits, lengths, np.zeros_like(lengths))
+    closest = gram.closest(limits, lengths, np.zeros_like(lengths))
     counts = np.diff(closest.indptr)
     closest.data /= np.repeat(lengths.astype(np.float32), counts)
     closest.data /= lengths.astype(np.float32)[closest.indices]

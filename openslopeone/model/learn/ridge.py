@@ -5,30 +5,30 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.kernel import even_runs, kernel, share
-from openslopeone.model.learn.inner_products import Columns, Products, add_row, new_row
+from openslopeone.model.learn.inner_products import Columns, GramMatrix, add_row, new_row
 
 TOLERANCE = 1e-5  # of the residual's length, as a share of its length at the start
 Uses = tuple[Array, Array, Array, Array]
 
 
-def ridge_weights(products: Products, candidates: csr_array, penalty: Array, memory: int) -> Array:
+def ridge_weights(gram: GramMatrix, candidates: csr_array, penalty: Array, memory: int) -> Array:
     """A weight for each entry of `candidates`, which holds each item's products with its own."""
     weights = np.zeros(candidates.nnz, np.float32)
     counts = np.diff(candidates.indptr).astype(np.int64)
     # The levels take a byte a rating, and an eighth is left for the threads. The candidates fit
     # in the space that the result will need.
-    room = max(memory * 7 // 8 - int(products.raters.sum()), memory // 4, 1)
+    room = max(memory * 7 // 8 - int(gram.raters.sum()), memory // 4, 1)
     # In bytes: half a square of products, and the index from candidates back to their items.
     for block in blocks(2 * counts**2 + 48 * counts, room):
         edges = candidates.indptr[block.start : block.stop + 1].astype(np.int64)
         place = slice(edges[0], edges[-1])
         systems = edges - edges[0], candidates.indices[place], candidates.data[place]
-        _solve_block(products, systems, products.own + penalty, weights[place])
+        _solve_block(gram, systems, gram.own + penalty, weights[place])
     return weights
 
 
 def _solve_block(
-    products: Products, systems: tuple[Array, Array, Array], diagonal: Array, weights: Array
+    gram: GramMatrix, systems: tuple[Array, Array, Array], diagonal: Array, weights: Array
 ) -> None:
     starts, members, _ = systems
     counts = np.diff(starts)
@@ -40,9 +40,9 @@ def _solve_block(
     edges = np.concatenate(([0], np.cumsum(uses.data - firsts)))
     cells, lines = np.empty(edges[-1], np.float32), np.empty(len(members), np.int64)
     lines[uses.data] = edges[:-1]
-    shared = products.columns, products.unit, (uses.indptr, firsts, edges, members)
-    runs = even_runs(products.raters * (np.diff(uses.indptr) > 0))
-    for run, found in zip(runs, products.spread(_gather_run, shared, runs), strict=True):
+    shared = gram.columns, gram.unit, (uses.indptr, firsts, edges, members)
+    runs = even_runs(gram.raters * (np.diff(uses.indptr) > 0))
+    for run, found in zip(runs, gram.run_tasks(_gather_run, shared, runs), strict=True):
         cells[edges[uses.indptr[run.start]] : edges[uses.indptr[run.stop]]] = found
 
     def solve(rows: range) -> None:

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
-from openslopeone.model.kernel import Spread, even_runs, kernel
+from openslopeone.model.kernel import TaskRunner, even_runs, kernel
 from openslopeone.model.ratings import Ratings, chunks
 from openslopeone.model.scorer import dislikes
 from openslopeone.model.selection import empty_slots, fill_slots, rows_from_runs
@@ -42,7 +42,7 @@ class Sequences:
         _index_groups(sequence, sizes, starts[:-1].copy(), groups)
         self._arrays = sequence, sizes, starts, groups
 
-    def following(self, decay: float, limits: Array, spread: Spread) -> csr_array:
+    def following(self, decay: float, limits: Array, run_tasks: TaskRunner) -> csr_array:
         """Row i holds the `limits[i]` items that most often come after i.
 
         A pair with g actions between them counts decay ** g. The sum is divided by the root of
@@ -56,7 +56,7 @@ class Sequences:
         scale = 1 / np.sqrt(self.counts + SHRINKAGE)
         limits = limits * (self.counts > 0)
         shared = self._arrays, tables, scale, limits
-        return rows_from_runs(limits, spread(_following_run, shared, even_runs(self.counts)))
+        return rows_from_runs(limits, run_tasks(_following_run, shared, even_runs(self.counts)))
 
 
 def items_per_instant(ratings: Ratings) -> float:

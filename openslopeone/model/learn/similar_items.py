@@ -112,10 +112,8 @@ def _nearest(
                     scores[k] += own[their_terms[at]] * their_weights[at]
         best_first(scores, touched, count, limit)
         for k in range(min(count, limit)):
-            chosen[slots[item] + k], cosines[slots[item] + k] = (
-                ranked[touched[k]],
-                min(scores[k], 1),
-            )
+            chosen[slots[item] + k] = ranked[touched[k]]
+            cosines[slots[item] + k] = min(scores[k], 1)
         for at in range(starts[item], starts[item + 1]):
             own[terms[at]] = 0
 

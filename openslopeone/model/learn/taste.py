@@ -8,8 +8,8 @@ from scipy.sparse import csr_array, diags_array
 
 from openslopeone.model.arrays import Array
 from openslopeone.model.constants import Scoring
-from openslopeone.model.kernel import Spread, TrainingResources, kernel, share
-from openslopeone.model.learn.inner_products import Products
+from openslopeone.model.kernel import TaskRunner, TrainingResources, kernel, share
+from openslopeone.model.learn.inner_products import GramMatrix
 from openslopeone.model.learn.ridge import ridge_weights
 from openslopeone.model.ratings import Ratings
 from openslopeone.model.scale import Steps
@@ -59,12 +59,12 @@ def learn_taste(
 
     This is EASE (Steck 2019) with each item regressed on its closest items, not on them all.
     """
-    products = _products(ratings, scoring, resources.spread)
-    size = products.own + SHRINKAGE
-    limits = FEWEST_CANDIDATES + CANDIDATES_PER_ROOT * np.sqrt(products.raters)
+    gram = _gram_matrix(ratings, scoring, resources.run_tasks)
+    size = gram.own + SHRINKAGE
+    limits = FEWEST_CANDIDATES + CANDIDATES_PER_ROOT * np.sqrt(gram.raters)
     limits = np.minimum(limits, np.minimum(2 * rows, MOST_CANDIDATES)).astype(int)
-    chance = products.with_all * math.sqrt(CHANCE / (products.with_all.sum() or 1))
-    closest = products.closest(limits, np.sqrt(size), chance)
+    chance = gram.with_all * math.sqrt(CHANCE / (gram.with_all.sum() or 1))
+    closest = gram.closest(limits, np.sqrt(size), chance)
 
     def discount(power: float) -> Array:
         return np.asarray(size**-power, np.float32)
@@ -73,10 +73,10 @@ def learn_taste(
         return largest_per_row(matrix, (rows * share).astype(int).clip(min=fewest))
 
     counts = np.diff(closest.indptr)
-    solved = ridge_weights(products, closest, PENALTY * np.sqrt(size), resources.memory)
+    solved = ridge_weights(gram, closest, PENALTY * np.sqrt(size), resources.memory)
     solved *= np.repeat(discount(HIT_DISCOUNT), counts)
     weights = csr_array((solved, closest.indices, closest.indptr), shape=closest.shape).T.tocsr()
-    del solved, products
+    del solved, gram
 
     closest.data *= np.repeat(discount(0.5), counts) * discount(0.5)[closest.indices]
     cosine = strongest(closest, RELATED_SHARE + NICHE_SHARE, FEWEST_RELATED)
@@ -90,7 +90,7 @@ def learn_taste(
     return Taste(weights, page + strongest(niche, NICHE_SHARE))
 
 
-def _products(ratings: Ratings, scoring: Scoring, spread: Spread) -> Products:
+def _gram_matrix(ratings: Ratings, scoring: Scoring, run_tasks: TaskRunner) -> GramMatrix:
     steps = Steps(ratings)
     lengths = np.diff(steps.matrix.indptr)
     generosity = (steps.user_totals - lengths * steps.mean) / (lengths + CENTERING_DAMPING)
@@ -106,11 +106,14 @@ def _products(ratings: Ratings, scoring: Scoring, spread: Spread) -> Products:
 
     # A user's pairs grow as the square of their ratings, but their list matters no more.
     votes = np.ceil(MOST_VOTES / np.sqrt(np.maximum(lengths, 1))).astype(np.int64)
-    return Products(ratings, steps, level_of, votes, spread)
+    return GramMatrix(ratings, steps, level_of, votes, run_tasks)
 
 
-def circle(links: csr_array, limits: Array) -> csr_array:
-    """Row i holds the `limits[i]` items that the most paths of two to four links lead to."""
+def two_hop(links: csr_array, limits: Array) -> csr_array:
+    """Row i holds the `limits[i]` items that the most paths of two to four links lead to.
+
+    These neighbours of neighbours include pairs that no one user has put together yet.
+    """
     first_hops = np.minimum(limits, FIRST_HOPS)
     links = largest_per_row(links, first_hops)
     links = links.maximum(links.T)

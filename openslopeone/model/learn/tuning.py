@@ -83,7 +83,7 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
     a mix that was fitted to the other half, so that choosing does not inflate the score.
     """
     default, penalty = default_mix(parts, scoring, trust), l2_penalty(parts, scoring, trust).flat
-    votes, seen = Votes(held.log, scoring, held.starts), settled(held.histories, scoring)
+    votes, seen = Votes(held.log, scoring, held.starts), ruled_out(held.histories, scoring)
     candidates = np.full((len(held.items), CANDIDATES + HOT_PLACES), -1)
     prior = prior_of(votes.terms(held.starts[0]), HotWeights(named(default.hot)))
     model = ListModel(
@@ -100,10 +100,8 @@ def choose_mix(parts: Parts, held: HeldOut, scoring: Scoring, trust: float) -> C
         terms[rows] = now[candidates[rows]]
     trend, plain = fit_trend(stretches), _PlainLists(held, seen, scoring)
     for number, (items, now, _) in enumerate(stretches):
-        rows, best = (
-            np.flatnonzero(held.stretch == number),
-            hottest(trend_of(now, trend), len(items)),
-        )
+        rows = np.flatnonzero(held.stretch == number)
+        best = hottest(trend_of(now, trend), len(items))
         hot = items[best[:HOT_PLACES]]
         is_new = (seen[rows][:, hot].toarray() == 0) & (
             candidates[rows, :CANDIDATES, None] != hot
@@ -135,7 +133,7 @@ class _PlainLists:
 
     def try_on(self, rows: Array, trending: Array) -> None:
         """For the actions of one stretch, given its trending items."""
-        catalogue = self.catalogue._replace(filler=trending)
+        catalogue = self.catalogue._replace(fallback=trending)
         self.scores[TRENDING][rows] = self._gains(rows, catalogue)
         if VIEWED in self.scores:
             theirs = self.held.histories.rows(rows)
@@ -155,7 +153,7 @@ class _PlainLists:
         return gains(lists.row[found], lists.place[found], np.ones(len(rows), int))
 
 
-def settled(histories: Ratings, scoring: Scoring) -> csr_array:
+def ruled_out(histories: Ratings, scoring: Scoring) -> csr_array:
     """An entry for each item that a history keeps out of its list."""
     values = histories.by_user.data
     is_open = (values > 0) & (values < UNIT) & bool(scoring.has_open_items)

@@ -18,63 +18,66 @@ from openslopeone.model.weights import Neighbors, Together, Trends
 
 Rows = TypeVar("Rows", Neighbors, Together)
 
-KIN, KIN_POWER = 20, 3
+MOST_SIMILAR, SIMILARITY_POWER = 20, 3
 ROWS = 30  # for each unsold item's own list, and as many for the lists that it is a seed of
-OWN_SHARE = 1.5  # a kin is itself lent at this many times its strongest row
-HOSTS, GUESTS = 3, 2  # an unsold item asks this many kin for a row, and each has room for this many
-GUEST_PLACE = 5  # a guest comes after this many of its host's own rows
-TREND_SHARE = 0.1  # of its kin's trend and prior, that an unsold item gets
-TREND_POWER, TREND_FLOOR = 0.6, 0.1  # borrowed rows are a guess, so they lean on what sells now
-LEAST_WEIGHT = 0.001  # so that a kin with no rows of its own is still offered
+OWN_SHARE = 1.5  # a similar item is itself listed at this many times its strongest row
+PAGES_PER_UNSOLD = 3  # an unsold item is added to the pages of this many similar sold items
+UNSOLD_PER_PAGE = 2  # but a page takes at most this many
+UNSOLD_PLACE = 5  # and they come after this many of its own rows
+TREND_SHARE = 0.1  # an unsold item gets this share of its similar items' trend and prior
+TREND_POWER, TREND_FLOOR = 0.6, 0.1  # borrowed rows are a guess, so they favour what sells now
+LEAST_WEIGHT = 0.001  # so that a similar item with no rows of its own is still offered
 BLOCK = 4096  # unsold items at a time
 
 
-class Kin(NamedTuple):
-    """Row i of `likeness` holds the cosines of the `sold` items most like the unsold item i."""
+class SimilarItems(NamedTuple):
+    """Row i of `similarity` holds the cosines of the `sold` items most like the unsold item i."""
 
-    likeness: csr_array
+    similarity: csr_array
     sold: Array
     trend: Array
 
     @property
     def sources(self) -> Array:
         """The items whose rows are borrowed."""
-        return np.unique(self.likeness.indices)
+        return np.unique(self.similarity.indices)
 
     def shares(self) -> csr_array:
-        """What each kin lends. A row adds up to the cosine of the nearest."""
-        shares = self.likeness.astype(np.float64).power(KIN_POWER)
+        """What each similar item counts for. A row adds up to the cosine of the nearest."""
+        shares = self.similarity.astype(np.float64).power(SIMILARITY_POWER)
         counts = np.diff(shares.indptr)
         starts = shares.indptr[:-1][counts > 0]
-        scale = np.maximum.reduceat(self.likeness.data, starts) / np.add.reduceat(
+        scale = np.maximum.reduceat(self.similarity.data, starts) / np.add.reduceat(
             shares.data, starts
         )
         shares.data *= np.repeat(scale, counts[counts > 0])
         return shares
 
 
-def find_kin(features: csr_array, sold: Array, trend: Array, wanted: Array | None = None) -> Kin:
-    """The kin of the `wanted` unsold items, by default all. `sold` and `wanted` are masks."""
+def find_similar(
+    features: csr_array, sold: Array, trend: Array, wanted: Array | None = None
+) -> SimilarItems:
+    """For the `wanted` unsold items, by default all. `sold` and `wanted` are masks."""
     trend = trend * sold
     wanted = ~sold if wanted is None else wanted & ~sold
-    found = nearest_items(features, wanted, sold + trend, KIN)
-    return Kin(csr_array((len(sold),) * 2) if found is None else found, sold, trend)
+    found = nearest_items(features, wanted, sold + trend, MOST_SIMILAR)
+    return SimilarItems(csr_array((len(sold),) * 2) if found is None else found, sold, trend)
 
 
-def borrow_neighbors(kin: Kin, rows: Neighbors) -> Neighbors:
-    """The rows to add. `rows` must hold every stored row whose first item is in `kin.sources`."""
-    return _borrow(kin, rows, (0, 0, LEAST_WEIGHT, LEAST_WEIGHT))
+def borrow_neighbors(similar: SimilarItems, rows: Neighbors) -> Neighbors:
+    """The rows to add. `rows` must hold every stored row that leads from `similar.sources`."""
+    return _borrow(similar, rows, (0, 0, LEAST_WEIGHT, LEAST_WEIGHT))
 
 
-def borrow_together(kin: Kin, rows: Together) -> Together:
-    """The rows to add. `rows` must hold every stored row whose first item is in `kin.sources`."""
+def borrow_together(similar: SimilarItems, rows: Together) -> Together:
+    """The rows to add. `rows` must hold every stored row that leads from `similar.sources`."""
     # Data without baskets must keep an empty table, which makes carts use the other weights.
-    return _borrow(kin, rows, (0,))
+    return _borrow(similar, rows, (0,))
 
 
-def borrow_trends(kin: Kin, trends: Trends) -> Trends:
-    """The same columns, with each unsold item raised to a small share of its kin's."""
-    shares = kin.shares() * TREND_SHARE
+def borrow_trends(similar: SimilarItems, trends: Trends) -> Trends:
+    """The same columns, with each unsold item raised to a share of its similar items'."""
+    shares = similar.shares() * TREND_SHARE
     return Trends(*(np.maximum(own, (shares @ own).round(DECIMALS)) for own in trends))
 
 
@@ -107,33 +110,35 @@ def merge_in_portions(rows: Rows, more: Rows, items: int, portion: int) -> Itera
         yield merge_rows(own, added)
 
 
-def _borrow(kin: Kin, rows: Rows, least: tuple[float, ...]) -> Rows:
-    """The last weight orders an item's own list. A kin with no rows counts as having `least`."""
-    if not kin.likeness.nnz:
+def _borrow(similar: SimilarItems, rows: Rows, least: tuple[float, ...]) -> Rows:
+    """The last weight orders an item's own list. An item with no rows counts as having `least`."""
+    if not similar.similarity.nnz:
         return type(rows)(*(column[:0] for column in rows))
-    size = len(kin.sold)
-    lent = np.isin(rows.first, kin.sources, kind="table")
-    room = GUESTS - np.bincount(rows.first[lent & ~kin.sold[rows.second]], minlength=size)
-    places = np.flatnonzero(lent & kin.sold[rows.second])
+    size = len(similar.sold)
+    is_source = np.isin(rows.first, similar.sources, kind="table")
+    room = UNSOLD_PER_PAGE - np.bincount(
+        rows.first[is_source & ~similar.sold[rows.second]], minlength=size
+    )
+    places = np.flatnonzero(is_source & similar.sold[rows.second])
     index = csr_array((places, (rows.first[places], rows.second[places])), shape=(size, size))
     index.sort_indices()
     weights = np.column_stack([column[index.data].astype(np.float32) for column in rows[2:]])
-    top, level = (_at_place(index, weights, place, least) for place in (1, GUEST_PLACE))
-    guests = type(rows)(*_guest_rows(kin, level, room))
-    found = merge_rows(type(rows)(*_own_rows(kin, index, weights, top)), guests)
+    top, level = (_at_place(index, weights, place, least) for place in (1, UNSOLD_PLACE))
+    incoming = type(rows)(*_incoming_rows(similar, level, room))
+    found = merge_rows(type(rows)(*_own_rows(similar, index, weights, top)), incoming)
     keep = np.any([column.round(DECIMALS, out=column) != 0 for column in found[2:]], axis=0)
     return type(rows)(*(column[keep] for column in found))
 
 
-def _own_rows(kin: Kin, index: csr_array, weights: Array, top: Array) -> list[Array]:
-    """Each unsold item's rows: the weighted mean of its kin's, where each kin lists itself too."""
-    shares, size = arrays(kin.shares()), len(kin.sold)
-    lenders = index.indptr, index.indices, weights, OWN_SHARE * top
-    typical = (kin.trend**2).sum() / (kin.trend.sum() or 1) or 1
-    lean = (kin.trend / typical + TREND_FLOOR) ** TREND_POWER
+def _own_rows(similar: SimilarItems, index: csr_array, weights: Array, top: Array) -> list[Array]:
+    """Each unsold item's rows: the weighted mean of its similar items' rows, and those items."""
+    shares, size = arrays(similar.shares()), len(similar.sold)
+    sources = index.indptr, index.indices, weights, OWN_SHARE * top
+    typical = (similar.trend**2).sum() / (similar.trend.sum() or 1) or 1
+    trend_weight = (similar.trend / typical + TREND_FLOOR) ** TREND_POWER
 
     def work(start: int) -> tuple[Array, Array, Array]:
-        return _means(start, min(start + BLOCK, size), shares, lenders, lean, ROWS)
+        return _means(start, min(start + BLOCK, size), shares, sources, trend_weight, ROWS)
 
     first, second, means = zip(*in_threads(work, range(0, size + 1, BLOCK)), strict=True)
     return [np.concatenate(first), np.concatenate(second), *np.concatenate(means).T]
@@ -144,37 +149,39 @@ def _means(
     start: int,
     stop: int,
     shares: tuple[Array, Array, Array],
-    lenders: tuple[Array, Array, Array, Array],
-    lean: Array,
+    sources: tuple[Array, Array, Array, Array],
+    trend_weight: Array,
     limit: int,
 ) -> tuple[Array, Array, Array]:
-    kin_starts, kin, share = shares
-    starts, seconds, weights, own = lenders
+    similar_starts, similar, share = shares
+    starts, seconds, weights, own = sources
     width, room, end = weights.shape[1], 2 * limit * (stop - start), 0
     first, second = np.empty((2, room), np.int32)
-    means, sums, scores = np.empty((room, width)), np.empty((len(lean), width)), np.empty(len(lean))
-    slot, touched, best = np.full((3, len(lean)), -1, np.int32)
+    means = np.empty((room, width))
+    sums = np.empty((len(trend_weight), width))
+    scores = np.empty(len(trend_weight))
+    slot, touched, best = np.full((3, len(trend_weight)), -1, np.int32)
     for item in range(start, stop):
         count = np.int64(0)
-        for k in range(kin_starts[item], kin_starts[item + 1]):
-            lender = kin[k]
-            # The place just before a lender's rows stands for the lender itself.
-            for at in range(starts[lender] - 1, starts[lender + 1]):
-                itself = at < starts[lender]
-                other = lender if itself else seconds[at]
+        for k in range(similar_starts[item], similar_starts[item + 1]):
+            source = similar[k]
+            # The place just before a source's rows stands for the source itself.
+            for at in range(starts[source] - 1, starts[source + 1]):
+                itself = at < starts[source]
+                other = source if itself else seconds[at]
                 if slot[other] < 0:
                     slot[other], touched[count], sums[count] = count, other, 0
                     count += 1
                 for w in range(width):
                     sums[slot[other], w] += share[k] * (
-                        own[lender, w] if itself else weights[at, w]
+                        own[source, w] if itself else weights[at, w]
                     )
         # The item keeps the best rows for its own list, then the best of the rest for the others.
         for for_own_list in (True, False):
             left = np.int64(0)
             for k in range(count):
                 if for_own_list:
-                    sums[k, -1] *= lean[touched[k]]
+                    sums[k, -1] *= trend_weight[touched[k]]
                 if slot[touched[k]] >= 0:
                     best[left], scores[left] = touched[k], sums[k, -1]
                     for w in range(0 if for_own_list else width - 1):
@@ -189,12 +196,14 @@ def _means(
     return first[:end].copy(), second[:end].copy(), means[:end].copy()
 
 
-def _guest_rows(kin: Kin, levels: Array, room: Array) -> list[Array]:
+def _incoming_rows(similar: SimilarItems, levels: Array, room: Array) -> list[Array]:
     """The rows from sold items to the unsold ones most like them, as far as there is room."""
-    asked = kin.likeness.copy()
+    asked = similar.similarity.copy()
     asked.data[room[asked.indices] <= 0] = 0
-    guests = largest_per_row(largest_per_row(asked, HOSTS).T.tocsr(), room.clip(min=1)).tocoo()
-    return [guests.row, guests.col, *(levels[guests.row].T * guests.data)]
+    incoming = largest_per_row(
+        largest_per_row(asked, PAGES_PER_UNSOLD).T.tocsr(), room.clip(min=1)
+    ).tocoo()
+    return [incoming.row, incoming.col, *(levels[incoming.row].T * incoming.data)]
 
 
 def _at_place(index: csr_array, weights: Array, place: int, least: tuple[float, ...]) -> Array:

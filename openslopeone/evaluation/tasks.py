@@ -1,6 +1,6 @@
-"""The questions that each kind of list is asked, with our way to answer them and the plain ways.
+"""The questions that each kind of list is asked, with our ranker and the plain ones.
 
-The first way of a job is ours. Every matrix has the model's items as its first columns.
+The first ranker of a task is ours. Every matrix has the model's items as its first columns.
 """
 
 from collections.abc import Callable, Iterable
@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 from scipy.sparse import csr_array, vstack
 
-from openslopeone.evaluation.replay import MOST_CHOSEN, Build, Job, Moment, Replay, Way
-from openslopeone.evaluation.splits import MOST_ACTIONS, sampled, with_lots
+from openslopeone.evaluation.replay import MOST_CHOSEN, Build, Ranker, Replay, SiteState, Task
+from openslopeone.evaluation.splits import MOST_ACTIONS, sampled, with_sampling_keys
 from openslopeone.model import lists
 from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.learn.purchases import LARGEST_BASKET, split_baskets
@@ -26,27 +26,29 @@ PAIRS_AT_ONCE, CART_DEPTH = 2**21, 200
 VISIT_SECONDS, FEWEST_IN_VISITS = 3600, 50
 
 
-def home_job(asked: Job, users: Ratings, seen: csr_array, k: int) -> Job:
+def home_task(asked: Task, users: Ratings, seen: csr_array, k: int) -> Task:
     """`users` has the history before each of the `asked` questions."""
 
-    def ours(now: Moment, rows: Array) -> Iterable[Batch]:
+    def ours(now: SiteState, rows: Array) -> Iterable[Batch]:
         return lists.neighbor_lists(
             users.rows(rows), now.lists, limit=k, allowed=now.allowed, seen=seen[rows]
         )
 
-    def viewed(now: Moment, rows: Array) -> Iterable[Batch]:
+    def viewed(now: SiteState, rows: Array) -> Iterable[Batch]:
         theirs = users.rows(rows)
         scores = _with_values(theirs, theirs.counts)[:, : len(now.allowed)]
         return [filled_lists(seen[rows], now.plain["most chosen in 2 days"], k, scores)]
 
-    ways = {OURS: ours} | _plain_ways(seen, k)
+    rankers = {OURS: ours} | _plain_rankers(seen, k)
     has_open_items = seen.nnz < users.by_user.nnz
-    return asked._replace(ways=ways | {"viewed lately": viewed} if has_open_items else ways)
+    return asked._replace(
+        rankers=rankers | {"viewed lately": viewed} if has_open_items else rankers
+    )
 
 
-def item_job(
-    home: Job, users: Ratings, seen: csr_array, k: int, least_liked: int, seed: int
-) -> Job:
+def item_task(
+    home: Task, users: Ratings, seen: csr_array, k: int, least_liked: int, seed: int
+) -> Task:
     """The page of the latest item that each user liked, unless that is the very item they want.
 
     A page can lead only to what follows soon, so other actions count only if there are few such.
@@ -55,8 +57,8 @@ def item_job(
     liked = np.flatnonzero(matrix.data >= least_liked)
     edges = np.searchsorted(liked, matrix.indptr)
     owners = np.repeat(np.arange(matrix.shape[0]), np.diff(edges))
-    lots = np.random.default_rng(seed).random(len(liked))
-    order = np.lexsort([lots, users.clock()[liked], owners])
+    draws = np.random.default_rng(seed).random(len(liked))
+    order = np.lexsort([draws, users.clock()[liked], owners])
     asked = np.flatnonzero(np.diff(edges) * np.diff(home.wanted.indptr))
     items = matrix.indices[liked[order[edges[asked + 1] - 1]]]
     pages = one_each(items, matrix.shape[1])
@@ -64,42 +66,42 @@ def item_job(
     is_soon = kept & (home.times[asked] - last_times(users)[asked] <= VISIT_SECONDS)
     kept = is_soon if is_soon.sum() >= FEWEST_IN_VISITS else kept
     asked, pages = asked[kept], pages[np.flatnonzero(kept)]
-    job = Job(home.times[asked], home.people[asked], home.wanted[asked], {})
-    return job._replace(ways=_page_ways(pages, pattern(seen[asked]) + pages, k))
+    task = Task(home.times[asked], home.people[asked], home.wanted[asked], {})
+    return task._replace(rankers=_page_rankers(pages, pattern(seen[asked]) + pages, k))
 
 
-def basket_item_job(replay: Replay, width: int, k: int, seed: int) -> Job:
+def basket_item_task(replay: Replay, width: int, k: int, seed: int) -> Task:
     """For data with orders and no views: the page of one item of a basket, and the rest to find."""
     times, asked = _late_baskets(replay, seed)
     pages, rest = split_baskets(replay.whole.baskets.by_user[asked], 1)
     for matrix in (pages, rest):
         matrix.resize(len(asked), width)
-    return Job(times, asked, rest, _page_ways(pages, pages, k))
+    return Task(times, asked, rest, _page_rankers(pages, pages, k))
 
 
-def cart_job(replay: Replay, k: int, seed: int) -> Job | None:
+def cart_task(replay: Replay, k: int, seed: int) -> Task | None:
     """A few items of each held-out basket, and the rest to find."""
     times, asked = _late_baskets(replay, seed)
     if not len(asked) or not len(replay.builds[0].model.learned_together.first):
         return None
     carts, rest = split_baskets(replay.whole.baskets.by_user[asked])
 
-    def ours(now: Moment, rows: Array) -> Iterable[Batch]:
+    def ours(now: SiteState, rows: Array) -> Iterable[Batch]:
         return lists.plain_lists(carts[rows], now.build.together, now.plain["trending"], limit=k)
 
-    counted = _counted_way(lambda build: build.data.baskets, carts, carts, k, CART_DEPTH)
-    ways = {OURS: ours} | _plain_ways(carts, k) | {"most bought with them": counted}
-    return Job(times, asked, rest, ways)
+    counted = _counted_ranker(lambda build: build.data.baskets, carts, carts, k, CART_DEPTH)
+    rankers = {OURS: ours} | _plain_rankers(carts, k) | {"most bought with them": counted}
+    return Task(times, asked, rest, rankers)
 
 
-def again_job(replay: Replay, k: int, seed: int) -> Job | None:
+def again_task(replay: Replay, k: int, seed: int) -> Task | None:
     """A customer's earlier purchases, and those of them that a held-out order has again."""
     bought, item_ids, time = replay.whole.purchases, replay.whole.item_ids, pl.col("time")
     first = time.fill_null(-np.inf).min().over("user", "item")
     bought = bought.with_columns(length=pl.len().over("user"))
     again = bought.filter(time >= replay.starts[0], time > first)
     orders = again.group_by("user", "time", "length").agg(pl.col("item").min())
-    orders = with_lots(orders, orders["time"], bought, replay.whole.log, seed)
+    orders = with_sampling_keys(orders, orders["time"], bought, replay.whole.log, seed)
     orders = sampled(orders, time.is_not_null(), pl.col("length"), MOST_ACTIONS["time"])
     if orders.is_empty():
         return None
@@ -112,33 +114,35 @@ def again_job(replay: Replay, k: int, seed: int) -> Job | None:
     wanted = merged(as_log(orders.join(again, "user").filter(time == pl.col("ordered")))).by_user
     times = orders["ordered"].to_numpy()
 
-    def way(score: Callable[[Moment, Ratings, Array, Array], Array]) -> Way:
-        def listed(now: Moment, rows: Array) -> Iterable[Batch]:
+    def ranker(score: Callable[[SiteState, Ratings, Array, Array], Array]) -> Ranker:
+        def listed(now: SiteState, rows: Array) -> Iterable[Batch]:
             log = earlier.rows(rows)
             pairs, ages = merged(log), times[rows].repeat(np.diff(log.by_user.indptr)) - log.clock()
             scores = _with_values(pairs, score(now, pairs, is_first(log).cumsum() - 1, ages))
-            unfilled = now.plain["trending"]._replace(filler=np.empty(0, np.int64))
+            unfilled = now.plain["trending"]._replace(fallback=np.empty(0, np.int64))
             return [filled_lists(csr_array(scores.shape), unfilled, k, scores)]
 
         return listed
 
-    def ours(now: Moment, pairs: Ratings, owners: Array, ages: Array) -> Array:
+    def ours(now: SiteState, pairs: Ratings, owners: Array, ages: Array) -> Array:
         (factor, interval, scoring), items = now.build.model.repeats, pairs.by_user.indices
         given = owners, np.ones(len(ages)), scoring.data_end - ages, interval[items], scoring
         scores: Array = factor[items] * np.exp(repeat_terms(*given) @ scoring.powers)
         return scores
 
-    def most_often(now: Moment, pairs: Ratings, owners: Array, _: Array) -> Array:
+    def most_often(now: SiteState, pairs: Ratings, owners: Array, _: Array) -> Array:
         buyers = now.build.data.histories.raters[pairs.by_user.indices]
         scores: Array = np.bincount(owners) + buyers / (buyers.max() + 1)
         return scores
 
-    def latest(_: Moment, pairs: Ratings, owners: Array, __: Array) -> Array:
+    def latest(_: SiteState, pairs: Ratings, owners: Array, __: Array) -> Array:
         scores: Array = pairs.clock().clip(min=0) - 1 / np.bincount(owners)
         return scores
 
-    ways = {OURS: ours, "bought most often": most_often, "bought most recently": latest}
-    return Job(times, orders["user"].to_numpy(), wanted, {n: way(s) for n, s in ways.items()})
+    rankers = {OURS: ours, "bought most often": most_often, "bought most recently": latest}
+    return Task(
+        times, orders["user"].to_numpy(), wanted, {n: ranker(s) for n, s in rankers.items()}
+    )
 
 
 def _late_baskets(replay: Replay, seed: int) -> tuple[Array, Array]:
@@ -150,24 +154,26 @@ def _late_baskets(replay: Replay, seed: int) -> tuple[Array, Array]:
     return times[asked], asked
 
 
-def _page_ways(pages: csr_array, seen: csr_array, k: int) -> dict[str, Way]:
-    def ours(now: Moment, rows: Array) -> Iterable[Batch]:
+def _page_rankers(pages: csr_array, seen: csr_array, k: int) -> dict[str, Ranker]:
+    def ours(now: SiteState, rows: Array) -> Iterable[Batch]:
         given = pages.indices[rows], pages.shape[1], now.lists
         return lists.item_lists(*given, limit=k, allowed=now.allowed, exclude=seen[rows])
 
     depth = k + np.diff(seen.indptr).max(initial=0)
-    counted = _counted_way(lambda build: build.data.histories, pages, seen, k, depth, cosine=True)
-    return {OURS: ours} | _plain_ways(seen, k) | {COSINE: counted}
+    counted = _counted_ranker(
+        lambda build: build.data.histories, pages, seen, k, depth, cosine=True
+    )
+    return {OURS: ours} | _plain_rankers(seen, k) | {COSINE: counted}
 
 
-def _plain_ways(seen: csr_array, k: int) -> dict[str, Way]:
-    def listed(name: str, now: Moment, rows: Array) -> Iterable[Batch]:
+def _plain_rankers(seen: csr_array, k: int) -> dict[str, Ranker]:
+    def listed(name: str, now: SiteState, rows: Array) -> Iterable[Batch]:
         return [filled_lists(seen[rows], now.plain[name], k)]
 
     return {name: partial(listed, name) for name in (*MOST_CHOSEN, "trending")}
 
 
-def _counted_way(
+def _counted_ranker(
     matrix_of: Callable[[Build], Ratings],
     given: csr_array,
     seen: csr_array,
@@ -175,7 +181,7 @@ def _counted_way(
     depth: int,
     *,
     cosine: bool = False,
-) -> Way:
+) -> Ranker:
     """The items that share the most rows of a build's matrix with the `given` ones.
 
     With `cosine`, that count is divided by the geometric mean of the two items' own counts.
@@ -195,7 +201,7 @@ def _counted_way(
             best.append(largest_per_row(shared, depth))
         return given[:, sources], vstack(best, format="csr")
 
-    def listed(now: Moment, rows: Array) -> Iterable[Batch]:
+    def listed(now: SiteState, rows: Array) -> Iterable[Batch]:
         asked, best = scores(now.build)
         return [filled_lists(seen[rows], now.plain["popular"], k, asked[rows] @ best)]
 
