@@ -89,7 +89,7 @@ def works_by_person(oso, connection, http):
         ("record", "Python"): lambda row: oso.record(row["user_id"], row["item_id"], "view"),
         ("record", "HTTP"): lambda row: post("/events", {"item_id": row["item_id"], "user_id": 2}),
         ("set_item", "Python"): lambda row: oso.set_item(row["item_id"], price=20),
-        ("set_pair", "Python"): lambda row: oso.set_pair(row["item_id"], 1, "pin"),
+        ("set_pair", "Python"): lambda row: oso.set_pair(row["item_id"], -1, "pin"),
         ("sign_in", "Python"): lambda row: oso.sign_in(row["visitor"], row["user_id"]),
     }
 

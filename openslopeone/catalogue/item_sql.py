@@ -5,6 +5,7 @@ lacks a field has its parent's. Without variants, the functions about products c
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 from openslopeone.database.driver import fill
 from openslopeone.inputs import IdType
@@ -54,10 +55,13 @@ def members_sql(layout: Layout, categories: Sequence[str]) -> str:
         table, categories = tables.category_index, [f"TRIM({name})" for name in categories]
 
     def is_within(name: str) -> str:
-        """One range of the index holds them all, as ? comes after a space and after >."""
-        beyond, *below = (layout.dialect.concat_sql(name, end) for end in ("'?'", "' >'", "'>'"))
-        tests = [f"category = {name}", *(f"INSTR(category, {start}) = 1" for start in below)]
-        return f"category >= {name} AND category < {beyond} AND {_any(tests)}"
+        """Three ranges of the index hold them all, as ? is the character after >."""
+        joined = partial(layout.dialect.concat_sql, name)
+        below = (
+            f"category >= {joined(first)} AND category < {joined(beyond)}"
+            for first, beyond in (("' >'", "' ?'"), ("'>'", "'?'"))
+        )
+        return _any([f"category = {name}", *below])
 
     is_wanted = _any(list(map(is_within, categories)))
     return f"SELECT item_id FROM {table} filed WHERE {is_wanted}"

@@ -269,16 +269,15 @@ def _trending(layout: Layout, shape: Shape, conditions: list[str]) -> Iterator[C
     source = f"({boosts_sql(layout)}) i {join} {trends} t ON t.item_id = i.item_id"
     rows = _fallback("trend", source, item="t.item_id")
     boosted = Candidates("boosted_fallback", rows, shape.fill, conditions=conditions)
-    whole = Candidates("members", _fallback("trend", trends), shape.fill, conditions=conditions)
-    return _by_size_of_category(layout, shape, whole, plain, boosted)
+    return _by_size_of_category(layout, shape, conditions, plain, boosted)
 
 
 def _by_size_of_category(
-    layout: Layout, shape: Shape, whole: Candidates, *usual: Candidates
+    layout: Layout, shape: Shape, conditions: list[str], *usual: Candidates
 ) -> Iterator[Candidates]:
     """For a large category, scan in the `usual` order until the list is full.
 
-    For a small one, pick its members out of the `whole` table.
+    For a small one, look each of its members up, under the same `conditions`.
     """
     if not shape.members:
         yield from usual
@@ -286,8 +285,15 @@ def _by_size_of_category(
     is_small = f"({shape.members} LIMIT 1 OFFSET {FEW_MEMBERS}) IS NULL"
     if layout.linked("category"):  # a small catalogue has no index, and is quick to read whole
         is_small += f" AND (SELECT 1 FROM {tables.category_index} LIMIT 1) IS NOT NULL"
-    members = products_sql(layout, shape.members) if shape.method == "neighbors" else shape.members
-    small = whole._replace(rows=f"{whole.rows} WHERE item_id IN ({members})")
+    members, table, score = shape.members, tables.item_stats, "liked"
+    if shape.method == "neighbors":
+        members, table, score = products_sql(layout, members), tables.trends, "trend"
+    source = (
+        f"(SELECT DISTINCT item_id FROM ({members}) filed) i "
+        f"{layout.dialect.ordered_join_sql} {table} t ON t.item_id = i.item_id"
+    )
+    rows = _fallback(score, source, item="t.item_id")
+    small = Candidates("members", rows, shape.fill, conditions=conditions)
     for each in (small, *usual):
         applies = f"({is_small})" if each is small else f"NOT ({is_small})"
         limit = layout.dialect.limit_if_sql(each.limit, applies)
@@ -309,7 +315,7 @@ def _classic(layout: Layout, subject: Subject, shape: Shape) -> Iterator[Candida
     else:
         rows = _fallback("liked", tables.item_stats.name, "liked_rank")
         usual = Candidates("fallback", rows, shape.fill, "liked_rank")
-        yield from _by_size_of_category(layout, shape, usual._replace(name="members"), usual)
+        yield from _by_size_of_category(layout, shape, [], usual)
 
 
 def _fallback(score: str, source: str, *more: str, item: str = "item_id") -> str:

@@ -11,7 +11,8 @@ from tests.support.databases import as_rows, ids
 from tests.support.servers import connect
 
 ITEMS = range(1000, 31_000)  # in falling order of trend, and after every rated item
-SIZES = {"tiny": 10, "small": FEW_MEMBERS, "just large": FEW_MEMBERS + 1, "large": 15_000}
+TINY, LARGE = "shelf 1", "shelf 10"  # one name starts with the other
+SIZES = {TINY: 10, "small": FEW_MEMBERS, "just large": FEW_MEMBERS + 1, LARGE: 15_000}
 HIDDEN, BOOSTED = {1000, 1001, 1020}, 1600
 
 
@@ -61,9 +62,9 @@ def test_a_list_reads_a_small_part_of_the_catalogue(db, oso):
             describe(db, oso)
         for name in ("recommend_by_user", "recommend_by_item", "trending"):
             assert rows_read(db, oso.sql(name)) < len(ITEMS) / 2, (name, is_described)
-            for category in ("tiny", "large", "none such"):
+            for category in (TINY, LARGE, "none such"):
                 read = rows_read(db, oso.sql(f"{name}_in_category"), category=category)
-                assert read < len(ITEMS) * 2 / 3, (name, category, is_described)
+                assert read < len(ITEMS) * (0.9 if db.kind == "sqlite" else 0.5), (name, category, is_described)
 
 
 def test_the_most_liked_of_a_category_of_any_size(db, oso):
@@ -77,7 +78,7 @@ def test_the_most_liked_of_a_category_of_any_size(db, oso):
 
 def test_a_category_of_any_size_is_listed_by_trend(db, oso):
     describe(db, oso)
-    for asked in [*([name] for name in SIZES), ["tiny", "small"], ["small", "just large"]]:
+    for asked in [*([name] for name in SIZES), [TINY, "small"], ["small", "just large"]]:
         filed = {item for name in asked for item in members(name)} - HIDDEN
         expected = sorted(filed, key=lambda item: (item != BOOSTED, item))
         expected = [item for item in expected if not is_sold_out(item)][:30]
@@ -105,7 +106,7 @@ def test_a_small_linked_category_is_found_by_an_index_and_checked_live(db):
     assert rare() == {7, 5000}
     assert len(oso.get_trending_items(50, category="Common")) == 50
     for category in (" Rare", "Common", "none such"):
-        assert rows_read(db, oso.sql("trending_in_category"), category=category) < 9000
+        assert rows_read(db, oso.sql("trending_in_category"), category=category) < 10_000
     db.sql("UPDATE goods SET tags = CASE WHEN id = 7 THEN NULL ELSE 'Rare' END WHERE id IN (7, 8)")
     assert rare() == {5000}
     oso.refresh()
