@@ -15,9 +15,9 @@ import polars as pl
 from tabulate import tabulate
 
 from openslopeone import Evaluation, MethodResult, OpenSlopeOne, Split
-from openslopeone.evaluation.chart import save_chart
 from openslopeone.evaluation.measure import evaluate
 from openslopeone.evaluation.peers import EASE
+from openslopeone.evaluation.presenting import save_chart
 from openslopeone.importing.interface import RatingFileOptions
 from openslopeone.importing.read_ratings import read_ratings
 from openslopeone.options import Method

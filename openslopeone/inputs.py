@@ -1,4 +1,7 @@
-"""What callers may give: the limits on its size, and the forms of text, ids and times."""
+"""What callers may give: the limits on its size, and the forms of text, ids and times.
+
+docs/limits.md lists the limits for users.
+"""
 
 import numbers
 import re

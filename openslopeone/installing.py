@@ -1,29 +1,33 @@
 """Sets a database up: its tables, where it reads ratings from, and its stored procedures."""
 
 import logging
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 
 import sqlalchemy as sa
 
-from openslopeone.catalogue.products import link_products
 from openslopeone.config import Settings
+from openslopeone.database.connection import retry_ddl_until_unlocked, transaction
 from openslopeone.database.dialects import dialect_of
-from openslopeone.errors import ConfigError
-from openslopeone.history.source import check_times, link_ratings
-from openslopeone.inputs import is_integer
+from openslopeone.database.driver import shipped_folder
+from openslopeone.errors import ConfigError, SchemaError
+from openslopeone.inputs import IdType, is_integer
+from openslopeone.linking import check_times, link_products, link_ratings
 from openslopeone.named_lists import REMOVED
-from openslopeone.procedures import PREFIX, all_procedures
+from openslopeone.procedures import PREFIX, all_procedures, install_procedures
 from openslopeone.queries.named import check
-from openslopeone.schema import routines, tables
-from openslopeone.schema.digests import layout_digests
-from openslopeone.schema.install import store_kinds, store_layout
-from openslopeone.schema.layout import Layout
+from openslopeone.schema import tables
+from openslopeone.schema.layout import Layout, layout_digests
 from openslopeone.schema.runs import locked
+from openslopeone.schema.shadow import drop_shadows, shadowed
 from openslopeone.schema.state import (
     SCHEMA_VERSION,
     State,
     check_agrees,
+    check_version,
     differences,
     read_layout,
     read_state,
@@ -32,15 +36,17 @@ from openslopeone.schema.state import (
     recorded_settings,
 )
 from openslopeone.schema.store import Store
-from openslopeone.values import EVENTS
+from openslopeone.values import EVENTS, known_kinds
 
 NEEDED = ("user_column", "item_column", "value_column", "id_column")  # in a linked table
 log = logging.getLogger("openslopeone")
 
+# Alembic keeps its connection in globals, so another thread's DDL would go to this database.
+_alembic = threading.Lock()
+
 
 def migrate(store: Store) -> None:
     """Create or upgrade everything. What the settings leave out stays as recorded."""
-    from openslopeone.schema.upgrade import upgrade  # a build need not load Alembic
 
     settings = store.settings
     with locked(store.database, settings.lock_timeout) as connection:
@@ -166,4 +172,101 @@ def record_for_sql(connection: sa.Connection, layout: Layout, removed: Sequence[
         tables.settings.update().values(layout_digests=digests, stored_values=layout.values)
     )
     if layout.dialect.has_procedures:
-        routines.install(connection, all_procedures(connection, layout), removed)
+        install_procedures(connection, all_procedures(connection, layout), removed)
+
+
+def upgrade(connection: sa.Connection, timeout: int) -> None:
+    """Run the migrations that this database has not had."""
+    from alembic import command  # a build need not load it
+    from alembic.config import Config
+
+    version = read_version(connection)
+    if version is not None and version >= SCHEMA_VERSION:
+        check_version(version)
+        return
+    dialect_of(connection).prepare_database(connection)
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(shipped_folder("migrations")).replace("%", "%%"))
+    with _alembics_globals():
+        try:
+            retry_ddl_until_unlocked(connection, lambda: command.upgrade(config, "head"), timeout)
+        except ValueError as error:  # how a revision, which imports nothing of ours, refuses
+            raise SchemaError(str(error)) from error
+
+
+@contextmanager
+def _alembics_globals() -> Iterator[None]:
+    """Put them back afterwards, as the caller may be in an Alembic migration of their own."""
+    from alembic import context, op
+
+    with _alembic:
+        found = {module: dict(vars(module)) for module in (context, op)}
+        try:
+            yield
+        finally:
+            for module, names in found.items():
+                vars(module).update(names)
+
+
+def store_layout(connection: sa.Connection, layout: Layout, timeout: int) -> None:
+    """Give every id column the layout's type, and record the layout. Safe to run again."""
+    drop_shadows(connection)  # all that is left to do if a run was cut short after its swap
+    unused = [] if layout.source.ours else [tables.ratings]
+    if unused and layout.meaning.is_opinion and tables.has_rows(connection, tables.events):
+        unused.append(tables.events)  # an empty log is converted, as it may get clicks
+    in_use = [table for table in tables.of_parts("data") if table not in unused]
+    changes = {table: wrong for table in in_use if (wrong := _wrong_ids(connection, layout, table))}
+    for table, columns in changes.items():
+        _check_convertible(connection, table, columns)
+    # The user ids of a model are in the first of these tables, and its item ids in the second.
+    if any(_wrong_ids(connection, layout, t) for t in (tables.built_ratings, tables.item_stats)):
+        with shadowed(connection, layout, tables.MODEL) as empty:
+            # A model of other ids is of no use, nor is the one before it.
+            empty.publish(connection, tables.MODEL, timeout, retiring=tables.PREVIOUS.values())
+    for table, columns in changes.items():
+        change = partial(layout.dialect.change_id_types, connection, table, columns)
+        retry_ddl_until_unlocked(connection, change, timeout)
+    with transaction(connection):
+        store_kinds(connection, layout)
+        connection.execute(sa.update(tables.settings).values(layout=layout.to_json()))
+    if layout.source.ours and layout.dialect.columns(connection, tables.set_aside_events.name):
+        _bring_back_events(connection)
+
+
+def store_kinds(connection: sa.Connection, layout: Layout) -> None:
+    """Make the table by which SQL weighs events agree with the layout."""
+    rows = {(name, *kind) for name, kind in known_kinds(layout.kinds).items() if kind.matters}
+    if rows != set(map(tuple, connection.execute(tables.kinds.select()))):
+        with transaction(connection):
+            connection.execute(tables.kinds.delete())
+            connection.execute(tables.kinds.insert().values(sorted(rows)))
+
+
+def _bring_back_events(connection: sa.Connection) -> None:
+    aside = tables.set_aside_events
+    with transaction(connection):
+        connection.execute(tables.events.insert().from_select(aside.c.keys(), aside.select()))
+        connection.execute(aside.delete())
+    sa.Table(aside.name, sa.MetaData()).drop(connection)
+
+
+def _wrong_ids(connection: sa.Connection, layout: Layout, table: sa.Table) -> dict[str, IdType]:
+    """The id columns that have another type than the layout's, with the type they need."""
+    found = {each.name: each.id_type for each in layout.dialect.columns(connection, table.name)}
+    return {
+        name: wanted for name, wanted in layout.id_types(table).items() if found[name] != wanted
+    }
+
+
+def _check_convertible(
+    connection: sa.Connection, table: sa.Table, columns: dict[str, IdType]
+) -> None:
+    for name in (name for name, id_type in columns.items() if id_type == "integer"):
+        stored = connection.scalars(
+            sa.select(table.c[name]).where(table.c[name].is_not(None)).distinct()
+        ).all()
+        if not all(map(is_integer, stored)):
+            raise ConfigError(
+                f"{table.name} holds text ids, so they cannot become integers. "
+                "Keep the ids as text, or delete those rows first."
+            )

@@ -105,7 +105,7 @@ def views_sql(name: str, prefix: str | None = None) -> str:
 
 def link(store: Store, name: str, prefix: str | None = None) -> None:
     """Create or replace the views, and migrate to read them. Safe to repeat."""
-    from openslopeone.installing import migrate  # every command loads this module
+    from openslopeone.installing import migrate
 
     platform, prefix = PLATFORMS[name], _checked_prefix(name, prefix)
     views = list(VIEW.finditer(views_sql(name, prefix)))

@@ -1,7 +1,9 @@
-"""The text of every stored procedure, those of the named lists too, filled in for one database."""
+"""Every stored procedure: its text for one database, and installing those that are not current."""
 
+import hashlib
+import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any
@@ -13,7 +15,7 @@ from openslopeone.catalogue.item_sql import detail_sql, products_sql
 from openslopeone.config import Settings
 from openslopeone.database.dialects.base import LOCK_NAME
 from openslopeone.database.dialects.mysql import renames_sql
-from openslopeone.database.driver import fill
+from openslopeone.database.driver import error_code, fill, run
 from openslopeone.history.erase import ROWS_AT_ONCE
 from openslopeone.history.select import packed_sql, ratings_sql
 from openslopeone.inputs import MAX_COUNT, MAX_ID_LENGTH, MAX_PARAMETER_LENGTH
@@ -43,7 +45,6 @@ from openslopeone.queries.statements import (
 from openslopeone.results import Procedures
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.routines import check_layout_sql, may_call_any, outdated
 from openslopeone.schema.runs import KEPT_RUNS
 from openslopeone.schema.shadow import PROCEDURE_TOKEN, SHADOW_NAME, Shadows
 
@@ -57,6 +58,9 @@ BUILD_STEPS = (
 
 PREFIX = "oso_show_"
 INTEGER = "^(0|-?[1-9][0-9]{0,18})$"
+
+DENIED = {1044, 1142, 1227, 1370}
+log = logging.getLogger("openslopeone")
 
 
 def all_procedures(connection: sa.Connection, layout: Layout) -> dict[str, str]:
@@ -278,3 +282,54 @@ def _literal(layout: Layout, value: Any) -> str:
     if isinstance(value, str):
         return layout.dialect.exact_text_sql(layout.dialect.literal_sql(value), len(value))
     return repr(value)
+
+
+def check_layout_sql(layout: Layout) -> str:
+    """The lines by which a procedure refuses to run once the layout has changed."""
+    return fill("parts/check_layout", digest=_digest(layout.to_json()))
+
+
+def outdated(connection: sa.Connection, procedures: dict[str, str]) -> list[str]:
+    """The names of those missing or changed. An installed one has its digest as its comment."""
+    installed = run(
+        connection,
+        "SELECT routine_name, routine_comment FROM information_schema.routines "
+        "WHERE routine_schema = DATABASE()",
+    )
+    digests = {row[0]: row[1] for row in installed}
+    return [name for name, sql in procedures.items() if digests.get(name) != _digest(sql)]
+
+
+def may_call_any(connection: sa.Connection) -> bool:
+    """If not, a procedure that the account cannot see may well be there."""
+    try:
+        run(connection, "CALL oso_no_such_procedure()")
+    except sa.exc.DBAPIError as error:
+        if error.connection_invalidated:
+            raise
+        return error_code(error) not in DENIED
+    return True
+
+
+def install_procedures(
+    connection: sa.Connection, procedures: dict[str, str], removed: Iterable[str] = ()
+) -> None:
+    """Install only those that changed, as one is missing for a moment while it is replaced."""
+    try:
+        for name in removed:
+            run(connection, f"DROP PROCEDURE IF EXISTS {name}")
+        for name in outdated(connection, procedures):
+            sql = procedures[name]
+            run(connection, f"DROP PROCEDURE IF EXISTS {name}")
+            run(connection, sql.replace("\nBEGIN", f" COMMENT '{_digest(sql)}'\nBEGIN", 1))
+    except sa.exc.DBAPIError as error:
+        if error_code(error) not in DENIED:
+            raise
+        log.warning(
+            "The stored procedures were not installed: that needs CREATE ROUTINE and "
+            "ALTER ROUTINE. Everything else works without them."
+        )
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

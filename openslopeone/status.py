@@ -18,9 +18,9 @@ import sqlalchemy as sa
 from openslopeone.catalogue.item_sql import boost_sql, detail_sql, join_ours_sql
 from openslopeone.config import Settings
 from openslopeone.database.driver import CONFLICTS, error_code, error_text, run
-from openslopeone.history.source import newest_sql
 from openslopeone.history.source_rows import OUR_LOG, sources
 from openslopeone.inputs import Id, as_datetime
+from openslopeone.linking import newest_sql
 from openslopeone.model.constants import DAY
 from openslopeone.named_lists import REMOVED
 from openslopeone.procedures import procedures_state

@@ -15,16 +15,21 @@ from tqdm import tqdm
 from openslopeone.building import planning, quality
 from openslopeone.building.builders import LocalBuilder, PairBuilder, PairPlan, ProcedureBuilder
 from openslopeone.building.new_events import Bookmark, can_resume, saved_rows
-from openslopeone.building.pair_tables import Workspace, strongest_pairs
 from openslopeone.building.planning import MOST_NAMED, Survey, count_unused, read_matrix
 from openslopeone.building.quality import measure_coverage
-from openslopeone.building.rows import category_rows, learned_rows, model_row
+from openslopeone.building.rows import (
+    Workspace,
+    category_rows,
+    learned_rows,
+    model_row,
+    strongest_pairs,
+)
 from openslopeone.catalogue.descriptions import check_ids_agree, read_descriptions
 from openslopeone.database.bulk import send
 from openslopeone.errors import DatabaseError, InputError
 from openslopeone.history.erase import erase_old_lists
-from openslopeone.history.source import newest_time
 from openslopeone.installing import prepare_for_build
+from openslopeone.linking import newest_time
 from openslopeone.model.arrays import blocks
 from openslopeone.model.kernel import TrainingResources, starting_compiler
 from openslopeone.model.ratings import Ratings

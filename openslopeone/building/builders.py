@@ -9,8 +9,7 @@ import polars as pl
 import sqlalchemy as sa
 from scipy.sparse import csr_array
 
-from openslopeone.building.pair_tables import PairTables, Workspace
-from openslopeone.building.rows import pair_rows
+from openslopeone.building.rows import PairTables, Workspace, pair_rows
 from openslopeone.database.bulk import ROWS_PER_INSERT, send
 from openslopeone.database.driver import run
 from openslopeone.errors import BuildError
@@ -20,10 +19,9 @@ from openslopeone.inputs import MAX_COUNT
 from openslopeone.model.kernel import TaskRunner, in_threads, locally
 from openslopeone.model.ratings import Ratings
 from openslopeone.options import Builder
-from openslopeone.procedures import build_procedures
+from openslopeone.procedures import build_procedures, outdated
 from openslopeone.schema import tables
 from openslopeone.schema.layout import Layout
-from openslopeone.schema.routines import outdated
 from openslopeone.schema.shadow import PROCEDURE_TOKEN
 from openslopeone.values import Scale
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from openslopeone.building.builders import LocalBuilder, PairPlan
-from openslopeone.building.pair_tables import PairTables, Workspace, stored_pairs
+from openslopeone.building.rows import PairTables, Workspace, stored_pairs
 from openslopeone.config import Settings
 from openslopeone.database.bulk import send
 from openslopeone.database.connection import Database

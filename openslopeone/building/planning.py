@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from openslopeone import inputs
 from openslopeone.building.builders import PairBuilder
-from openslopeone.building.pair_tables import Workspace
+from openslopeone.building.rows import Workspace
 from openslopeone.database.bulk import KEYS_AT_ONCE
 from openslopeone.database.driver import run
 from openslopeone.errors import BuildError, ConfigError

@@ -13,23 +13,30 @@ import sqlalchemy as sa
 from openslopeone import inputs
 from openslopeone.building.forget import ADDING
 from openslopeone.building.new_events import Bookmark, LastRead, can_resume, saved_rows
-from openslopeone.building.pair_tables import PairTables, rows_of_items, stored_pairs
 from openslopeone.building.planning import (
     check_not_rewritten,
     check_not_vanished,
     outgrown,
     recent_peak,
 )
-from openslopeone.building.rows import category_rows, counted_rows, pair_rows, trend_rows
+from openslopeone.building.rows import (
+    PairTables,
+    category_rows,
+    counted_rows,
+    pair_rows,
+    rows_of_items,
+    stored_pairs,
+    trend_rows,
+)
 from openslopeone.catalogue.descriptions import read_descriptions
 from openslopeone.database import bulk
 from openslopeone.database.bulk import read_frame
 from openslopeone.database.connection import transaction
 from openslopeone.history.erase import erase_old_lists
 from openslopeone.history.read import fetch_packed, fetch_ratings, read_for_training, unpack
-from openslopeone.history.source import newest_time
 from openslopeone.history.summary import weighed
 from openslopeone.installing import prepare_for_build
+from openslopeone.linking import newest_time
 from openslopeone.model.arrays import Array, blocks
 from openslopeone.model.constants import Scoring
 from openslopeone.model.kernel import starting_compiler

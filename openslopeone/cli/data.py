@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from openslopeone import platforms
-from openslopeone.cli.output import show_record, table
 from openslopeone.cli.root import (
     engine,
     given,
@@ -15,6 +14,8 @@ from openslopeone.cli.root import (
     meaning,
     output_format,
     parameters,
+    show_record,
+    table,
     user_option,
 )
 from openslopeone.importing.interface import ImportOptions, ImportReport, ItemFileOptions

@@ -6,7 +6,6 @@ from typing import Any
 
 import click
 
-from openslopeone.cli.output import show_json, show_record, show_rows
 from openslopeone.cli.root import (
     engine,
     given,
@@ -17,6 +16,9 @@ from openslopeone.cli.root import (
     output_format,
     parameters,
     params_option,
+    show_json,
+    show_record,
+    show_rows,
     user_option,
 )
 from openslopeone.named_lists import AGAIN, BY_USER, LIST_KINDS, OWN_ITEMS, ListKind

@@ -9,8 +9,18 @@ from typing import Any, get_args
 
 import click
 
-from openslopeone.cli.output import show_json, show_record, show_rows
-from openslopeone.cli.root import engine, given, log, main, meaning, output_format, parameters
+from openslopeone.cli.root import (
+    engine,
+    given,
+    log,
+    main,
+    meaning,
+    output_format,
+    parameters,
+    show_json,
+    show_record,
+    show_rows,
+)
 from openslopeone.errors import ConfigError, NotBuiltError
 from openslopeone.evaluation.interface import TrialOptions
 from openslopeone.importing.interface import RatingFileOptions
@@ -70,7 +80,7 @@ def build(
     pairs = f"{report.rows:,} pairs and " if report.rows else ""
     source = f"{report.ratings:,} ratings by {report.users:,} users of {report.items:,} items"
     click.echo(
-        f"Built {pairs}{report.neighbors:,} neighbours from "
+        f"Built {pairs}{report.neighbors:,} neighbors from "
         f"{source if report.ratings else 'the baskets of guests'}: {phases}."
     )
     if report.repeats or report.skipped:
@@ -225,7 +235,7 @@ def evaluate(
     for skipped in result.skipped:
         log.warning("Skipped %s: %s.", skipped.method, skipped.reason)
     if chart:
-        from openslopeone.evaluation.chart import save_chart
+        from openslopeone.evaluation.presenting import save_chart
 
         save_chart(result, chart)
 

@@ -9,8 +9,7 @@ from types import ModuleType
 
 import click
 
-from openslopeone.cli.output import show_rows
-from openslopeone.cli.root import engine, log, main
+from openslopeone.cli.root import engine, log, main, show_rows
 from openslopeone.errors import ConfigError
 from openslopeone.facade import OpenSlopeOne
 from openslopeone.results import Recommendation

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 from openslopeone.config import parse_scale
 from openslopeone.errors import InputError
-from openslopeone.evaluation import peers, splits, verdicts
+from openslopeone.evaluation import peers, presenting, splits
 from openslopeone.evaluation.interface import (
     Evaluation,
     EvaluationOptions,
@@ -22,9 +22,9 @@ from openslopeone.evaluation.interface import (
     Skipped,
 )
 from openslopeone.evaluation.methods import Answers, by_user, choose_methods
+from openslopeone.evaluation.presenting import judge
 from openslopeone.evaluation.tasks import COSINE, OURS
 from openslopeone.evaluation.trial import Trial
-from openslopeone.evaluation.verdicts import judge
 from openslopeone.model.arrays import Array
 from openslopeone.model.learn.holdout import hits, ndcg
 from openslopeone.model.lists import Batch
@@ -114,7 +114,7 @@ def evaluate(
     )
     if trial.meaning.has_kinds and (trial.truth == UNIT).all():
         like = "a first purchase"
-    return replace(result, notes=verdicts.describe(result, why_random, like, options["compare"]))
+    return replace(result, notes=presenting.describe(result, why_random, like, options["compare"]))
 
 
 def checked_options(given: Mapping[str, Any]) -> EvaluationOptions:

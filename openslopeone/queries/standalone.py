@@ -29,8 +29,7 @@ from openslopeone.queries.statements import (
     without_fallback,
 )
 from openslopeone.schema import tables
-from openslopeone.schema.digests import layout_digests
-from openslopeone.schema.layout import Layout
+from openslopeone.schema.layout import Layout, layout_digests
 from openslopeone.schema.state import HAS_VARIANTS, State
 from openslopeone.values import EVENTS
 

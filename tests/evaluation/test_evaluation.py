@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 from openslopeone import OpenSlopeOne, inputs
 from openslopeone.errors import InputError
 from openslopeone.evaluation import peers
-from openslopeone.evaluation.chart import save_chart
 from openslopeone.evaluation.measure import errors_by_rating, evaluate, list_quality
+from openslopeone.evaluation.presenting import save_chart
 from openslopeone.evaluation.splits import actions, hold_out
 from openslopeone.history.summary import as_shares
 from openslopeone.model.lists import Batch

@@ -7,8 +7,8 @@ import pytest
 from scipy.sparse import csr_array
 
 from openslopeone import OpenSlopeOne
+from openslopeone.evaluation.presenting import judge
 from openslopeone.evaluation.replay import Job
-from openslopeone.evaluation.verdicts import judge
 from openslopeone.model.lists import Batch
 from tests.support.commands import cli
 from tests.support.databases import ids

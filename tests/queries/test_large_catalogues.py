@@ -64,7 +64,11 @@ def test_a_list_reads_a_small_part_of_the_catalogue(db, oso):
             assert rows_read(db, oso.sql(name)) < len(ITEMS) / 2, (name, is_described)
             for category in (TINY, LARGE, "none such"):
                 read = rows_read(db, oso.sql(f"{name}_in_category"), category=category)
-                assert read < len(ITEMS) * (0.9 if db.kind == "sqlite" else 0.5), (name, category, is_described)
+                assert read < len(ITEMS) * (0.9 if db.kind == "sqlite" else 0.5), (
+                    name,
+                    category,
+                    is_described,
+                )
 
 
 def test_the_most_liked_of_a_category_of_any_size(db, oso):

@@ -7,8 +7,7 @@ import pytest
 
 from openslopeone.database.dialects import DIALECTS
 from openslopeone.queries.standalone import NAMES, to_paste
-from openslopeone.schema.digests import layout_digests
-from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
+from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable, layout_digests
 
 THEIRS = RatingsTable("log", time="at", key=("id",), unique=False, native=False)
 PRODUCTS = ProductsTable(

@@ -112,7 +112,7 @@ def _gram_matrix(ratings: Ratings, scoring: Scoring, run_tasks: TaskRunner) -> G
 def two_hop(links: csr_array, limits: Array) -> csr_array:
     """Row i holds the `limits[i]` items that the most paths of two to four links lead to.
 
-    These neighbours of neighbours include pairs that no one user has put together yet.
+    These neighbors of neighbors include pairs that no one user has put together yet.
     """
     first_hops = np.minimum(limits, FIRST_HOPS)
     links = largest_per_row(links, first_hops)

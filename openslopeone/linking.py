@@ -1,4 +1,4 @@
-"""Looks at a ratings table or view, ours or the site's, to learn how it must be read."""
+"""Looks at the site's own tables of ratings and products, to learn how they must be read."""
 
 import re
 import time
@@ -11,12 +11,20 @@ from openslopeone.database.dialects.base import DATES, INTEGERS, NUMBERS, TEXTS
 from openslopeone.database.driver import run
 from openslopeone.errors import ConfigError
 from openslopeone.history.source_rows import SourceRows
+from openslopeone.item_fields import LINKED_FIELDS
 from openslopeone.model.constants import DAY
 from openslopeone.schema import tables
-from openslopeone.schema.layout import Layout, RatingsTable
+from openslopeone.schema.layout import Layout, ProductsTable, RatingsTable
 from openslopeone.schema.linked import LinkedTable, quote, with_recorded_columns
 
 DAY_AS_A_NUMBER = r"(19|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d[0-5]\d[0-5]\d)?(\.0*)?"
+
+TYPES: dict[str | None, tuple[str, ...]] = {
+    "text": TEXTS,
+    "names": (*INTEGERS, *TEXTS, "set"),
+    "number": (*NUMBERS, "bit"),
+    "time": (*NUMBERS, *TEXTS, *DATES),
+}
 
 
 def link_ratings(connection: sa.Connection, layout: Layout, settings: Settings) -> Layout:
@@ -110,3 +118,29 @@ def check_times(connection: sa.Connection, layout: Layout) -> None:
             "A time must be a date, a number of seconds since 1970, or text such as "
             "2024-01-31 18:30. Name a view that converts it."
         )
+
+
+def link_products(connection: sa.Connection, layout: Layout, settings: Settings) -> Layout:
+    """The layout with the products table that the settings name. Naming ours unlinks it."""
+    if layout.products and settings.items_table in (None, layout.products.name):
+        settings = with_recorded_columns(settings, layout.products, "items_table")
+    if settings.items_table in (None, tables.items.name):
+        return replace(layout, products=None)
+    table = LinkedTable(connection, str(settings.items_table), "products")
+    usual_id = "item_id" if table.has("item_id") else "id"
+    key = table.column("id_column", settings.id_column or usual_id, INTEGERS + TEXTS)
+    columns = {}
+    for field in LINKED_FIELDS:
+        setting, types = f"{field.role}_column", TYPES[field.column.linked]
+        columns[field.role] = table.optional(setting, getattr(settings, setting), types)
+    added = columns["added"]
+    products = ProductsTable(
+        table=table.name,
+        schema=table.schema,
+        id=key.name,
+        id_type=key.id_type,
+        id_collation=key.collation,
+        added_type=table.column("added_column", added).type if added else None,
+        columns=tuple((role, column) for role, column in columns.items() if column),
+    )
+    return replace(layout, products=products)
