@@ -30,7 +30,13 @@ def lists(db, frame):
     users = chance.sample(everyone, SAMPLE)
     theirs = [seconds(db.sql, peers.CLASSIC_LIST, {"user": user}) for user in users]
     taken = in_turns({"list by user, new process": db.open().get_recommended_items_by_user}, users)
-    for user in set(everyone[::3]) - set(users):  # a busy process, which has not seen these users
+    others, refreshed = set(everyone[::3]) - set(users), db.open()
+    for user in others:  # busy processes, which have not seen the timed users
+        refreshed.get_recommended_items_by_user(user)
+    oso.rate(min(others), frame["item"].max(), 5)
+    oso.refresh()
+    taken |= in_turns({"list after a refresh": refreshed.get_recommended_items_by_user}, users)
+    for user in others:
         oso.get_recommended_items_by_user(user)
     with connect(db.url) as connection:
         pasted = partial(connection.execute, sa.text(oso.sql("recommend_by_user")))
@@ -46,6 +52,14 @@ def lists(db, frame):
         yield row(f"{name}, median", np.median(ours), "classic query", np.median(theirs))
     slowest = [np.percentile(each, 95) for each in (taken["list by user"], theirs)]
     yield row("list by user, p95", slowest[0], "classic query", slowest[1])
+
+    many = min(seconds(list, oso.get_recommended_items_by_users(everyone)) for _ in range(2))
+    yield row(
+        "lists for every user",
+        many,
+        "one call each",
+        len(everyone) * np.mean(taken["list by user"]),
+    )
 
     items = [chance.choice(frame["item"]) for _ in range(SAMPLE + 20)]
     yield from other_lists(oso, users, items, ", no catalogue")
