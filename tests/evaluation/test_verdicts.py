@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from openslopeone import OpenSlopeOne
 from openslopeone.evaluation.presenting import judge
-from openslopeone.evaluation.replay import Job
+from openslopeone.evaluation.replay import Task
 from openslopeone.model.lists import Batch
 from tests.support.commands import cli
 from tests.support.databases import ids
@@ -20,7 +20,7 @@ def verdict(ours, plain, people):
     rows, wanted = np.arange(len(ours)), csr_array(np.tile([0, 1], (len(ours), 1)))
     ways = {"neighbors": ours, "trending": [0] * len(ours), "popular": plain}
     answers = {way: [Batch(rows, np.array(items), None, None)] for way, items in ways.items()}
-    return judge("home", Job(rows, np.array(people), wanted, {}), answers, 10)
+    return judge("home", Task(rows, np.array(people), wanted, {}), answers, 10)
 
 
 def test_a_verdict_names_the_winner_unless_the_gap_could_be_chance():
