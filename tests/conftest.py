@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import defaultdict
 from contextlib import ExitStack, suppress
@@ -50,6 +51,10 @@ def pytest_collection_modifyitems(config, items):
     }
     config.hook.pytest_deselected(items=list(spare))
     items[:] = [item for item in items if item not in spare]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each search for garbage would go through every library again
 
 
 @pytest.hookimpl(optionalhook=True)

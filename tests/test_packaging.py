@@ -24,6 +24,7 @@ def test_a_wheel_built_from_the_sdist_migrates_and_runs_the_demo_and_the_preview
     assert {f"preview/templates/{path.name}" for path in templates} <= shipped
 
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "TMPDIR": str(tmp_path)}
+    environment["NUMBA_OPT"] = "0"  # this copy has no compiled code yet, and little to compute
 
     def python(*arguments):
         return subprocess.check_output([sys.executable, *arguments], env=environment, text=True)

@@ -102,7 +102,7 @@ def test_items_with_nothing_in_common_get_nothing(titles):
     )
 
 
-def test_an_unsold_item_borrows_the_weighted_mean_of_its_kins_rows(monkeypatch):
+def test_an_unsold_item_borrows_the_weighted_mean_of_its_similar_items_rows(monkeypatch):
     monkeypatch.setattr(unsold, "ROWS", SIZE)
     monkeypatch.setattr(unsold, "BLOCK", 7)
     similar, rows = find_similar(features_of(*catalogue()), SOLD, TREND), stored_rows()

@@ -19,8 +19,9 @@ CHARSET = {"charset": "utf8mb4"}
 # As strict as a managed server, and quick because nothing waits for the disk.
 STRICT = ["--log-bin=binlog", "--server-id=1", "--sync-binlog=0", "--max-connections=500"]
 STRICT += ["--innodb-flush-log-at-trx-commit=2", "--innodb-flush-method=nosync"]
+QUICK_MYSQL = ["--performance-schema=OFF", "--innodb-log-writer-threads=OFF"]
 FOR_TESTS = {
-    "mysql": [*STRICT, "--sql-require-primary-key=ON", "--performance-schema=OFF"],
+    "mysql": [*STRICT, *QUICK_MYSQL, "--sql-require-primary-key=ON"],
     "mariadb": [*STRICT, "--debug-no-sync"],
 }
 
