@@ -32,22 +32,26 @@ def pytest_addoption(parser):
     parser.addoption(
         "--both-servers",
         action="store_true",
-        help="run every variant of a test on MariaDB and on MySQL, not on one of them",
+        help="run every test on MariaDB and on MySQL, not on one of them",
     )
 
 
 def pytest_collection_modifyitems(config, items):
-    """A test runs on both servers, which share its variants. MySQL is slower, and has a third."""
-    tests = defaultdict(lambda: defaultdict(dict))
+    """The two servers share each file's cases. MySQL is slower, and has a third.
+
+    Stored data must open on both, so the upgrades are not shared.
+    """
+    files = defaultdict(lambda: defaultdict(dict))
     for item in [] if config.getoption("--both-servers") else items:
         test, _, variant = item.nodeid.partition("[")
         for kind in (kind for kind in SERVERS if kind in variant):
-            tests[test][variant.replace(kind, "")][kind] = item
+            files[item.path.name][test, variant.replace(kind, "")][kind] = item
+    files.pop("test_upgrades.py", None)
     spare = {
-        cases["mysql" if place % 3 else "mariadb"]
-        for variants in tests.values()
-        for place, cases in enumerate(variants.values())
-        if len(variants) > 1 and len(cases) == len(SERVERS)
+        case["mysql" if place % 3 else "mariadb"]
+        for cases in files.values()
+        for place, case in enumerate(cases.values())
+        if len(cases) > 1 and len(case) == len(SERVERS)
     }
     config.hook.pytest_deselected(items=list(spare))
     items[:] = [item for item in items if item not in spare]

@@ -120,7 +120,7 @@ def test_an_unsold_item_borrows_the_weighted_mean_of_its_similar_items_rows(monk
     np.testing.assert_array_equal(trend[SOLD], TREND[SOLD])
 
 
-def test_refreshes_read_only_the_kins_rows_and_never_crowd_a_page():
+def test_refreshes_read_only_similar_items_rows_and_never_crowd_a_page():
     features, rows = features_of(*catalogue()), stored_rows()
     fifth = np.sort(dense(rows))[:, -5]
     for item in np.flatnonzero(~SOLD):
