@@ -48,7 +48,7 @@ def meets_sql(layout: Layout, item: str, condition: str) -> str:
     return f"({rows} LIMIT 1) IS NOT NULL"
 
 
-def members_sql(layout: Layout, categories: Sequence[str]) -> str:
+def members_sql(layout: Layout, categories: Sequence[str], hint: str = "") -> str:
     """A SELECT of the items in or below the categories. For linked ones it is only a guide."""
     table = tables.categories
     if layout.linked("category"):
@@ -64,12 +64,13 @@ def members_sql(layout: Layout, categories: Sequence[str]) -> str:
         return _any([f"category = {name}", *below])
 
     is_wanted = _any(list(map(is_within, categories)))
-    return f"SELECT item_id FROM {table} filed WHERE {is_wanted}"
+    return f"SELECT item_id FROM {table} filed{hint} WHERE {is_wanted}"
 
 
 def in_category_sql(layout: Layout, item: str, categories: Sequence[str]) -> str:
     """Whether the item is in or below any of the categories, each given as an SQL expression."""
-    members = members_sql(layout, categories)
+    # With stale statistics, a server would read the whole category for each item.
+    members = members_sql(layout, categories, layout.dialect.by_key_sql)
 
     def by_level(names: str) -> str:
         """A bar before each > lets the start of a path pass for a whole name."""

@@ -71,6 +71,14 @@ def test_a_list_reads_a_small_part_of_the_catalogue(db, oso):
                 )
 
 
+def test_a_category_is_not_read_for_each_item_when_statistics_are_stale(server_db):
+    oso = server_db.built(reference.generated(6))
+    server_db.sql("ALTER TABLE oso_item_categories STATS_AUTO_RECALC = 0")
+    rows = ", ".join(f"({item}, '{item % 8}')" for item in range(20_000))
+    server_db.sql(f"INSERT INTO oso_item_categories VALUES {rows}")
+    assert rows_read(server_db, oso.sql("trending_in_category"), category="3") < 10_000
+
+
 def test_the_most_liked_of_a_category_of_any_size(db, oso):
     rows = ", ".join(f"({item}, {item}, {item}, 1, {-item}, 3)" for item in ITEMS)
     db.sql(f"INSERT INTO oso_item_stats VALUES {rows}")
