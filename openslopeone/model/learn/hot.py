@@ -19,7 +19,7 @@ from openslopeone.model.learn.trends import (
     measure_activity,
     period_edges,
 )
-from openslopeone.model.ratings import Ratings, first_events, merged
+from openslopeone.model.ratings import Ratings, chunks, first_events, merged
 from openslopeone.model.scale import approval
 from openslopeone.model.selection import arrays
 from openslopeone.model.weights import HotWeights, Tally, Trends
@@ -127,7 +127,10 @@ class Votes:
         )
 
     def _periods(self, votes: Ratings) -> Array:
-        return np.searchsorted(self.edges, votes.clock()).astype(np.int16)
+        periods = np.empty(votes.by_user.nnz, np.int16)
+        for place, _, _ in chunks(votes.by_user):  # all at once would take 16 bytes for each
+            periods[place] = np.searchsorted(self.edges, votes.clock(place))
+        return periods
 
     def _fades_before(self, before: float) -> Array:
         """For each period until then, what a vote counts for in each of the first eight TERMS."""
