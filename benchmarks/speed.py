@@ -21,7 +21,7 @@ from openslopeone.importing.read_ratings import read_ratings
 from openslopeone.model.arrays import blocks
 from openslopeone.model.kernel import in_threads
 from openslopeone.model.learn.list_model import learn
-from openslopeone.model.lists import neighbor_lists
+from openslopeone.model.lists import find_tiers, neighbor_lists
 from openslopeone.model.pairs import most_pairs, pair_sums
 from openslopeone.model.ratings import Ratings
 from tests.support.databases import new_database
@@ -36,6 +36,7 @@ LARGE = "ml-1m/ratings.dat.gz"
 def in_memory(frame):
     ratings = Ratings.from_frame(frame.with_columns(pl.col("time") / 1e6))
     model, _ = learn(ratings, "ratings", (1, 5))
+    model = model._replace(tiers=find_tiers(model.neighbors))  # as a build stores them
 
     def sums():
         todo = blocks(most_pairs(ratings), 100_000)
