@@ -43,11 +43,8 @@ TERMS = (
     "age",
 )
 FLOORS = np.array([1, 1, 1, *[0.2] * 8, 1])  # each term is the logarithm of its floor plus a count
-BOUGHT = [
-    -2,
-    -1,
-    0,
-]  # the time scales at which purchases are counted too, among the first eight TERMS
+# The time scales at which purchases are counted too, among the first eight TERMS.
+BOUGHT = [-2, -1, 0]
 LONGEST_GAP = 1.5 * DAY  # a longer silence counts as this much, or as USUAL_GAPS of the usual ones
 USUAL_GAPS = 10
 LAST_VOTES = 3  # the data's clock stops this many instants before its end, if they stand apart
